@@ -1,0 +1,105 @@
+//! What the engine is told. A tape holds every input of a day.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Day, HaltScope, Hash, InstanceName, InstanceSpec, InstrumentDay, PlanId, Price, Quote, Signature, Stage, Symbol,
+    Timestamp, text_type::word_enum,
+};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Input {
+    pub number: u64,
+    /// Never earlier than the previous input's.
+    pub at: Timestamp,
+    pub event: Event,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    Start {
+        epoch: u32,
+    },
+    Stop,
+    /// Only time has passed.
+    Tick,
+    Instruments(Vec<InstrumentDay>),
+    Quotes(Vec<Quote>),
+    Scored(ScoreResult),
+    Command {
+        command: Command,
+        by: Signature,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Command {
+    Deploy { spec: Box<InstanceSpec>, stage: Stage },
+    SetStage { instance: InstanceName, stage: Stage },
+    Decide(Decision),
+    Halt(HaltScope),
+    Resume(HaltScope),
+}
+
+word_enum! {
+    Verdict { Approved = "approved", Rejected = "rejected" }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Decision {
+    pub plan: PlanId,
+    /// The hash of the plan that the person saw.
+    pub plan_hash: Hash,
+    /// Empty for every line that is still open.
+    pub lines: Vec<u32>,
+    pub verdict: Verdict,
+}
+
+/// The engine's request to the scoring worker.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ScoreRequest {
+    pub instance: InstanceName,
+    pub bundle: Hash,
+    pub day: Day,
+    /// The worker may use only what was available at this time.
+    pub as_of: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ScoreResult {
+    pub request: ScoreRequest,
+    pub outcome: ScoreOutcome,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ScoreOutcome {
+    Scores(Scores),
+    /// With the reason. The engine asks again until the plan's window has passed.
+    Unavailable(String),
+}
+
+word_enum! {
+    /// Where the signal day's bars came from.
+    ScoreSource { History = "history", Feed = "feed" }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Scores {
+    pub source: ScoreSource,
+    /// Set when index membership had to be carried forward from this day.
+    pub members_as_of: Option<Day>,
+    pub scores: Vec<Score>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Score {
+    pub symbol: Symbol,
+    /// Always finite.
+    pub value: f64,
+    /// The latest unadjusted close, or zero if none is known.
+    pub close: Price,
+    pub suspended: bool,
+}

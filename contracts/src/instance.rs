@@ -1,0 +1,108 @@
+use std::{fmt, str::FromStr, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Day, Hash, Money,
+    bundle::Rule,
+    text_type::{serde_as_text, word_enum},
+};
+
+/// Safe as it stands in identifiers, file names, shells and spreadsheets.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct InstanceName(Arc<str>);
+
+impl fmt::Display for InstanceName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+impl FromStr for InstanceName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let allowed = text.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
+        if allowed && text.starts_with(char::is_alphanumeric) && text.chars().count() <= 64 {
+            return Ok(Self(text.into()));
+        }
+        Err(format!(
+            "{text:?} is not a name: use 1 to 64 letters, digits, '-', '_' or '.', starting with a letter or digit"
+        ))
+    }
+}
+
+serde_as_text!(InstanceName);
+
+word_enum! {
+    /// In rising order of trust.
+    Stage { Advice = "advice", Approve = "approve", Auto = "auto" }
+}
+
+word_enum! {
+    Venue { Paper = "paper" }
+}
+
+word_enum! {
+    /// Which of the day's prices the research run dealt at.
+    Timing { Open = "open", Close = "close" }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PolicyRef {
+    pub id: String,
+    pub hash: Hash,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct InstancePolicies {
+    pub cost: PolicyRef,
+    pub risk: PolicyRef,
+    pub execution: PolicyRef,
+}
+
+/// All that the engine needs to know of a deployment. It never opens the bundle.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct InstanceSpec {
+    pub name: InstanceName,
+    pub bundle: Hash,
+    pub capital: Money,
+    pub venue: Venue,
+    pub policies: InstancePolicies,
+    pub rule: Rule,
+    pub timing: Timing,
+    /// Earlier days are not scored. It lets a simulation start as its research run did.
+    pub first_signal_day: Option<Day>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HaltScope {
+    Everything,
+    Instance(InstanceName),
+}
+
+impl HaltScope {
+    pub fn covers(&self, name: &InstanceName) -> bool {
+        match self {
+            Self::Everything => true,
+            Self::Instance(halted) => halted == name,
+        }
+    }
+}
+
+impl fmt::Display for HaltScope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Everything => f.write_str("everything"),
+            Self::Instance(name) => write!(f, "instance {name}"),
+        }
+    }
+}
+
+/// Who did something, and why.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Signature {
+    pub who: String,
+    pub reason: String,
+}

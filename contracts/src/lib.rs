@@ -1,0 +1,43 @@
+//! What every other crate agrees on: domain types, engine inputs, journal facts and the bundle manifest.
+//!
+//! Types that derive `Serialize` are stored in journals, tapes and bundles. Their fields may be added
+//! (with a default), never renamed, reused or removed.
+
+mod book;
+pub mod bundle;
+mod calendar;
+mod error;
+mod fact;
+pub mod files;
+mod hash;
+mod input;
+mod instance;
+mod order;
+mod plan;
+mod quote;
+mod refusal;
+mod state;
+mod symbol;
+mod text_type;
+mod time;
+mod units;
+
+pub use book::{Book, Position};
+pub use calendar::{Calendar, OutsideCalendar};
+pub use error::{BadInput, Locate};
+pub use fact::{Fact, Record};
+pub use hash::Hash;
+pub use input::{
+    Command, Decision, Event, Input, Score, ScoreOutcome, ScoreRequest, ScoreResult, ScoreSource, Scores, Verdict,
+};
+pub use instance::{
+    HaltScope, InstanceName, InstancePolicies, InstanceSpec, PolicyRef, Signature, Stage, Timing, Venue,
+};
+pub use order::{Fill, NewOrder, Order, OrderEvent, OrderId, OrderState, Side};
+pub use plan::{Line, LineEnd, LineProgress, OpenPlan, Plan, PlanId};
+pub use quote::{Bar, DEPTH, DayBars, Distribution, InstrumentDay, Level, Limits, Quote};
+pub use refusal::{Refusal, RefusalCode};
+pub use state::{Halt, Instance, SegmentHeader, State};
+pub use symbol::{Exchange, Symbol, SymbolMap};
+pub use time::{Day, TimeOfDay, Timestamp};
+pub use units::{MAX_CAPITAL, Money, Price, Shares, cents, parse_capital};

@@ -1,0 +1,154 @@
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    InstanceName, Money, PlanId, Price, Shares, Symbol, Timestamp,
+    text_type::{serde_as_text, word_enum},
+};
+
+word_enum! {
+    Side { Buy = "buy", Sell = "sell" }
+}
+
+impl Side {
+    pub fn opposite(self) -> Self {
+        match self {
+            Self::Buy => Self::Sell,
+            Self::Sell => Self::Buy,
+        }
+    }
+
+    /// Whether an order of this side, limited to `limit`, may trade at `price`.
+    pub fn accepts(self, limit: Price, price: Price) -> bool {
+        match self {
+            Self::Buy => price <= limit,
+            Self::Sell => price >= limit,
+        }
+    }
+
+    /// The less aggressive of two limits.
+    pub fn tighter(self, one: Price, other: Price) -> Price {
+        if self.accepts(one, other) { other } else { one }
+    }
+}
+
+/// A client id such as `E3N42`: the daemon's epoch, then the home's order count. At most 22 letters and
+/// digits, which fits a broker's remark field. The epoch keeps it unique after a crash.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct OrderId {
+    pub epoch: u32,
+    pub number: u32,
+}
+
+impl fmt::Display for OrderId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "E{}N{}", self.epoch, self.number)
+    }
+}
+
+impl FromStr for OrderId {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let id = || {
+            let (epoch, number) = text.strip_prefix('E')?.split_once('N')?;
+            Some(Self { epoch: epoch.parse().ok()?, number: number.parse().ok()? })
+        };
+        id().ok_or_else(|| format!("{text:?} is not an order id such as E1N42"))
+    }
+}
+
+serde_as_text!(OrderId);
+
+word_enum! {
+    OrderState {
+        /// Recorded, and not yet acknowledged by the venue.
+        Sent = "sent",
+        Working = "working",
+        Cancelling = "cancelling",
+        /// It may or may not be at the venue. It keeps its reservation and is never sent again.
+        Unknown = "unknown",
+        Filled = "filled",
+        Cancelled = "cancelled",
+        Rejected = "rejected",
+        Expired = "expired",
+    }
+}
+
+impl OrderState {
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Sent | Self::Working | Self::Cancelling | Self::Unknown)
+    }
+}
+
+word_enum! {
+    OrderEvent {
+        Accepted = "accepted",
+        Rejected = "rejected",
+        PartlyFilled = "partly_filled",
+        FullyFilled = "fully_filled",
+        CancelRequested = "cancel_requested",
+        CancelRefused = "cancel_refused",
+        Cancelled = "cancelled",
+        Expired = "expired",
+        ContactLost = "contact_lost",
+    }
+}
+
+/// A limit order for one day.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NewOrder {
+    pub id: OrderId,
+    pub instance: InstanceName,
+    pub plan: PlanId,
+    pub line: u32,
+    pub symbol: Symbol,
+    pub side: Side,
+    pub quantity: Shares,
+    pub limit: Price,
+    /// The most that its fees can come to, held back with a buy's value.
+    pub fee_reserve: Money,
+    /// Whether what it buys can be sold today, as with some funds.
+    pub same_day_resale: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Order {
+    pub terms: NewOrder,
+    pub placed_at: Timestamp,
+    pub state: OrderState,
+    pub filled: Shares,
+    pub filled_value: Money,
+    pub fees: Money,
+    pub fill_count: u32,
+    /// Why it was rejected, cancelled or expired.
+    pub reason: Option<String>,
+}
+
+impl Order {
+    /// Shares that may still trade.
+    pub fn open_quantity(&self) -> Shares {
+        if self.state.is_open() { self.terms.quantity - self.filled } else { Shares::ZERO }
+    }
+
+    /// Cash that an open buy keeps from other orders.
+    pub fn reserved_cash(&self) -> Money {
+        if self.terms.side == Side::Sell || !self.state.is_open() {
+            return Money::ZERO;
+        }
+        self.terms.limit.value_of(self.open_quantity()) + (self.terms.fee_reserve - self.fees).max(Money::ZERO)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fill {
+    pub order: OrderId,
+    /// Counts the order's fills from 1, so that a repeat is recognised.
+    pub number: u32,
+    /// The exchange's time.
+    pub at: Timestamp,
+    pub quantity: Shares,
+    pub price: Price,
+    pub fees: Money,
+}

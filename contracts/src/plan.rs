@@ -1,0 +1,98 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Day, Hash, InstanceName, Money, Price, Refusal, ScoreSource, Shares, Side, Symbol, Timestamp, Verdict,
+    text_type::word_enum,
+};
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct PlanId(pub String);
+
+impl fmt::Display for PlanId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// One decision of an instance. It never changes once made.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    pub id: PlanId,
+    pub instance: InstanceName,
+    pub signal_day: Day,
+    pub trade_day: Day,
+    pub expires_at: Timestamp,
+    pub source: ScoreSource,
+    /// Set when index membership had to be carried forward from this day.
+    pub members_as_of: Option<Day>,
+    /// Set on a plan that asks again for one line whose price left its approved band.
+    pub follows: Option<PlanId>,
+    /// Sells, then buys in score order.
+    pub lines: Vec<Line>,
+}
+
+/// Sizes are estimates from `price`; the real ones are set at execution, within the bounds.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Line {
+    /// From 1.
+    pub number: u32,
+    pub symbol: Symbol,
+    pub side: Side,
+    pub reason: String,
+    pub price: Price,
+    pub quantity: Shares,
+    pub max_value: Money,
+    pub lowest_price: Price,
+    pub highest_price: Price,
+    /// What risk would refuse if the line went out as estimated.
+    pub warning: Option<Refusal>,
+}
+
+word_enum! {
+    LineEnd {
+        /// It traded all that it could be sized to.
+        Done = "done",
+        Rejected = "rejected",
+        /// Its price left the approved band, and a follow-up plan asks again.
+        Returned = "returned",
+        Expired = "expired",
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LineProgress {
+    pub verdict: Option<Verdict>,
+    pub decided_at: Option<Timestamp>,
+    /// What last kept it from sending an order.
+    pub obstacle: Option<Refusal>,
+    pub end: Option<LineEnd>,
+}
+
+/// A plan with what has become of it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct OpenPlan {
+    pub plan: Plan,
+    pub hash: Hash,
+    pub made_at: Timestamp,
+    pub progress: Vec<LineProgress>,
+    /// What each buy may spend, fixed once the sells have raised their cash.
+    pub buy_budget: Option<Money>,
+}
+
+impl OpenPlan {
+    pub fn lines(&self) -> impl Iterator<Item = (&Line, &LineProgress)> {
+        self.plan.lines.iter().zip(&self.progress)
+    }
+
+    pub fn line(&self, number: u32) -> Option<(&Line, &LineProgress)> {
+        self.lines().nth(number.checked_sub(1)? as usize)
+    }
+
+    /// Lines that a person has yet to answer.
+    pub fn undecided(&self) -> usize {
+        self.progress.iter().filter(|line| line.verdict.is_none() && line.end.is_none()).count()
+    }
+}

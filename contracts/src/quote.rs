@@ -1,0 +1,167 @@
+use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
+
+use crate::{Day, Money, Price, Shares, Side, Symbol, Timestamp};
+
+pub const DEPTH: usize = 5;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Level {
+    pub price: Price,
+    pub size: Shares,
+}
+
+impl Level {
+    /// In a call auction the unmatched size stands in a level with no price.
+    pub fn is_quoted(&self) -> bool {
+        self.price.is_positive() && self.size.is_positive()
+    }
+}
+
+/// One exchange snapshot. Tapes store it by position, so a new field needs a new tape record kind.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Quote {
+    pub symbol: Symbol,
+    /// The exchange's time.
+    pub at: Timestamp,
+    /// The previous close, or the ex-rights price on an ex-date.
+    pub reference: Price,
+    pub open: Price,
+    pub high: Price,
+    pub low: Price,
+    pub last: Price,
+    /// Running totals of the day.
+    pub volume: Shares,
+    pub amount_cents: i64,
+    /// Best first. In a call auction both best levels hold the indicative price.
+    pub bids: [Level; DEPTH],
+    pub asks: [Level; DEPTH],
+}
+
+impl Quote {
+    /// A snapshot of an instrument that has not traded and has an empty book.
+    pub fn untraded(symbol: Symbol, at: Timestamp, reference: Price) -> Self {
+        let (none, empty) = (Price::ZERO, [Level::default(); DEPTH]);
+        Self {
+            symbol,
+            at,
+            reference,
+            open: none,
+            high: none,
+            low: none,
+            last: none,
+            volume: Shares::ZERO,
+            amount_cents: 0,
+            bids: empty,
+            asks: empty,
+        }
+    }
+
+    /// Checks a snapshot from outside, so that nothing inside has to.
+    pub fn validate(&self) -> Result<(), String> {
+        let levels = || self.bids.iter().chain(&self.asks);
+        let totals = [self.reference, self.open, self.high, self.low, self.last];
+        let mut prices = totals.into_iter().chain(levels().map(|level| level.price));
+        if let Some(price) = prices.find(|price| !(Price::ZERO..=Price::MAX).contains(price)) {
+            return Err(format!("the price {price} is out of range"));
+        }
+        let mut sizes = levels().map(|level| level.size).chain([self.volume]);
+        if let Some(size) = sizes.find(|size| !(Shares::ZERO..=Shares::MAX).contains(size)) {
+            return Err(format!("the size {size} is out of range"));
+        }
+        if self.amount_cents < 0 {
+            return Err("the traded amount is negative".to_owned());
+        }
+        if !self.reference.is_positive() {
+            return Err("the previous close is missing".to_owned());
+        }
+        for side in [Side::Buy, Side::Sell] {
+            let quoted = self.levels(side).iter().filter(|level| level.is_quoted());
+            if !quoted.is_sorted_by(|better, worse| side.accepts(better.price, worse.price)) {
+                return Err(format!("the {side} levels are not in order, best first"));
+            }
+        }
+        Ok(())
+    }
+
+    /// The levels in which an order of `side` rests.
+    pub fn levels(&self, side: Side) -> &[Level; DEPTH] {
+        match side {
+            Side::Buy => &self.bids,
+            Side::Sell => &self.asks,
+        }
+    }
+
+    pub fn best(&self, side: Side) -> Option<Price> {
+        let level = self.levels(side)[0];
+        level.is_quoted().then_some(level.price)
+    }
+
+    pub fn traded(&self) -> Option<Price> {
+        (self.volume.is_positive() && self.last.is_positive()).then_some(self.last)
+    }
+
+    /// The price that an order of `side` has to meet. It is also the base of the exchange's price cage.
+    pub fn touch(&self, side: Side) -> Price {
+        self.best(side.opposite()).or(self.best(side)).or(self.traded()).unwrap_or(self.reference)
+    }
+
+    /// False for a delayed snapshot, which must not move a price back or make a volume negative.
+    pub fn follows(&self, earlier: &Self) -> bool {
+        self.at >= earlier.at && self.volume >= earlier.volume
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Limits {
+    pub down: Price,
+    pub up: Price,
+}
+
+impl Limits {
+    pub fn contains(self, price: Price) -> bool {
+        (self.down..=self.up).contains(&price)
+    }
+}
+
+/// What a holder receives for each share on an ex-date.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Distribution {
+    /// Before tax.
+    pub cash: Money,
+    pub bonus_shares: Decimal,
+}
+
+/// An instrument's details for one trading day.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct InstrumentDay {
+    pub symbol: Symbol,
+    pub day: Day,
+    pub reference: Price,
+    /// `None` on a day with no price limits.
+    pub limits: Option<Limits>,
+    pub suspended: bool,
+    pub distribution: Option<Distribution>,
+}
+
+/// Trading over a period, in unadjusted prices.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Bar {
+    pub symbol: Symbol,
+    pub reference: Price,
+    pub open: Price,
+    pub high: Price,
+    pub low: Price,
+    pub close: Price,
+    pub volume: Shares,
+    pub amount_cents: i64,
+}
+
+/// The daily bars that the feed gave by the time the day closed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DayBars {
+    pub day: Day,
+    pub bars: Vec<Bar>,
+    /// These traded, but their snapshots stopped before the close, so their bars are not known.
+    pub unfinished: Vec<Symbol>,
+}

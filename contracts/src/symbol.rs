@@ -1,0 +1,160 @@
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
+
+const CODES: u32 = 1_000_000;
+
+/// In alphabetical order, so that symbols sort as their names do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exchange {
+    Beijing,
+    Shanghai,
+    Shenzhen,
+}
+
+const EXCHANGES: [(Exchange, &[&str]); 3] = [
+    (Exchange::Beijing, &["BJ", "BSE", "BJSE"]),
+    (Exchange::Shanghai, &["SH", "SS", "SSE", "XSHG", "SHSE"]),
+    (Exchange::Shenzhen, &["SZ", "SZSE", "XSHE"]),
+];
+
+/// An exchange and a six-digit code. Shown as `SH600000`; read in any usual spelling.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Symbol(u32);
+
+impl Symbol {
+    pub fn new(exchange: Exchange, code: u32) -> Self {
+        assert!(code < CODES, "a code has six digits");
+        Self(exchange as u32 * CODES + code)
+    }
+
+    pub fn exchange(self) -> Exchange {
+        EXCHANGES[(self.0 / CODES) as usize].0
+    }
+
+    pub fn code(self) -> u32 {
+        self.0 % CODES
+    }
+}
+
+impl fmt::Display for Symbol {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{:06}", EXCHANGES[(self.0 / CODES) as usize].1[0], self.code())
+    }
+}
+
+impl fmt::Debug for Symbol {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl FromStr for Symbol {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let trimmed = text.trim();
+        let digits = trimmed.trim_matches(|c: char| !c.is_ascii_digit());
+        let market = trimmed.strip_prefix(digits).or(trimmed.strip_suffix(digits)).unwrap_or(trimmed);
+        let market = market.trim_matches('.');
+        let exchange = EXCHANGES.iter().find(|(_, names)| names.iter().any(|n| n.eq_ignore_ascii_case(market)));
+        match (exchange, digits.parse()) {
+            (Some(&(exchange, _)), Ok(code)) if digits.len() == 6 => Ok(Self::new(exchange, code)),
+            // 000001 is an index in Shanghai and a bank in Shenzhen, so the exchange is never guessed.
+            _ => Err(format!("{text:?} is not an instrument; write exchange and code, as SH600000 or 600000.SH")),
+        }
+    }
+}
+
+impl Serialize for Symbol {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if serializer.is_human_readable() { serializer.collect_str(self) } else { self.0.serialize(serializer) }
+    }
+}
+
+impl<'de> Deserialize<'de> for Symbol {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        if deserializer.is_human_readable() {
+            return String::deserialize(deserializer)?.parse().map_err(D::Error::custom);
+        }
+        let packed = u32::deserialize(deserializer)?;
+        if packed < 3 * CODES { Ok(Self(packed)) } else { Err(D::Error::custom("unknown exchange")) }
+    }
+}
+
+const PAGE: usize = 1000;
+
+/// Values held densely and found from a symbol by two array reads, for the quote path.
+#[derive(Debug, Clone)]
+pub struct SymbolMap<T> {
+    /// One more than the index into `values`; 0 where there is none.
+    pages: Vec<Option<Box<[u32; PAGE]>>>,
+    values: Vec<T>,
+}
+
+impl<T> Default for SymbolMap<T> {
+    fn default() -> Self {
+        Self { pages: vec![None; 3 * CODES as usize / PAGE], values: Vec::new() }
+    }
+}
+
+impl<T> SymbolMap<T> {
+    fn index(&self, symbol: Symbol) -> Option<usize> {
+        let page = self.pages[symbol.0 as usize / PAGE].as_ref()?;
+        (page[symbol.0 as usize % PAGE] as usize).checked_sub(1)
+    }
+
+    pub fn get(&self, symbol: Symbol) -> Option<&T> {
+        self.index(symbol).map(|index| &self.values[index])
+    }
+
+    pub fn get_mut(&mut self, symbol: Symbol) -> Option<&mut T> {
+        self.index(symbol).map(|index| &mut self.values[index])
+    }
+
+    pub fn insert(&mut self, symbol: Symbol, value: T) -> Option<T> {
+        if let Some(held) = self.get_mut(symbol) {
+            return Some(std::mem::replace(held, value));
+        }
+        self.values.push(value);
+        let page = self.pages[symbol.0 as usize / PAGE].get_or_insert_with(|| Box::new([0; PAGE]));
+        page[symbol.0 as usize % PAGE] = self.values.len() as u32;
+        None
+    }
+
+    /// In the order of first insertion.
+    pub fn values(&self) -> &[T] {
+        &self.values
+    }
+
+    pub fn into_values(self) -> Vec<T> {
+        self.values
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_usual_spelling_is_read() {
+        for (shown, spellings) in [
+            ("SH600000", "600000.SH SH600000 600000.XSHG 600000.SSE sh.600000 sh600000 600000.SS"),
+            ("SZ000001", "000001.SZ SZ000001 000001.XSHE 000001.SZSE sz.000001 sz000001"),
+            ("BJ920002", "920002.BJ BJ920002 920002.BJSE 920002.BSE bj920002"),
+        ] {
+            for spelling in spellings.split(' ') {
+                assert_eq!(spelling.parse::<Symbol>().unwrap().to_string(), shown);
+            }
+        }
+    }
+
+    #[test]
+    fn the_exchange_is_never_guessed() {
+        for text in ["000001", "", "SH", "SH60000", "SH6000000", "HK600000", "SH600000.SZ", "SH60é000", "../sh600000"]
+        {
+            assert!(text.parse::<Symbol>().is_err(), "{text}");
+        }
+        assert_ne!("000001.SH".parse::<Symbol>(), "000001.SZ".parse());
+    }
+}

@@ -1,0 +1,149 @@
+use std::{
+    fmt,
+    iter::Sum,
+    ops::{Add, AddAssign, Sub, SubAssign},
+};
+
+use rust_decimal::{Decimal, RoundingStrategy, prelude::ToPrimitive};
+use serde::{Deserialize, Serialize};
+
+/// CNY.
+pub type Money = Decimal;
+
+pub const MAX_CAPITAL: i64 = 10_000_000_000_000;
+
+/// Rounds half up to 0.01, and always shows two decimals.
+pub fn cents(amount: Money) -> Money {
+    let mut rounded = amount.round_dp_with_strategy(2, RoundingStrategy::MidpointAwayFromZero);
+    rounded.rescale(2);
+    rounded
+}
+
+/// Reads an opening balance, with or without separators of thousands.
+pub fn parse_capital(text: &str) -> Result<Money, String> {
+    let whole = text.trim().split('.').next().unwrap_or_default();
+    let is_grouped = whole.split([',', '_']).skip(1).all(|group| group.len() == 3);
+    let digits = text.trim().replace([',', '_'], "");
+    match Decimal::from_str_exact(&digits).or_else(|_| Decimal::from_scientific(&digits)) {
+        Ok(amount) if is_grouped && cents(amount) == amount && (1.into()..=MAX_CAPITAL.into()).contains(&amount) => {
+            Ok(cents(amount))
+        }
+        _ => Err(format!("{text:?} is not an amount from 1 to {MAX_CAPITAL} CNY, such as 2000000 or 1500.50")),
+    }
+}
+
+macro_rules! integer_unit {
+    ($(#[$meta:meta])* $name:ident) => {
+        $(#[$meta])*
+        #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        #[serde(transparent)]
+        pub struct $name(pub i64);
+
+        impl $name {
+            pub const ZERO: Self = Self(0);
+
+            pub fn is_positive(self) -> bool {
+                self.0 > 0
+            }
+        }
+
+        impl Add for $name {
+            type Output = Self;
+
+            fn add(self, other: Self) -> Self {
+                Self(self.0 + other.0)
+            }
+        }
+
+        impl Sub for $name {
+            type Output = Self;
+
+            fn sub(self, other: Self) -> Self {
+                Self(self.0 - other.0)
+            }
+        }
+    };
+}
+
+integer_unit! {
+    /// Thousandths of a yuan, the smallest tick of any board. Zero stands for no price.
+    Price
+}
+
+integer_unit! {
+    /// Whole shares.
+    Shares
+}
+
+impl Price {
+    /// One million yuan: far above any price, and low enough that no product overflows.
+    pub const MAX: Self = Self(1_000_000_000);
+
+    /// The nearest price to a float, if that lies between zero and [`Price::MAX`].
+    pub fn from_yuan(yuan: f64) -> Option<Self> {
+        let thousandths = (yuan * 1000.0).round();
+        (0.0..=Self::MAX.0 as f64).contains(&thousandths).then_some(Self(thousandths as i64))
+    }
+
+    pub fn yuan(self) -> Money {
+        if self.0 % 10 == 0 { Decimal::new(self.0 / 10, 2) } else { Decimal::new(self.0, 3) }
+    }
+
+    pub fn as_f64(self) -> f64 {
+        self.0 as f64 / 1000.0
+    }
+
+    pub fn value_of(self, quantity: Shares) -> Money {
+        self.yuan() * Decimal::from(quantity.0)
+    }
+
+    /// How many whole shares `budget` pays for at this price.
+    pub fn shares_for(self, budget: Money) -> Shares {
+        Shares(budget.checked_div(self.yuan()).and_then(|shares| shares.floor().to_i64()).unwrap_or(0).max(0))
+    }
+
+    /// This price times `ratio`, rounded to a multiple of `tick`.
+    pub fn scaled(self, ratio: Decimal, tick: Self, rounding: RoundingStrategy) -> Self {
+        let ticks = (Decimal::from(self.0) * ratio / Decimal::from(tick.0)).round_dp_with_strategy(0, rounding);
+        Self(ticks.to_i64().unwrap_or(0) * tick.0)
+    }
+
+    pub fn ticks(self, count: i64) -> Self {
+        Self(self.0 * count)
+    }
+}
+
+impl Shares {
+    /// More than any company has issued.
+    pub const MAX: Self = Self(10_000_000_000_000);
+}
+
+impl AddAssign for Shares {
+    fn add_assign(&mut self, other: Self) {
+        self.0 += other.0;
+    }
+}
+
+impl SubAssign for Shares {
+    fn sub_assign(&mut self, other: Self) {
+        self.0 -= other.0;
+    }
+}
+
+impl Sum for Shares {
+    fn sum<I: Iterator<Item = Self>>(shares: I) -> Self {
+        shares.fold(Self::ZERO, Add::add)
+    }
+}
+
+impl fmt::Display for Price {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.yuan().fmt(f)
+    }
+}
+
+impl fmt::Display for Shares {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}

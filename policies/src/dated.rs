@@ -1,0 +1,56 @@
+use qlive_contracts::Day;
+use serde::Deserialize;
+
+pub(crate) trait Since {
+    fn since(&self) -> Day;
+}
+
+/// Successive versions of a rule.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "Vec<T>")]
+pub(crate) struct Dated<T: Since>(Vec<T>);
+
+impl<T: Since> Dated<T> {
+    /// The first version also stands for the days before it.
+    pub(crate) fn on(&self, day: Day) -> &T {
+        self.0.iter().rfind(|version| version.since() <= day).unwrap_or(&self.0[0])
+    }
+}
+
+impl<T: Since> TryFrom<Vec<T>> for Dated<T> {
+    type Error = &'static str;
+
+    fn try_from(versions: Vec<T>) -> Result<Self, Self::Error> {
+        if versions.is_empty() || !versions.is_sorted_by(|earlier, later| earlier.since() < later.since()) {
+            return Err("a dated list needs at least one entry, and its `from` dates must ascend");
+        }
+        Ok(Self(versions))
+    }
+}
+
+/// Bounded numbers, checked as they are read so that a message names the line.
+pub(crate) mod bounded {
+    use rust_decimal::{Decimal, dec};
+    use serde::{Deserialize, Deserializer, de::Error};
+
+    fn within<'de, D: Deserializer<'de>>(input: D, low: Decimal, high: Decimal) -> Result<Decimal, D::Error> {
+        let value = <Decimal as Deserialize>::deserialize(input)?;
+        if (low..=high).contains(&value) {
+            return Ok(value);
+        }
+        Err(D::Error::custom(format!("{value} is not between {low} and {high}")))
+    }
+
+    pub(crate) fn fraction<'de, D: Deserializer<'de>>(input: D) -> Result<Decimal, D::Error> {
+        within(input, Decimal::ZERO, Decimal::ONE)
+    }
+
+    pub(crate) fn money<'de, D: Deserializer<'de>>(input: D) -> Result<Decimal, D::Error> {
+        within(input, Decimal::ZERO, dec!(1_000_000_000_000))
+    }
+
+    pub(crate) fn tick<'de, D: Deserializer<'de>>(input: D) -> Result<qlive_contracts::Price, D::Error> {
+        let thousandths = within(input, dec!(0.001), Decimal::ONE)? * Decimal::ONE_THOUSAND;
+        i64::try_from(thousandths).map(qlive_contracts::Price).map_err(D::Error::custom)
+    }
+}

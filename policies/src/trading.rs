@@ -1,0 +1,81 @@
+//! Policies that are plain settings. The built-in YAML files explain each one.
+
+use qlive_contracts::{Day, Money, TimeOfDay, Timestamp, Timing};
+use rust_decimal::Decimal;
+use serde::Deserialize;
+
+use crate::dated::bounded;
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RiskPolicy {
+    #[serde(deserialize_with = "bounded::money")]
+    pub max_order_value: Money,
+    #[serde(deserialize_with = "bounded::fraction")]
+    pub max_position_weight: Decimal,
+    pub max_quote_age_seconds: u32,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ExecutionPolicy {
+    open: Window,
+    close: Window,
+    pub funding_wait_seconds: u32,
+    #[serde(deserialize_with = "bounded::fraction")]
+    pub continuous_margin: Decimal,
+    #[serde(deserialize_with = "bounded::fraction")]
+    pub auction_margin: Decimal,
+    pub reprice_after_seconds: u32,
+    pub max_orders_per_line: u32,
+    #[serde(deserialize_with = "bounded::fraction")]
+    pub approval_band: Decimal,
+    pub paper: PaperPolicy,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Window {
+    pub sells_from: TimeOfDay,
+    pub buys_from: TimeOfDay,
+    pub until: TimeOfDay,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PaperPolicy {
+    #[serde(deserialize_with = "bounded::fraction")]
+    pub volume_share: Decimal,
+    pub book_refill_seconds: u32,
+}
+
+impl ExecutionPolicy {
+    pub fn window(&self, timing: Timing) -> Window {
+        match timing {
+            Timing::Open => self.open,
+            Timing::Close => self.close,
+        }
+    }
+
+    pub(crate) fn validate(&self) -> Result<(), String> {
+        if [self.open, self.close].iter().all(|w| w.sells_from <= w.buys_from && w.buys_from < w.until) {
+            return Ok(());
+        }
+        Err("a window needs sells_from <= buys_from < until".to_owned())
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AsOfPolicy {
+    pub bars_final_at: TimeOfDay,
+    pub history_deadline: TimeOfDay,
+    pub retry_seconds: u32,
+    pub membership_carry_days: u32,
+}
+
+impl AsOfPolicy {
+    pub fn bar_available_at(&self, day: Day) -> Timestamp {
+        day.at(self.bars_final_at)
+    }
+}
