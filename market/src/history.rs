@@ -1,0 +1,185 @@
+//! Daily history in memory. Other crates can read it only through [`History::as_of`].
+
+use std::ops::Range;
+
+use qlive_contracts::{Day, Price, Symbol, Timestamp};
+use qlive_policies::AsOfPolicy;
+
+/// Rows are numbered as the source's calendar is, and those from `first_row` on are held.
+#[derive(Debug, Clone)]
+pub struct History {
+    pub(crate) origin: String,
+    pub(crate) days: Vec<Day>,
+    pub(crate) first_row: usize,
+    /// In symbol order.
+    pub(crate) symbols: Vec<Symbol>,
+    /// From each instrument's first bar to its last. Suspended days inside are rows of NaN.
+    pub(crate) rows: Vec<Range<usize>>,
+    /// `None` for a fixed list of instruments, which are always members.
+    pub(crate) membership: Option<Vec<Vec<(Day, Day)>>>,
+    pub(crate) columns: Vec<Column>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Column {
+    pub(crate) field: String,
+    /// Whether any instrument has a file for the field.
+    pub(crate) in_source: bool,
+    /// A day's values for all instruments lie together, as the expression engine reads them.
+    pub(crate) values: Vec<f32>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum NotAvailable {
+    #[error("the bars of {0} were not final yet")]
+    NotYet(Day),
+    #[error("the history source has no bars for {0}")]
+    NoSuchDay(Day),
+    #[error("{0} is before the day on which the bundle's features start")]
+    BeforeStream(Day),
+    #[error("index membership ends on {known_until}, more than {carry_days} trading days before {day}")]
+    Membership { day: Day, known_until: Day, carry_days: u32 },
+}
+
+impl History {
+    /// The as-of guard: a view that holds only what was available at `at`.
+    pub fn as_of(&self, at: Timestamp, policy: &AsOfPolicy) -> Visible<'_> {
+        Visible { history: self, end: self.days.partition_point(|&day| policy.bar_available_at(day) <= at) }
+    }
+
+    pub fn symbols(&self) -> &[Symbol] {
+        &self.symbols
+    }
+
+    pub fn index_of(&self, symbol: Symbol) -> Option<usize> {
+        self.symbols.binary_search(&symbol).ok()
+    }
+
+    pub fn days(&self) -> &[Day] {
+        &self.days
+    }
+
+    pub(crate) fn row(&self, number: usize) -> Row<'_> {
+        assert!((self.first_row..self.days.len()).contains(&number), "row {number} was not loaded");
+        Row { history: self, number }
+    }
+
+    /// Drops a last day that an update of the source has not finished writing: one on which over a tenth of
+    /// the instruments that traded the day before have no row.
+    pub fn drop_unfinished_day(&mut self) {
+        let Some(last) = self.days.len().checked_sub(1).filter(|&last| last > self.first_row) else { return };
+        let (before, after) = (self.row(last - 1), self.row(last));
+        let active: Vec<usize> = (0..self.symbols.len()).filter(|&i| !before.value("close", i).is_nan()).collect();
+        if active.iter().filter(|&&i| !after.has_row(i)).count() * 10 > active.len() {
+            self.days.pop();
+            self.rows.iter_mut().for_each(|rows| rows.end = rows.end.min(last));
+            let kept = (last - self.first_row) * self.symbols.len();
+            self.columns.iter_mut().for_each(|column| column.values.truncate(kept));
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Visible<'a> {
+    history: &'a History,
+    end: usize,
+}
+
+impl<'a> Visible<'a> {
+    pub fn day(self, day: Day) -> Result<Row<'a>, NotAvailable> {
+        match self.history.days.binary_search(&day) {
+            Ok(number) if number >= self.end => Err(NotAvailable::NotYet(day)),
+            Ok(number) if number >= self.history.first_row => Ok(self.history.row(number)),
+            _ => Err(NotAvailable::NoSuchDay(day)),
+        }
+    }
+}
+
+/// One visible day. It leads to earlier days, never to later ones.
+#[derive(Debug, Clone, Copy)]
+pub struct Row<'a> {
+    history: &'a History,
+    number: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Members {
+    /// Indices into [`History::symbols`].
+    pub indices: Vec<usize>,
+    /// The last day that the source lists, when membership was carried past it.
+    pub carried_from: Option<Day>,
+}
+
+impl<'a> Row<'a> {
+    pub fn number(self) -> usize {
+        self.number
+    }
+
+    pub fn day(self) -> Day {
+        self.history.days[self.number]
+    }
+
+    pub fn symbols(self) -> &'a [Symbol] {
+        &self.history.symbols
+    }
+
+    /// The row with that number, if it is loaded and no later than this one.
+    pub fn back_to(self, number: usize) -> Option<Self> {
+        (self.history.first_row..=self.number).contains(&number).then_some(Self { number, ..self })
+    }
+
+    /// One value for each instrument. The field must be one that was loaded.
+    pub fn values(self, field: &str) -> &'a [f32] {
+        let column = self.history.columns.iter().find(|column| column.field == field);
+        let width = self.history.symbols.len();
+        &column.expect("the field was loaded").values[(self.number - self.history.first_row) * width..][..width]
+    }
+
+    pub fn value(self, field: &str, index: usize) -> f32 {
+        self.values(field)[index]
+    }
+
+    pub fn has_row(self, index: usize) -> bool {
+        self.history.rows[index].contains(&self.number)
+    }
+
+    /// How many rows the instrument has had, this one included; 0 if it has none today.
+    pub fn age(self, index: usize) -> usize {
+        if self.has_row(index) { self.number - self.history.rows[index].start + 1 } else { 0 }
+    }
+
+    /// The members that have a row today, suspended ones included.
+    pub fn members(self, carry_days: u32) -> Result<Members, NotAvailable> {
+        let with_rows = (0..self.history.symbols.len()).filter(|&index| self.has_row(index));
+        let Some(spans) = &self.history.membership else {
+            return Ok(Members { indices: with_rows.collect(), carried_from: None });
+        };
+        let day = self.day();
+        let known_until = spans.iter().flatten().map(|&(_, last)| last).max().unwrap_or(day);
+        let days_past = (self.number + 1).saturating_sub(self.history.days.partition_point(|&d| d <= known_until));
+        if days_past > carry_days as usize {
+            return Err(NotAvailable::Membership { day, known_until, carry_days });
+        }
+        let on = day.min(known_until);
+        let is_member = |&index: &usize| spans[index].iter().any(|&(first, last)| first <= on && on <= last);
+        Ok(Members { indices: with_rows.filter(is_member).collect(), carried_from: (on < day).then_some(on) })
+    }
+
+    /// The latest row up to this one on which the instrument traded.
+    pub fn last_traded(self, index: usize) -> Option<Self> {
+        let first = self.history.rows[index].start.max(self.history.first_row);
+        (first..=self.number)
+            .rev()
+            .map(|number| Self { number, ..self })
+            .find(|row| !row.value("close", index).is_nan())
+    }
+
+    /// An adjusted price field as the exchange quoted it, to the nearest `tick`.
+    pub fn raw_price(self, field: &str, index: usize, tick: Price) -> Option<Price> {
+        nearest_tick(f64::from(self.value(field, index)) / f64::from(self.value("factor", index)), tick)
+    }
+}
+
+pub(crate) fn nearest_tick(yuan: f64, tick: Price) -> Option<Price> {
+    Price::from_yuan((yuan / tick.as_f64()).round() * tick.as_f64()).filter(|price| price.is_positive())
+}

@@ -1,0 +1,20 @@
+//! Market data: history behind the as-of guard, bars from snapshots, and markets to simulate.
+
+mod bars;
+mod feed_history;
+mod history;
+mod provider;
+mod provider_writer;
+mod simulation;
+mod snapshot_file;
+pub mod synthetic;
+
+pub use bars::{day_bars, minute_bars};
+pub use history::{History, Members, NotAvailable, Row, Visible};
+pub use provider::Provider;
+pub use provider_writer::{InstrumentData, ProviderData, Span};
+pub use simulation::{INVENTED_PATH, SimulatedMarket, Step, steps_after};
+pub use snapshot_file::read_snapshots;
+
+#[cfg(test)]
+mod tests;

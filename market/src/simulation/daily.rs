@@ -1,0 +1,110 @@
+//! Turns adjusted daily bars back into what the exchange showed: prices, limits and ex-dates.
+
+use std::collections::BTreeMap;
+
+use qlive_contracts::{
+    BadInput, Bar, Day, Distribution, InstrumentDay, Price, Quote, Shares, Timestamp, bundle::Universe,
+};
+use qlive_policies::{Board, Listing, MarketPolicy};
+use rust_decimal::{Decimal, dec};
+
+use super::path;
+use crate::{History, Provider, Row, history::nearest_tick};
+
+/// How far back the close before a suspension is looked for.
+const LOOKBACK_ROWS: usize = 250;
+
+pub(super) fn load(provider: &Provider, days: &[Day], rules: &MarketPolicy) -> Result<History, BadInput> {
+    let fields = ["open", "high", "low", "volume", "factor", "change"];
+    let first = provider.row_from(days[0]);
+    let history = provider.load(&Universe::Market("all".to_owned()), &fields, first.saturating_sub(LOOKBACK_ROWS))?;
+    for (index, &symbol) in history.symbols.iter().enumerate() {
+        let Some(board) = rules.board(symbol) else { continue };
+        for row in (first..first + days.len()).map(|number| history.row(number)) {
+            let (close, factor) = (row.value("close", index), row.value("factor", index));
+            if !close.is_nan() && row.raw_price("close", index, board.tick).is_none() {
+                let cause = format!(
+                    "close {close} with factor {factor} gives no exchange price; exchange rules need a factor \
+                     for every bar"
+                );
+                return Err(BadInput::new(format_args!("{}, {symbol} on {}", history.origin, row.day()), cause));
+            }
+        }
+    }
+    Ok(history)
+}
+
+pub(super) fn session(
+    history: &History,
+    day: Day,
+    rules: &MarketPolicy,
+) -> (Vec<InstrumentDay>, BTreeMap<Timestamp, Vec<Quote>>) {
+    let row = history.row(history.days.partition_point(|&known| known < day));
+    let mut all_details = Vec::new();
+    let mut batches: BTreeMap<Timestamp, Vec<Quote>> = BTreeMap::new();
+    for (index, &symbol) in history.symbols.iter().enumerate().filter(|&(index, _)| row.has_row(index)) {
+        let Some(board) = rules.board(symbol) else { continue };
+        let Some((details, bar)) = instrument_day(row, index, board) else { continue };
+        all_details.push(details);
+        for quote in bar.iter().flat_map(|bar| path::snapshots(bar, &details, board.tick, &rules.sessions)) {
+            batches.entry(quote.at).or_default().push(quote);
+        }
+    }
+    (all_details, batches)
+}
+
+fn instrument_day(row: Row<'_>, index: usize, board: &Board) -> Option<(InstrumentDay, Option<Bar>)> {
+    let (symbol, day, tick) = (row.symbols()[index], row.day(), board.tick);
+    let before = row.number().checked_sub(1).and_then(|number| row.back_to(number)?.last_traded(index));
+    let previous_close = before.and_then(|before| before.raw_price("close", index, tick));
+    let Some(close) = row.raw_price("close", index, tick) else {
+        let reference = previous_close?;
+        return Some((
+            InstrumentDay { symbol, day, reference, limits: None, suspended: true, distribution: None },
+            None,
+        ));
+    };
+    let reference = reference_price(row, before, index, tick).unwrap_or(close);
+    let [open, high, low] = ["open", "high", "low"].map(|field| row.raw_price(field, index, tick).unwrap_or(close));
+    let (high, low) = (high.max(open).max(close), low.min(open).min(close));
+    let shares = f64::from(row.value("volume", index)) * f64::from(row.value("factor", index));
+    let volume = Shares(shares.round() as i64).min(Shares::MAX);
+
+    // An instrument that is there on the source's first day was listed at some unknown earlier time.
+    let days_listed = (row.age(index) <= row.number()).then(|| row.age(index) as u32 - 1);
+    let limits = board.price_limits(day, reference, Listing { risk_warning: false, days_listed });
+    // Real trading beyond the computed limits means that the day had none, as on a relisting.
+    let limits = limits.filter(|limits| limits.contains(high) && limits.contains(low));
+    let distribution = previous_close.and_then(|previous| distribution(previous, reference));
+    let suspended = !volume.is_positive();
+    let bar = Bar { symbol, reference, open, high, low, close, volume, amount_cents: 0 };
+    Some((InstrumentDay { symbol, day, reference, limits, suspended, distribution }, (!suspended).then_some(bar)))
+}
+
+/// `change` is measured from the exchange's reference price, so it stays right where a source's factor
+/// is wrong. The factor serves only when there is no `change`.
+fn reference_price(row: Row<'_>, before: Option<Row<'_>>, index: usize, tick: Price) -> Option<Price> {
+    let value = |row: Row<'_>, field| f64::from(row.value(field, index));
+    let factor = value(row, "factor");
+    let implied = nearest_tick(value(row, "close") / factor / (1.0 + value(row, "change")), tick);
+    let Some((before, previous)) = before.and_then(|row| Some((row, row.raw_price("close", index, tick)?))) else {
+        return implied;
+    };
+    let implied = implied.or_else(|| nearest_tick(value(before, "close") / factor, tick)).unwrap_or(previous);
+    // With an unchanged factor, a small difference is only the rounding of `change`.
+    let is_rounding = value(before, "factor") == factor && (implied - previous).0.abs() * 1000 < previous.0;
+    Some(if is_rounding { previous } else { implied })
+}
+
+/// Daily data shows only how far the reference fell. Whole tenths of the fall are taken for bonus shares,
+/// as issuers announce them, and the rest for cash, so that a holder's value is unchanged.
+fn distribution(previous_close: Price, reference: Price) -> Option<Distribution> {
+    if reference >= previous_close {
+        return None;
+    }
+    let (previous, reference) = (previous_close.yuan(), reference.yuan());
+    // The reference is rounded to a tick, which can put the ratio just under its tenth.
+    let bonus_shares = (previous / (reference - dec!(0.005)).max(dec!(0.001)) - Decimal::ONE).trunc_with_scale(1);
+    let cash = (previous - reference * (Decimal::ONE + bonus_shares)).max(Decimal::ZERO);
+    Some(Distribution { cash: cash.trunc_with_scale(3).normalize(), bonus_shares: bonus_shares.normalize() })
+}

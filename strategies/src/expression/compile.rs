@@ -1,0 +1,325 @@
+//! Checks an expression and adds it to the graph, with NumPy's number type at every node.
+
+use super::{
+    ExpressionError,
+    graph::{Binary, Bits, Graph, Node, NodeId, Op, Test, Unary, Window},
+    parse::{Expr, Kind, Number},
+};
+
+/// Twenty years of trading days.
+const MAX_WINDOW: usize = 5000;
+const UNSUPPORTED: [&str; 8] = ["Skew", "Kurt", "ChangeInstrument", "Mask", "Rolling", "P", "PRef", "TResample"];
+
+type Compiled<T> = Result<T, ExpressionError>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Type {
+    Bool,
+    Integer,
+    Single,
+    Double,
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Value {
+    Constant(Number),
+    Series(NodeId, Type),
+}
+
+/// `max_lead` is how many rows the calendar has before the query's start.
+pub(super) fn add_output(graph: &mut Graph, expression: &Expr, max_lead: usize) -> Compiled<()> {
+    let mut builder = Builder { graph, lead: lead(expression).min(max_lead) };
+    let (node, _) = builder.series(expression)?;
+    graph.outputs.push(node);
+    Ok(())
+}
+
+/// How many rows before a query's start Qlib loads for an expression.
+fn lead(expression: &Expr) -> usize {
+    let Kind::Call(name, arguments) = &expression.kind else { return 0 };
+    let window = match (name.as_str(), &arguments[..]) {
+        ("Corr" | "Cov", [_, _, window]) | ("Quantile", [_, window, _]) => Some(window),
+        (name, [_, window]) if matches!(name, "Ref" | "Delta" | "EMA") || is_statistic(name) => Some(window),
+        _ => None,
+    };
+    let own = match window.map(|window| &window.kind) {
+        Some(&Kind::Number(Number { value, .. })) => {
+            let rows = if value < 1.0 { libm::log(1e-6) / libm::log(1.0 - value) } else { value };
+            (rows.min(1e9) as usize).saturating_sub(usize::from(name != "Ref"))
+        }
+        _ => 0,
+    };
+    own + arguments.iter().map(lead).max().unwrap_or(0)
+}
+
+fn is_statistic(name: &str) -> bool {
+    let names = "Count Sum Mean Var Std Max Min Med IdxMax IdxMin Rank Mad WMA Slope Resi Rsquare";
+    names.split(' ').any(|known| known == name)
+}
+
+fn fail<T>(at: &Expr, cause: impl Into<String>) -> Compiled<T> {
+    Err(ExpressionError { column: at.column, cause: cause.into() })
+}
+
+fn arguments<'a, const N: usize>(at: &Expr, name: &str, given: &'a [Expr]) -> Compiled<&'a [Expr; N]> {
+    given.try_into().or_else(|_| fail(at, format!("{name} takes {N} arguments, not {}", given.len())))
+}
+
+fn window_length(at: &Expr) -> Compiled<usize> {
+    match at.kind {
+        Kind::Number(Number { value, .. }) if value < 0.0 => fail(at, "a negative window would look ahead"),
+        Kind::Number(Number { value: 0.0, .. }) => fail(at, "a window of 0 (all history) is not supported"),
+        Kind::Number(Number { value, is_integer: true }) if value <= MAX_WINDOW as f64 => Ok(value as usize),
+        _ => fail(at, format!("a window must be a whole number from 1 to {MAX_WINDOW}")),
+    }
+}
+
+/// NumPy's promotion, in which a Python constant takes the width of the series beside it.
+fn common_type(left: Value, right: Value) -> Type {
+    use Type::{Bool, Double, Integer, Single};
+    match (left, right) {
+        (Value::Constant(a), Value::Constant(b)) if a.is_integer && b.is_integer => Integer,
+        (Value::Series(_, kind), Value::Constant(number)) | (Value::Constant(number), Value::Series(_, kind)) => {
+            match kind {
+                Single => Single,
+                Bool | Integer if number.is_integer => Integer,
+                _ => Double,
+            }
+        }
+        (Value::Series(_, a), Value::Series(_, b)) if a == b || b == Bool => a,
+        (Value::Series(_, Bool), Value::Series(_, b)) => b,
+        _ => Double,
+    }
+}
+
+struct Builder<'a> {
+    graph: &'a mut Graph,
+    lead: usize,
+}
+
+impl Builder<'_> {
+    fn add(&mut self, op: Op) -> NodeId {
+        self.graph.nodes.insert_full(Node { op, lead: self.lead }).0
+    }
+
+    fn unary(&mut self, op: Unary, input: NodeId) -> NodeId {
+        self.add(Op::Unary(op, input))
+    }
+
+    fn double(&mut self, op: Binary, left: NodeId, right: NodeId) -> NodeId {
+        self.add(Op::Binary { op, left, right, narrow: false })
+    }
+
+    fn node(&mut self, value: Value, kind: Type) -> NodeId {
+        match value {
+            Value::Series(node, _) => node,
+            Value::Constant(Number { value, .. }) => {
+                self.add(Op::Constant(Bits::of(if kind == Type::Single { f64::from(value as f32) } else { value })))
+            }
+        }
+    }
+
+    fn value(&mut self, expression: &Expr) -> Compiled<Value> {
+        let (node, kind) = match &expression.kind {
+            Kind::Number(number) => return Ok(Value::Constant(*number)),
+            Kind::Text(_) => return fail(expression, "expected a series or a number, not text"),
+            Kind::Field(name) => (self.field(name), Type::Single),
+            Kind::Call(name, given) => self.call(expression, name, given)?,
+        };
+        Ok(Value::Series(node, kind))
+    }
+
+    fn series(&mut self, expression: &Expr) -> Compiled<(NodeId, Type)> {
+        match self.value(expression)? {
+            Value::Series(node, kind) => Ok((node, kind)),
+            Value::Constant(_) => fail(expression, "expected a series such as $close, not a constant"),
+        }
+    }
+
+    fn field(&mut self, name: &str) -> NodeId {
+        let index = self.graph.fields.iter().position(|known| known == name).unwrap_or_else(|| {
+            self.graph.fields.push(name.to_owned());
+            self.graph.fields.len() - 1
+        });
+        self.add(Op::Field(index))
+    }
+
+    fn call(&mut self, at: &Expr, name: &str, given: &[Expr]) -> Compiled<(NodeId, Type)> {
+        let node = match name {
+            "Abs" | "Sign" | "Log" | "Not" => return self.function(name, &arguments::<1>(at, name, given)?[0]),
+            "Add" | "Sub" | "Mul" | "Div" | "Power" | "Greater" | "Less" | "Gt" | "Ge" | "Lt" | "Le" | "Eq" | "Ne"
+            | "And" | "Or" => return self.pair(at, name, arguments(at, name, given)?),
+            "If" => return self.choice(arguments(at, name, given)?),
+            "Ref" | "Delta" => return self.shift(name, arguments(at, name, given)?),
+            "Corr" | "Cov" => self.co_movement(name, arguments(at, name, given)?)?,
+            "Quantile" => self.quantile(arguments(at, name, given)?)?,
+            "EMA" => self.ema(arguments(at, name, given)?)?,
+            _ if is_statistic(name) => self.statistic(name, arguments(at, name, given)?)?,
+            _ if UNSUPPORTED.contains(&name) => return fail(at, format!("Qlib's operator {name} is not supported")),
+            _ => return fail(at, format!("there is no operator {name}")),
+        };
+        Ok((node, Type::Double))
+    }
+
+    fn function(&mut self, name: &str, argument: &Expr) -> Compiled<(NodeId, Type)> {
+        let (input, kind) = self.series(argument)?;
+        Ok(match (name, kind) {
+            ("Abs", _) => (self.unary(Unary::Abs, input), kind),
+            ("Sign", _) => {
+                let narrowed = self.unary(Unary::Narrow, input);
+                (self.unary(Unary::Sign, narrowed), Type::Single)
+            }
+            ("Log", Type::Bool) => return fail(argument, "Log needs a number, not a comparison"),
+            ("Log", Type::Single) => (self.unary(Unary::LogSingle, input), kind),
+            ("Log", _) => (self.unary(Unary::Log, input), Type::Double),
+            (_, Type::Bool) => (self.unary(Unary::Not, input), kind),
+            _ => return fail(argument, "Not needs a comparison"),
+        })
+    }
+
+    fn pair(&mut self, at: &Expr, name: &str, [left, right]: &[Expr; 2]) -> Compiled<(NodeId, Type)> {
+        let (left, right) = (self.value(left)?, self.value(right)?);
+        if let (Value::Constant(_), Value::Constant(_)) = (left, right) {
+            return fail(at, format!("{name} needs a series on at least one side"));
+        }
+        let kind = common_type(left, right);
+        let (left, right) = (self.node(left, kind), self.node(right, kind));
+        let mut test = |test, left, right| Ok((self.add(Op::Test(test, left, right)), Type::Bool));
+        let op = match (name, kind) {
+            ("Gt", _) => return test(Test::Gt, left, right),
+            ("Ge", _) => return test(Test::Ge, left, right),
+            ("Lt", _) => return test(Test::Gt, right, left),
+            ("Le", _) => return test(Test::Ge, right, left),
+            ("Eq", _) => return test(Test::Eq, left, right),
+            ("Ne", _) => return test(Test::Ne, left, right),
+            ("And" | "Mul", Type::Bool) => return test(Test::And, left, right),
+            ("Or" | "Add", Type::Bool) => return test(Test::Or, left, right),
+            ("And" | "Or", _) => return fail(at, "& and | need a comparison on both sides, each in parentheses"),
+            ("Greater", _) => Binary::Larger,
+            ("Less", _) => Binary::Smaller,
+            (_, Type::Bool) => return fail(at, format!("{name} cannot take two comparisons; multiply one by 1")),
+            ("Add", _) => Binary::Add,
+            ("Sub", _) => Binary::Sub,
+            ("Mul", _) => Binary::Mul,
+            ("Div", _) => Binary::Div,
+            _ => Binary::Power,
+        };
+        let kind = if (op, kind) == (Binary::Div, Type::Integer) { Type::Double } else { kind };
+        Ok((self.add(Op::Binary { op, left, right, narrow: kind == Type::Single }), kind))
+    }
+
+    fn choice(&mut self, [condition, then, otherwise]: &[Expr; 3]) -> Compiled<(NodeId, Type)> {
+        let (condition, _) = self.series(condition)?;
+        let (then, otherwise) = (self.value(then)?, self.value(otherwise)?);
+        let kind = common_type(then, otherwise);
+        let (then, otherwise) = (self.node(then, kind), self.node(otherwise, kind));
+        Ok((self.add(Op::If { condition, then, otherwise }), kind))
+    }
+
+    fn shift(&mut self, name: &str, [argument, rows]: &[Expr; 2]) -> Compiled<(NodeId, Type)> {
+        let (input, kind) = self.series(argument)?;
+        let earlier = self.add(Op::Lag(input, window_length(rows)?));
+        // Making room for NaN turns whole numbers into f64.
+        let narrow = kind == Type::Single;
+        let node = match name {
+            "Ref" => earlier,
+            _ => self.add(Op::Binary { op: Binary::Sub, left: input, right: earlier, narrow }),
+        };
+        Ok((node, if narrow { Type::Single } else { Type::Double }))
+    }
+
+    fn finite(&mut self, expression: &Expr) -> Compiled<NodeId> {
+        let (input, _) = self.series(expression)?;
+        Ok(self.unary(Unary::Finite, input))
+    }
+
+    fn deviation(&mut self, finite: NodeId, length: usize) -> NodeId {
+        let variance = self.add(Op::Window(Window::Var, finite, length));
+        self.unary(Unary::Deviation, variance)
+    }
+
+    fn unless_flat(&mut self, value: NodeId, finite: NodeId, length: usize) -> NodeId {
+        let deviation = self.deviation(finite, length);
+        self.double(Binary::UnlessFlat, value, deviation)
+    }
+
+    fn statistic(&mut self, name: &str, [argument, length]: &[Expr; 2]) -> Compiled<NodeId> {
+        let ((input, _), length) = (self.series(argument)?, window_length(length)?);
+        // These three see infinities; everything that pandas computes sees NaN in their place.
+        let (window, input) = match name {
+            "Count" => (Window::Count, input),
+            "Slope" => (Window::Slope, input),
+            "Resi" => (Window::Residual, input),
+            _ => return Ok(self.screened_statistic(name, input, length)),
+        };
+        Ok(self.add(Op::Window(window, input, length)))
+    }
+
+    fn screened_statistic(&mut self, name: &str, input: NodeId, length: usize) -> NodeId {
+        let finite = self.unary(Unary::Finite, input);
+        let window = match name {
+            "Std" => return self.deviation(finite, length),
+            "Rsquare" => {
+                let fit = self.add(Op::Window(Window::Rsquare, input, length));
+                return self.unless_flat(fit, finite, length);
+            }
+            "Med" => {
+                let sorted = self.add(Op::Window(Window::Sorted, finite, length));
+                return self.add(Op::Median { sorted });
+            }
+            "Sum" => Window::Sum,
+            "Mean" => Window::Mean,
+            "Var" => Window::Var,
+            "Max" => Window::Max,
+            "Min" => Window::Min,
+            "IdxMax" => Window::IdxMax,
+            "IdxMin" => Window::IdxMin,
+            "Rank" => Window::Rank,
+            "Mad" => Window::Mad,
+            _ => Window::Wma,
+        };
+        self.add(Op::Window(window, finite, length))
+    }
+
+    fn quantile(&mut self, [argument, length, share]: &[Expr; 3]) -> Compiled<NodeId> {
+        let (finite, length) = (self.finite(argument)?, window_length(length)?);
+        let Kind::Number(Number { value: share @ 0.0..=1.0, .. }) = share.kind else {
+            return fail(share, "a quantile must be a number from 0 to 1");
+        };
+        let sorted = self.add(Op::Window(Window::Sorted, finite, length));
+        Ok(self.add(Op::Quantile { sorted, share: Bits::of(share) }))
+    }
+
+    fn ema(&mut self, [argument, span]: &[Expr; 2]) -> Compiled<NodeId> {
+        let input = self.finite(argument)?;
+        // pandas goes through the centre of mass, which shows in the last bits.
+        let centre = match span.kind {
+            Kind::Number(Number { value, .. }) if 0.0 < value && value < 1.0 => (1.0 - value) / value,
+            _ => (window_length(span)? as f64 - 1.0) / 2.0,
+        };
+        Ok(self.add(Op::Ema { input, decay: Bits::of(1.0 - 1.0 / (1.0 + centre)) }))
+    }
+
+    fn co_movement(&mut self, name: &str, [left, right, length]: &[Expr; 3]) -> Compiled<NodeId> {
+        let (left, right, length) = (self.finite(left)?, self.finite(right)?, window_length(length)?);
+        let (x, y) = (self.double(Binary::Paired, left, right), self.double(Binary::Paired, right, left));
+        let product = self.double(Binary::Mul, x, y);
+        let [mean_product, mean_x, mean_y] =
+            [product, x, y].map(|input| self.add(Op::Window(Window::Mean, input, length)));
+        let count = self.add(Op::Window(Window::Count, x, length));
+        let one = self.add(Op::Constant(Bits::of(1.0)));
+        let degrees = self.double(Binary::Sub, count, one);
+        let correction = self.double(Binary::Div, count, degrees);
+        let product_of_means = self.double(Binary::Mul, mean_x, mean_y);
+        let biased = self.double(Binary::Sub, mean_product, product_of_means);
+        let covariance = self.double(Binary::Mul, biased, correction);
+        if name == "Cov" {
+            return Ok(covariance);
+        }
+        let [variance_x, variance_y] = [x, y].map(|input| self.add(Op::Window(Window::Var, input, length)));
+        let variances = self.double(Binary::Mul, variance_x, variance_y);
+        let deviations = self.unary(Unary::Sqrt, variances);
+        let correlation = self.double(Binary::Div, covariance, deviations);
+        Ok([left, right].into_iter().fold(correlation, |value, input| self.unless_flat(value, input, length)))
+    }
+}

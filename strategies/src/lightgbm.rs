@@ -1,0 +1,271 @@
+//! LightGBM's text models. Written here, not taken from a library, so that a damaged model names its line
+//! and the sum of leaves keeps LightGBM's order.
+
+use std::{collections::BTreeMap, str::FromStr};
+
+use qlive_contracts::BadInput;
+
+/// LightGBM reads anything this small as zero.
+const ZERO: f32 = 1e-35;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Forest {
+    trees: Vec<Tree>,
+    pub(crate) columns: usize,
+    divisor: f64,
+    link: Link,
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Link {
+    Identity,
+    Sigmoid(f64),
+}
+
+#[derive(Debug, Clone)]
+struct Tree {
+    splits: Vec<Split>,
+    leaves: Vec<f64>,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Split {
+    threshold: f64,
+    column: u32,
+    /// Left, then right. A negative child `c` is the leaf `!c`.
+    children: [i32; 2],
+    nan_goes_right: bool,
+    zero_goes_right: bool,
+}
+
+impl Forest {
+    pub(crate) fn parse(text: &str, place: &str) -> Result<Self, BadInput> {
+        let mut lines = (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty());
+        if !matches!(lines.next(), Some((_, "tree"))) {
+            return Err(BadInput::at_line(place, 1, "not a LightGBM text model, which starts with \"tree\""));
+        }
+        let mut header = Section::new(place, 1);
+        let mut sections: Vec<Section<'_>> = Vec::new();
+        loop {
+            match lines.next() {
+                Some((_, "end of trees")) => break,
+                Some((number, line)) if line.starts_with("Tree=") => sections.push(Section::new(place, number)),
+                Some((number, line)) => sections.last_mut().unwrap_or(&mut header).insert(number, line)?,
+                None => {
+                    let cause = "the model is cut short, as it has no \"end of trees\" line";
+                    return Err(BadInput::at_line(place, text.lines().count(), cause));
+                }
+            }
+        }
+        if header.one::<u32>("num_tree_per_iteration")? != 1 {
+            return Err(header.fault("num_tree_per_iteration", "a model with several outputs is not supported"));
+        }
+        if sections.is_empty() {
+            return Err(BadInput::new(place, "the model has no trees"));
+        }
+        // The sizes are in bytes, which line ends change; their count still shows a lost tree.
+        let listed = header.entries.get("tree_sizes").map(|(_, sizes)| sizes.split_whitespace().count());
+        if let Some(listed) = listed.filter(|&listed| listed != sections.len()) {
+            return Err(header.fault("tree_sizes", format!("lists {listed} trees, but there are {}", sections.len())));
+        }
+        let columns = header.one::<u32>("max_feature_idx")? as usize + 1;
+        Ok(Self {
+            trees: sections.iter().map(|section| Tree::parse(section, columns)).collect::<Result<_, _>>()?,
+            columns,
+            divisor: if header.entries.contains_key("average_output") { sections.len() as f64 } else { 1.0 },
+            link: Link::parse(&header)?,
+        })
+    }
+
+    /// Scores rows of `columns` values each.
+    pub(crate) fn predict(&self, rows: &[f32]) -> Vec<f64> {
+        let mut sums = vec![0.0; rows.len() / self.columns];
+        for tree in &self.trees {
+            for (sum, row) in sums.iter_mut().zip(rows.chunks_exact(self.columns)) {
+                *sum += tree.leaf_of(row);
+            }
+        }
+        let score = |sum: f64| match self.link {
+            Link::Identity => sum / self.divisor,
+            Link::Sigmoid(slope) => 1.0 / (1.0 + libm::exp(-slope * (sum / self.divisor))),
+        };
+        sums.into_iter().map(score).collect()
+    }
+}
+
+impl Link {
+    fn parse(header: &Section<'_>) -> Result<Self, BadInput> {
+        // A model trained with a custom objective names none, and gives raw sums.
+        let objective = header.entries.get("objective").map_or("custom", |&(_, text)| text);
+        let raw = "custom regression regression_l1 huber fair quantile mape lambdarank rank_xendcg";
+        if raw.split(' ').any(|name| name == objective) {
+            return Ok(Self::Identity);
+        }
+        let slope = objective.strip_prefix("binary sigmoid:").and_then(|slope| slope.parse().ok());
+        slope.map(Self::Sigmoid).ok_or_else(|| header.fault("objective", format!("{objective:?} is not supported")))
+    }
+}
+
+impl Tree {
+    fn parse(section: &Section<'_>, columns: usize) -> Result<Self, BadInput> {
+        if section.entries.get("is_linear").is_some_and(|&(_, value)| value != "0") {
+            return Err(section.fault("is_linear", "linear trees are not supported"));
+        }
+        let leaves: Vec<f64> = section.list("leaf_value", section.one("num_leaves")?)?;
+        if leaves.is_empty() || !leaves.iter().all(|leaf| leaf.is_finite()) {
+            return Err(section.fault("leaf_value", "every leaf needs a finite value"));
+        }
+        let count = leaves.len() - 1;
+        let features: Vec<u32> = section.list("split_feature", count)?;
+        let thresholds: Vec<f64> = section.list("threshold", count)?;
+        let kinds: Vec<u8> = section.list("decision_type", count)?;
+        let (left, right): (Vec<i32>, Vec<i32>) =
+            (section.list("left_child", count)?, section.list("right_child", count)?);
+        let mut reached = vec![false; count + leaves.len()];
+        let mut splits = Vec::new();
+        for (at, (&threshold, &column)) in thresholds.iter().zip(&features).enumerate() {
+            if column as usize >= columns {
+                return Err(
+                    section.fault("split_feature", format!("column {column} is not among the model's {columns}"))
+                );
+            }
+            if threshold.is_nan() {
+                return Err(section.fault("threshold", "a threshold is not a number"));
+            }
+            // Children come after their parent and are reached once, so every walk ends at a leaf.
+            for (key, child) in [("left_child", left[at]), ("right_child", right[at])] {
+                let (slot, valid) = match usize::try_from(child) {
+                    Ok(split) => (split, at < split && split < count),
+                    Err(_) => (count + !child as usize, (!child as usize) < leaves.len()),
+                };
+                if !valid || std::mem::replace(&mut reached[slot], true) {
+                    return Err(section.fault(key, format!("child {child} of split {at} does not form a tree")));
+                }
+            }
+            let (by_default, as_zero) = (kinds[at] & 2 == 0, 0.0 > threshold);
+            let (nan_goes_right, zero_goes_right) = match kinds[at] & !2 {
+                0 => (as_zero, as_zero),
+                4 => (by_default, by_default),
+                8 => (by_default, as_zero),
+                kind if kind & 1 == 1 => {
+                    return Err(section.fault("decision_type", "categorical splits are not supported"));
+                }
+                _ => return Err(section.fault("decision_type", format!("{} is not a kind of split", kinds[at]))),
+            };
+            splits.push(Split { threshold, column, children: [left[at], right[at]], nan_goes_right, zero_goes_right });
+        }
+        Ok(Self { splits, leaves })
+    }
+
+    fn leaf_of(&self, row: &[f32]) -> f64 {
+        let mut at: i32 = if self.splits.is_empty() { !0 } else { 0 };
+        while let Ok(index) = usize::try_from(at) {
+            let split = &self.splits[index];
+            let right = match row[split.column as usize] {
+                value if value.abs() > ZERO => f64::from(value) > split.threshold,
+                value if value.is_nan() => split.nan_goes_right,
+                _ => split.zero_goes_right,
+            };
+            at = split.children[usize::from(right)];
+        }
+        self.leaves[!at as usize]
+    }
+}
+
+/// The `key=value` lines of the header or of one tree.
+struct Section<'a> {
+    place: &'a str,
+    first_line: usize,
+    entries: BTreeMap<&'a str, (usize, &'a str)>,
+}
+
+impl<'a> Section<'a> {
+    fn new(place: &'a str, first_line: usize) -> Self {
+        Self { place, first_line, entries: BTreeMap::new() }
+    }
+
+    fn insert(&mut self, number: usize, line: &'a str) -> Result<(), BadInput> {
+        let (key, value) = line.split_once('=').unwrap_or((line, ""));
+        match self.entries.insert(key, (number, value)) {
+            None => Ok(()),
+            Some(_) => Err(self.fault(key, "appears twice in one tree")),
+        }
+    }
+
+    fn fault(&self, key: &str, cause: impl std::fmt::Display) -> BadInput {
+        let line = self.entries.get(key).map_or(self.first_line, |&(line, _)| line);
+        BadInput::at_line(self.place, line, format!("{key}: {cause}"))
+    }
+
+    fn list<T: FromStr>(&self, key: &str, count: usize) -> Result<Vec<T>, BadInput> {
+        let text = match self.entries.get(key) {
+            Some(&(_, text)) => text,
+            None if count == 0 => "",
+            None => return Err(self.fault(key, "this line is missing")),
+        };
+        let parse = |word: &str| word.parse().map_err(|_| self.fault(key, format!("{word:?} is not a valid number")));
+        let values: Vec<T> = text.split_whitespace().map(parse).collect::<Result<_, _>>()?;
+        if values.len() != count {
+            return Err(self.fault(key, format!("has {} values where {count} are needed", values.len())));
+        }
+        Ok(values)
+    }
+
+    fn one<T: FromStr>(&self, key: &str) -> Result<T, BadInput> {
+        Ok(self.list(key, 1)?.remove(0))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const MODEL: &str = "tree\nnum_tree_per_iteration=1\nmax_feature_idx=1\nobjective=regression\ntree_sizes=1 1\n\n\
+        Tree=0\nnum_leaves=3\nsplit_feature=0 1\nthreshold=-0.5 inf\ndecision_type=2 8\nleft_child=-1 -2\n\
+        right_child=1 -3\nleaf_value=1 2 4\n\nTree=1\nnum_leaves=1\nleaf_value=0.5\n\nend of trees\n";
+
+    #[test]
+    fn each_kind_of_missing_value_takes_its_own_way() {
+        let score = |kind: &str, row: [f32; 2]| {
+            let text = MODEL.replace("decision_type=2", &format!("decision_type={kind}"));
+            Forest::parse(&text, "m").unwrap().predict(&row)[0]
+        };
+        assert_eq!(score("2", [-0.5, 0.0]), 1.5);
+        assert_eq!(score("2", [f32::NAN, f32::INFINITY]), 2.5, "with no missing kind, NaN is zero");
+        assert_eq!(score("2", [0.0, f32::NAN]), 4.5);
+        assert_eq!(score("6", [0.0, 0.0]), 1.5, "zero is missing, and goes left");
+        assert_eq!(score("10", [f32::NAN, 0.0]), 1.5);
+        assert_eq!(score("10", [0.0, 0.0]), 2.5);
+    }
+
+    #[test]
+    fn damage_names_its_line() {
+        for (from, to, expected) in [
+            ("end of trees", "", "line 20: the model is cut short"),
+            ("tree_sizes=1 1", "tree_sizes=1 1 1", "line 5: tree_sizes: lists 3 trees"),
+            ("split_feature=0 1", "split_feature=0 2", "line 9: split_feature: column 2"),
+            ("-0.5 inf", "-0.5 x", "line 10: threshold: \"x\""),
+            ("right_child=1 -3", "right_child=1 0", "line 13: right_child: child 0 of split 1"),
+            ("right_child=1 -3", "right_child=1 -2147483648", "line 13: right_child"),
+            ("leaf_value=1 2 4", "leaf_value=1 2", "line 14: leaf_value: has 2 values where 3"),
+            ("leaf_value=1 2 4", "leaf_value=1 2 nan", "line 14: leaf_value: every leaf"),
+            ("=regression", "=poisson", "line 4: objective: \"poisson\" is not supported"),
+        ] {
+            let message = Forest::parse(&MODEL.replace(from, to), "model.txt").unwrap_err().to_string();
+            assert!(message.starts_with(&format!("model.txt, {expected}")), "{message}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(qlive_testkit::seeded(2000))]
+        #[test]
+        fn a_changed_model_is_refused_or_still_scores(at in 0..MODEL.len(), insert in "[-0-9 \n=e]{0,3}") {
+            let text = format!("{}{insert}{}", &MODEL[..at], &MODEL[at + 1..]);
+            if let Ok(forest) = Forest::parse(&text, "m") {
+                prop_assert!(forest.predict(&vec![0.25; forest.columns])[0].is_finite());
+            }
+        }
+    }
+}

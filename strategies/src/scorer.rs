@@ -1,0 +1,92 @@
+//! Features, processors and model together: the one scorer of daemon and replay.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use qlive_contracts::{
+    BadInput, Locate, Price, Score, ScoreSource, Scores,
+    bundle::{Bundle, MANIFEST_FILE, Manifest, Model},
+};
+use qlive_market::{History, NotAvailable, Provider, Row};
+
+use crate::{FactorStream, Factors, lightgbm::Forest, processor};
+
+/// A bundle that has been compiled and checked.
+#[derive(Debug)]
+pub struct Strategy {
+    manifest: Manifest,
+    factors: Factors,
+    forest: Forest,
+}
+
+impl Strategy {
+    pub fn load(bundle: &Bundle) -> Result<Arc<Self>, BadInput> {
+        let manifest = bundle.manifest().clone();
+        let place = bundle.place(MANIFEST_FILE);
+        let factors = Factors::compile(&manifest.features, &place)?;
+        let columns = manifest.features.len();
+        manifest.processors.iter().try_for_each(|step| processor::validate(step, columns)).at(&place)?;
+        let Model::Lightgbm { file } = &manifest.model;
+        let forest = Forest::parse(&bundle.text(file)?, &bundle.place(file))?;
+        if forest.columns != columns {
+            let cause = format!("the model takes {} columns, but there are {columns} features", forest.columns);
+            return Err(BadInput::new(bundle.place(file), cause));
+        }
+        Ok(Arc::new(Self { manifest, factors, forest }))
+    }
+
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    /// What the features read, and what prices and feed bars need.
+    pub fn fields(&self) -> Vec<&str> {
+        let fields: BTreeSet<&str> = self.factors.fields().chain(["close", "factor", "volume"]).collect();
+        fields.into_iter().collect()
+    }
+
+    /// Reads the history that the strategy needs, and starts a scorer for it.
+    pub fn start(self: &Arc<Self>, provider: &Provider) -> Result<(History, Scorer), BadInput> {
+        let start_row = self.manifest.stream_start.map_or(0, |day| provider.row_from(day));
+        let history = provider.load(&self.manifest.universe, &self.fields(), self.factors.first_row(start_row))?;
+        let stream = self.factors.stream(start_row, history.symbols().len());
+        Ok((history, Scorer { strategy: Arc::clone(self), start_row, stream }))
+    }
+}
+
+#[derive(Debug)]
+pub struct Scorer {
+    strategy: Arc<Strategy>,
+    start_row: usize,
+    stream: FactorStream,
+}
+
+impl Scorer {
+    /// Scores the members of a day of the history that the scorer was started with.
+    pub fn score(&mut self, row: Row<'_>, membership_carry_days: u32) -> Result<Scores, NotAvailable> {
+        if row.number() < self.start_row {
+            return Err(NotAvailable::BeforeStream(row.day()));
+        }
+        let members = row.members(membership_carry_days)?;
+        if !self.stream.can_reach(row) {
+            self.stream = self.strategy.factors.stream(self.start_row, row.symbols().len());
+        }
+        self.stream.advance_to(row);
+        let Strategy { manifest, forest, .. } = &*self.strategy;
+        let mut inputs: Vec<f32> = members.indices.iter().flat_map(|&index| self.stream.values(index)).collect();
+        for values in inputs.chunks_exact_mut(forest.columns) {
+            manifest.processors.iter().for_each(|step| processor::apply(step, values));
+        }
+        let score = |(&index, value): (&usize, f64)| Score {
+            symbol: row.symbols()[index],
+            value,
+            close: row.last_traded(index).and_then(|row| row.raw_price("close", index, Price(1))).unwrap_or_default(),
+            suspended: row.value("close", index).is_nan(),
+        };
+        let scores = members.indices.iter().zip(forest.predict(&inputs)).map(score);
+        Ok(Scores {
+            source: ScoreSource::History,
+            members_as_of: members.carried_from,
+            scores: scores.filter(|score| score.value.is_finite()).collect(),
+        })
+    }
+}
