@@ -1,0 +1,113 @@
+//! What people tell the engine. Repeating a command that has taken effect changes nothing.
+
+use qlive_contracts::{
+    Command, Decision, Fact, HaltScope, InstanceName, InstanceSpec, PlanId, Signature, Stage, Verdict,
+};
+use qlive_policies::PolicyError;
+
+use crate::Turn;
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum CommandError {
+    #[error("there is no instance {0}; `qlive status` lists them")]
+    UnknownInstance(InstanceName),
+    #[error("an instance named {0} exists already; choose another name")]
+    NameTaken(InstanceName),
+    #[error(transparent)]
+    Policy(#[from] PolicyError),
+    #[error("plan {0} is unknown, finished or expired; `qlive plans` lists them")]
+    PlanNotOpen(PlanId),
+    #[error("plan {0} has another hash than the one given; look at it again")]
+    WrongHash(PlanId),
+    #[error("plan {plan} has lines 1 to {lines}, and no line {line}")]
+    UnknownLine { plan: PlanId, line: u32, lines: usize },
+    #[error("line {line} of plan {plan} is {outcome}, which is final")]
+    LineIsOver { plan: PlanId, line: u32, outcome: &'static str },
+    #[error("{instance} is at stage {stage}, where nothing is approved; change that with `qlive stage`")]
+    NotAtApprove { instance: InstanceName, stage: Stage },
+    #[error("that is not what is halted: {0} is; resume that")]
+    OtherHalt(HaltScope),
+}
+
+impl Turn<'_> {
+    pub(crate) fn obey(&mut self, command: &Command, by: &Signature) -> Result<(), CommandError> {
+        let by = by.clone();
+        let fact = match command {
+            Command::Deploy { spec, stage } => self.deploy(spec, *stage, by)?,
+            Command::SetStage { instance, stage } => {
+                let changes = self.stage_of(instance)? != *stage;
+                changes.then(|| Fact::StageChanged { instance: instance.clone(), stage: *stage, by })
+            }
+            Command::Decide(decision) => {
+                let lines = self.lines_to_decide(decision)?;
+                (!lines.is_empty()).then(|| Fact::Decided { decision: Decision { lines, ..decision.clone() }, by })
+            }
+            Command::Halt(scope) => (!self.is_halted(scope)?).then(|| Fact::Halted { scope: scope.clone(), by }),
+            Command::Resume(scope) => self.resume(scope, by)?,
+        };
+        fact.into_iter().for_each(|fact| self.record(fact));
+        Ok(())
+    }
+
+    fn stage_of(&self, name: &InstanceName) -> Result<Stage, CommandError> {
+        let instance = self.state.instances.get(name);
+        instance.map(|instance| instance.stage).ok_or_else(|| CommandError::UnknownInstance(name.clone()))
+    }
+
+    fn deploy(&mut self, spec: &InstanceSpec, stage: Stage, by: Signature) -> Result<Option<Fact>, CommandError> {
+        match self.state.instances.get(&spec.name) {
+            Some(existing) if existing.spec == *spec && existing.stage == stage => return Ok(None),
+            Some(_) => return Err(CommandError::NameTaken(spec.name.clone())),
+            None => self.instance_rules.insert(spec.name.clone(), self.rules.of_instance(&spec.policies)?),
+        };
+        Ok(Some(Fact::Deployed { spec: Box::new(spec.clone()), stage, by }))
+    }
+
+    fn is_halted(&self, scope: &HaltScope) -> Result<bool, CommandError> {
+        if let HaltScope::Instance(name) = scope {
+            self.stage_of(name)?;
+        }
+        Ok(self.state.halts.iter().any(|halt| halt.scope == *scope))
+    }
+
+    fn resume(&self, scope: &HaltScope, by: Signature) -> Result<Option<Fact>, CommandError> {
+        if self.is_halted(scope)? {
+            return Ok(Some(Fact::Resumed { scope: scope.clone(), by }));
+        }
+        let in_the_way = match scope {
+            HaltScope::Everything => self.state.halts.first(),
+            HaltScope::Instance(name) => self.state.halt_of(name),
+        };
+        in_the_way.map_or(Ok(None), |halt| Err(CommandError::OtherHalt(halt.scope.clone())))
+    }
+
+    /// The lines whose verdict the decision changes.
+    fn lines_to_decide(&self, decision: &Decision) -> Result<Vec<u32>, CommandError> {
+        let plan = || decision.plan.clone();
+        let open = self.state.plans.get(&decision.plan).filter(|open| self.now < open.plan.expires_at);
+        let open = open.ok_or_else(|| CommandError::PlanNotOpen(plan()))?;
+        if open.hash != decision.plan_hash {
+            return Err(CommandError::WrongHash(plan()));
+        }
+        let stage = self.stage_of(&open.plan.instance)?;
+        if decision.verdict == Verdict::Approved && stage != Stage::Approve {
+            return Err(CommandError::NotAtApprove { instance: open.plan.instance.clone(), stage });
+        }
+        if let Some(&line) = decision.lines.iter().find(|&&line| open.line(line).is_none()) {
+            return Err(CommandError::UnknownLine { plan: plan(), line, lines: open.plan.lines.len() });
+        }
+        let mut changed = Vec::new();
+        for (line, progress) in open.lines().filter(|(_, progress)| progress.verdict != Some(decision.verdict)) {
+            let is_named = decision.lines.contains(&line.number);
+            let rejected = progress.verdict.filter(|&verdict| verdict == Verdict::Rejected).map(Verdict::word);
+            match rejected.or(progress.end.map(|end| end.word())) {
+                Some(outcome) if is_named => {
+                    return Err(CommandError::LineIsOver { plan: plan(), line: line.number, outcome });
+                }
+                None if is_named || decision.lines.is_empty() => changed.push(line.number),
+                _ => {}
+            }
+        }
+        Ok(changed)
+    }
+}

@@ -1,0 +1,152 @@
+//! The one deterministic engine: it takes an input and appends effects. It has no clock, socket, thread or
+//! database, so live trading, paper trading, replay and audit differ only in who supplies the inputs.
+
+mod apply;
+mod commands;
+mod day;
+mod planning;
+mod rules;
+#[cfg(test)]
+mod tests;
+mod trading;
+mod venue;
+
+use std::collections::BTreeMap;
+
+pub use apply::apply;
+pub use commands::CommandError;
+use qlive_contracts::{
+    DayBars, Event, Fact, Input, InstanceName, InstrumentDay, Quote, Record, ScoreRequest, SegmentHeader, State,
+    SymbolMap, Timestamp,
+};
+pub use qlive_execution::Contradiction;
+use qlive_execution::PaperVenue;
+use qlive_policies::PolicyError;
+use rules::InstanceRules;
+pub use rules::Rules;
+
+/// Raised whenever the same inputs would give other facts. Tapes of another version cannot be audited.
+pub const DECISION_VERSION: u32 = 1;
+
+/// How often a stream of quotes makes the engine look over its plans.
+const REVIEW_INTERVAL_MS: i64 = 250;
+
+#[derive(Debug, Default)]
+pub struct Effects {
+    /// For the journal. They have been applied to the engine's state already.
+    pub records: Vec<Record>,
+    pub score_requests: Vec<ScoreRequest>,
+    pub day_bars: Option<DayBars>,
+}
+
+#[derive(Debug)]
+pub struct Engine {
+    rules: Rules,
+    instance_rules: BTreeMap<InstanceName, InstanceRules>,
+    state: State,
+    today: Today,
+    now: Timestamp,
+}
+
+/// What is not durable. It starts empty on each start and each date, so that a tape segment can be replayed
+/// from the durable state alone.
+#[derive(Debug, Default)]
+struct Today {
+    quotes: SymbolMap<Quote>,
+    details: SymbolMap<InstrumentDay>,
+    /// Instruments that have had orders, so that other quotes skip matching. `None` until first needed.
+    ordered: Option<SymbolMap<()>>,
+    venue: PaperVenue,
+    asked: BTreeMap<InstanceName, planning::Asked>,
+    next_review: Timestamp,
+}
+
+/// The handling of one input.
+struct Turn<'a> {
+    rules: &'a Rules,
+    instance_rules: &'a mut BTreeMap<InstanceName, InstanceRules>,
+    state: &'a mut State,
+    today: &'a mut Today,
+    effects: &'a mut Effects,
+    input: u64,
+    now: Timestamp,
+}
+
+impl Engine {
+    pub fn new(rules: Rules, state: State) -> Result<Self, PolicyError> {
+        let mut instance_rules = BTreeMap::new();
+        for (name, instance) in &state.instances {
+            instance_rules.insert(name.clone(), rules.of_instance(&instance.spec.policies)?);
+        }
+        Ok(Self { rules, instance_rules, now: state.last_at, state, today: Today::default() })
+    }
+
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    /// The header for a tape segment that starts with `input`, which must not have been handled yet.
+    pub fn segment_header(&self, input: &Input) -> SegmentHeader {
+        SegmentHeader {
+            day: input.at.day(),
+            epoch: if let Event::Start { epoch } = input.event { epoch } else { self.state.epoch },
+            decision_version: DECISION_VERSION,
+            market_policy: self.rules.market.reference().clone(),
+            as_of_policy: self.rules.as_of.reference().clone(),
+            calendar: self.rules.calendar.clone(),
+            state: self.state.clone(),
+        }
+    }
+
+    /// Fails only for a command that is refused; time still passes.
+    pub fn handle(&mut self, input: &Input, effects: &mut Effects) -> Result<(), CommandError> {
+        assert!(input.at >= self.now, "time must not go back");
+        if input.at.day() != self.now.day() {
+            self.today = Today::default();
+        }
+        self.now = input.at;
+        let Self { rules, instance_rules, state, today, .. } = self;
+        Turn { rules, instance_rules, state, today, effects, input: input.number, now: input.at }.take(&input.event)
+    }
+}
+
+impl Turn<'_> {
+    fn take(&mut self, event: &Event) -> Result<(), CommandError> {
+        if let Event::Start { epoch } = *event {
+            self.record(Fact::Started { epoch, decision_version: DECISION_VERSION });
+        }
+        let is_due = self.now >= self.today.next_review || !matches!(event, Event::Quotes(_));
+        let recorded = self.effects.records.len();
+        if is_due {
+            self.follow_calendar();
+        }
+        let mut answer = Ok(());
+        match event {
+            Event::Start { .. } | Event::Tick => {}
+            Event::Stop => {
+                self.record(Fact::Stopped {});
+                return Ok(());
+            }
+            Event::Instruments(details) => details.iter().for_each(|details| self.take_details(details)),
+            Event::Quotes(quotes) => quotes.iter().for_each(|quote| self.take_quote(quote)),
+            Event::Scored(result) => self.take_scores(result),
+            Event::Command { command, by } => answer = self.obey(command, by),
+        }
+        if is_due || self.effects.records.len() > recorded {
+            self.today.next_review = self.now.plus_millis(REVIEW_INTERVAL_MS);
+            self.work_plans();
+            self.ask_for_scores();
+        }
+        answer
+    }
+
+    /// The only way in which the engine changes its durable state.
+    fn record(&mut self, fact: Fact) {
+        let epoch = if let Fact::Started { epoch, .. } = fact { epoch } else { self.state.epoch };
+        let record = Record { epoch, input: self.input, at: self.now, fact };
+        if let Err(contradiction) = apply(self.state, &record) {
+            panic!("the engine contradicted its own state: {contradiction}, in {record:?}");
+        }
+        self.effects.records.push(record);
+    }
+}

@@ -1,0 +1,191 @@
+//! Asks for each evening's scores, and turns them into a plan for the next trading day.
+
+use std::collections::BTreeMap;
+
+use qlive_contracts::{
+    Day, Fact, Hash, Instance, InstanceName, Line, Money, OutsideCalendar, Plan, PlanId, Price, ScoreOutcome,
+    ScoreRequest, ScoreResult, Scores, Shares, Side, Symbol, Timestamp, bundle::Rule, cents,
+};
+use qlive_strategies::topk::{self, Pick};
+use rust_decimal::{
+    Decimal,
+    RoundingStrategy::{AwayFromZero, MidpointAwayFromZero, ToZero},
+};
+
+use crate::Turn;
+
+#[derive(Debug)]
+pub(crate) struct Asked {
+    request: ScoreRequest,
+    /// `None` while the answer is awaited.
+    ask_again_at: Option<Timestamp>,
+}
+
+/// What each of `buys` buys may spend.
+pub(crate) fn buy_budget(rule: &Rule, cash: Money, buys: usize) -> Money {
+    let Rule::TopkDropout(rule) = rule;
+    let share = Decimal::try_from(rule.risk_degree).unwrap_or_default();
+    (cash.max(Money::ZERO) * share).checked_div(buys.into()).unwrap_or_default().trunc_with_scale(2)
+}
+
+impl Turn<'_> {
+    /// The latest day whose bars are final, and the trading day after it.
+    fn signal_and_trade_day(&self) -> Result<(Day, Day), OutsideCalendar> {
+        let (calendar, today) = (&self.rules.calendar, self.now.day());
+        let is_final = calendar.is_trading_day(today)? && self.now >= self.rules.as_of.bar_available_at(today);
+        let signal_day = if is_final { today } else { calendar.previous_trading_day(today)? };
+        Ok((signal_day, calendar.next_trading_day(signal_day)?))
+    }
+
+    fn expiry(&self, instance: &Instance, trade_day: Day) -> Timestamp {
+        trade_day.at(self.instance_rules[&instance.spec.name].execution.window(instance.spec.timing).until)
+    }
+
+    pub(crate) fn ask_for_scores(&mut self) {
+        // A gateway's simulated clock has no time until its first frame.
+        if self.now == Timestamp::default() {
+            return;
+        }
+        let days = self.signal_and_trade_day();
+        for name in self.state.instances.keys().cloned().collect::<Vec<_>>() {
+            let instance = &self.state.instances[&name];
+            let (day, trade_day) = match &days {
+                Ok(days) => *days,
+                Err(outside) if instance.spec.first_signal_day > Some(outside.day) => continue,
+                Err(outside) => {
+                    self.report_delay(&name, self.now.day(), outside.to_string());
+                    continue;
+                }
+            };
+            if instance.last_signal_day >= Some(day) || instance.spec.first_signal_day > Some(day) {
+                continue;
+            }
+            if self.now >= self.expiry(instance, trade_day) {
+                let reason = format!("no plan was made in time for {trade_day}, and a missed plan is not caught up");
+                self.record(Fact::PlanMissed { instance: name, day, reason });
+                continue;
+            }
+            let asked = self.today.asked.get(&name).filter(|asked| asked.request.day == day);
+            if asked.is_none_or(|asked| asked.ask_again_at.is_some_and(|at| self.now >= at)) {
+                let request =
+                    ScoreRequest { instance: name.clone(), bundle: instance.spec.bundle, day, as_of: self.now };
+                self.effects.score_requests.push(request.clone());
+                self.today.asked.insert(name, Asked { request, ask_again_at: None });
+            }
+        }
+    }
+
+    fn report_delay(&mut self, name: &InstanceName, day: Day, reason: String) {
+        if self.state.instances[name].planning_problem.as_ref() != Some(&reason) {
+            self.record(Fact::PlanDelayed { instance: name.clone(), day, reason });
+        }
+    }
+
+    /// A result that was not asked for, is superseded or comes after the plan's window is discarded.
+    pub(crate) fn take_scores(&mut self, ScoreResult { request, outcome }: &ScoreResult) {
+        let ScoreRequest { instance: name, bundle, day, .. } = request;
+        let awaited =
+            self.today.asked.get_mut(name).filter(|asked| asked.request == *request && asked.ask_again_at.is_none());
+        let Some(asked) = awaited else { return };
+        asked.ask_again_at = Some(self.now.plus_seconds(self.rules.as_of.retry_seconds.max(1)));
+        let Ok(trade_day) = self.rules.calendar.next_trading_day(*day) else { return };
+        let instance = &self.state.instances[name];
+        match outcome {
+            _ if self.now >= self.expiry(instance, trade_day) => {}
+            ScoreOutcome::Unavailable(reason) => self.report_delay(name, *day, reason.clone()),
+            ScoreOutcome::Scores(scores) => {
+                let plan = self.plan(instance, scores, *day, trade_day);
+                self.record(Fact::ScoresUsed {
+                    instance: name.clone(),
+                    day: *day,
+                    bundle: *bundle,
+                    scores: scores.clone(),
+                });
+                self.record_plan(plan);
+            }
+        }
+    }
+
+    pub(crate) fn record_plan(&mut self, plan: Plan) {
+        let hash = Hash::of(serde_json::to_vec(&plan).expect("a plan has only text keys"));
+        self.record(Fact::PlanMade { plan, hash });
+    }
+
+    fn plan(&self, instance: &Instance, scores: &Scores, signal_day: Day, trade_day: Day) -> Plan {
+        let (spec, book, market) = (&instance.spec, &instance.book, &self.rules.market);
+        let score_of = |symbol: Symbol| scores.scores.iter().find(|score| score.symbol == symbol);
+        let is_suspended = |symbol: Symbol| score_of(symbol).is_some_and(|score| score.suspended);
+        let closes_since = |day: Day| self.rules.calendar.between(day, signal_day).len() as u32;
+        let days_held: BTreeMap<Symbol, u32> =
+            book.positions.iter().map(|(&symbol, position)| (symbol, closes_since(position.opened_on))).collect();
+        let Rule::TopkDropout(rule) = &spec.rule;
+        // Qlib looks at the trade day here, which nobody can when the plan is made.
+        let is_tradable = |symbol| market.board(symbol).is_some() && !is_suspended(symbol);
+        let selection = topk::select(rule, &scores.scores, &days_held, is_tradable);
+
+        let price_of = |symbol: Symbol| {
+            let close = score_of(symbol).map(|score| score.close).filter(|close| close.is_positive());
+            let close = close.or(book.positions.get(&symbol).map(|position| position.mark)).unwrap_or_default();
+            market.board(symbol).map_or(close, |board| close.scaled(Decimal::ONE, board.tick, MidpointAwayFromZero))
+        };
+        let sellable = selection.sells.iter().filter(|pick| is_tradable(pick.symbol));
+        let proceeds: Money = sellable.map(|pick| price_of(pick.symbol).value_of(book.held(pick.symbol))).sum();
+        let budget = buy_budget(&spec.rule, book.cash + proceeds, selection.buys.len());
+        let sells = selection.sells.iter().map(|pick| (Side::Sell, pick));
+        let picks = sells.chain(selection.buys.iter().map(|pick| (Side::Buy, pick)));
+        let line = |(number, (side, pick)): (u32, (Side, &Pick))| {
+            let reason = match pick.standing {
+                Some((rank, score)) => format!("rank {rank} of {}, score {score:.5}", scores.scores.len()),
+                None => "no score: it has left the universe".to_owned(),
+            };
+            let line =
+                Line { number, reason, ..self.estimate(instance, pick.symbol, side, price_of(pick.symbol), budget) };
+            let limits = &self.instance_rules[&spec.name].risk;
+            Line {
+                warning: qlive_risk::review_line(&line, is_suspended(pick.symbol), book, market, limits).err(),
+                ..line
+            }
+        };
+        Plan {
+            id: PlanId(format!("{}-{}", spec.name, trade_day.compact())),
+            instance: spec.name.clone(),
+            signal_day,
+            trade_day,
+            expires_at: self.expiry(instance, trade_day),
+            source: scores.source,
+            members_as_of: scores.members_as_of,
+            follows: None,
+            lines: (1..).zip(picks).map(line).collect(),
+        }
+    }
+
+    /// A first line with no reason yet, that sells the holding or spends `budget` at about `price`.
+    pub(crate) fn estimate(
+        &self,
+        instance: &Instance,
+        symbol: Symbol,
+        side: Side,
+        price: Price,
+        budget: Money,
+    ) -> Line {
+        let band = self.instance_rules[&instance.spec.name].execution.approval_band;
+        let board = self.rules.market.board(symbol);
+        let tick = board.map_or(Price(1), |board| board.tick);
+        let (quantity, value) = match side {
+            Side::Sell => (instance.book.held(symbol), price.value_of(instance.book.held(symbol))),
+            Side::Buy => (board.map_or(Shares::ZERO, |board| board.lot.round_down(price.shares_for(budget))), budget),
+        };
+        Line {
+            number: 1,
+            symbol,
+            side,
+            reason: String::new(),
+            price,
+            quantity,
+            max_value: cents(value * (Decimal::ONE + band)),
+            lowest_price: price.scaled(Decimal::ONE - band, tick, ToZero),
+            highest_price: price.scaled(Decimal::ONE + band, tick, AwayFromZero),
+            warning: None,
+        }
+    }
+}

@@ -1,0 +1,50 @@
+use std::sync::Arc;
+
+use qlive_contracts::{Calendar, InstancePolicies, SegmentHeader};
+use qlive_policies::{AsOfPolicy, CostPolicy, ExecutionPolicy, Frozen, Library, MarketPolicy, PolicyError, RiskPolicy};
+
+/// What an engine holds fixed while it runs.
+#[derive(Debug, Clone)]
+pub struct Rules {
+    pub library: Arc<Library>,
+    pub market: Arc<Frozen<MarketPolicy>>,
+    pub as_of: Arc<Frozen<AsOfPolicy>>,
+    pub calendar: Calendar,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct InstanceRules {
+    pub(crate) cost: Arc<Frozen<CostPolicy>>,
+    pub(crate) risk: Arc<Frozen<RiskPolicy>>,
+    pub(crate) execution: Arc<Frozen<ExecutionPolicy>>,
+}
+
+impl Rules {
+    pub fn new(library: Arc<Library>, market: &str, as_of: &str, calendar: Calendar) -> Result<Self, PolicyError> {
+        Ok(Self { market: library.market(market)?, as_of: library.as_of(as_of)?, library, calendar })
+    }
+
+    /// The rules under which a tape segment was recorded.
+    pub fn of_segment(library: Arc<Library>, header: &SegmentHeader) -> Result<Self, PolicyError> {
+        let market = library.market(&header.market_policy.id)?.matching(&header.market_policy)?;
+        let as_of = library.as_of(&header.as_of_policy.id)?.matching(&header.as_of_policy)?;
+        Ok(Self { library, market, as_of, calendar: header.calendar.clone() })
+    }
+
+    /// Pins the policies with these ids for an instance.
+    pub fn pin(&self, cost: &str, risk: &str, execution: &str) -> Result<InstancePolicies, PolicyError> {
+        Ok(InstancePolicies {
+            cost: self.library.cost(cost)?.reference().clone(),
+            risk: self.library.risk(risk)?.reference().clone(),
+            execution: self.library.execution(execution)?.reference().clone(),
+        })
+    }
+
+    pub(crate) fn of_instance(&self, pinned: &InstancePolicies) -> Result<InstanceRules, PolicyError> {
+        Ok(InstanceRules {
+            cost: self.library.cost(&pinned.cost.id)?.matching(&pinned.cost)?,
+            risk: self.library.risk(&pinned.risk.id)?.matching(&pinned.risk)?,
+            execution: self.library.execution(&pinned.execution.id)?.matching(&pinned.execution)?,
+        })
+    }
+}

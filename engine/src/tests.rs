@@ -1,0 +1,444 @@
+//! One instance that holds the best two of a few stocks, driven by hand.
+
+use std::sync::Arc;
+
+use proptest::prelude::*;
+use qlive_contracts::{bundle::*, *};
+use qlive_policies::{Library, Listing, built_in_calendar, ids};
+use qlive_risk::{Account, Gate, Intent};
+use qlive_testkit::{day, moment, price, seeded, symbol};
+use rust_decimal::dec;
+
+use crate::*;
+
+const A: &str = "SH600001";
+const B: &str = "SZ300002";
+const C: &str = "SH600003";
+
+struct Desk {
+    engine: Engine,
+    records: Vec<Record>,
+    requests: Vec<ScoreRequest>,
+    date: &'static str,
+    volume: i64,
+}
+
+fn rules() -> Rules {
+    Rules::new(Arc::new(Library::built_in()), ids::MARKET, ids::AS_OF, built_in_calendar()).unwrap()
+}
+
+fn name() -> InstanceName {
+    "alpha".parse().unwrap()
+}
+
+impl Desk {
+    /// On the evening of Tuesday 2025-06-03, with a plan to buy A and B.
+    fn new(stage: Stage, timing: Timing) -> Self {
+        let mut desk = Self::unscored(stage, timing, "2025-06-03");
+        desk.score("16:00:00", [A, B, C]);
+        desk
+    }
+
+    fn unscored(stage: Stage, timing: Timing, date: &'static str) -> Self {
+        let rules = rules();
+        let rule = TopkDropout {
+            topk: 2,
+            n_drop: 1,
+            hold_thresh: 1,
+            risk_degree: 0.95,
+            only_tradable: false,
+            forbid_all_trade_at_limit: true,
+        };
+        let spec = InstanceSpec {
+            name: name(),
+            bundle: Hash::default(),
+            capital: dec!(100_000),
+            venue: Venue::Paper,
+            policies: rules.pin(ids::COST, ids::RESEARCH_RISK, ids::EXECUTION).unwrap(),
+            rule: Rule::TopkDropout(rule),
+            timing,
+            first_signal_day: None,
+        };
+        let engine = Engine::new(rules, State::default()).unwrap();
+        let mut desk = Self { engine, records: Vec::new(), requests: Vec::new(), date, volume: 0 };
+        desk.send("16:00:00", Event::Start { epoch: 1 }).unwrap();
+        desk.command("16:00:00", Command::Deploy { spec: Box::new(spec), stage }).unwrap();
+        desk
+    }
+
+    fn at(&self, time: &str) -> Timestamp {
+        moment(&format!("{} {time}", self.date))
+    }
+
+    fn send(&mut self, time: &str, event: Event) -> Result<(), CommandError> {
+        let mut effects = Effects::default();
+        let input = Input { number: self.records.len() as u64, at: self.at(time), event };
+        let answer = self.engine.handle(&input, &mut effects);
+        self.records.extend(effects.records);
+        self.requests.extend(effects.score_requests);
+        answer
+    }
+
+    fn command(&mut self, time: &str, command: Command) -> Result<(), CommandError> {
+        self.send(time, Event::Command { command, by: Signature::default() })
+    }
+
+    fn decide(&mut self, time: &str, verdict: Verdict, lines: &[u32]) -> Result<(), CommandError> {
+        let (plan, plan_hash) = self.last_plan();
+        self.command(time, Command::Decide(Decision { plan: plan.id, plan_hash, lines: lines.to_vec(), verdict }))
+    }
+
+    fn last_plan(&self) -> (Plan, Hash) {
+        let made = |record: &Record| match &record.fact {
+            Fact::PlanMade { plan, hash } => Some((plan.clone(), *hash)),
+            _ => None,
+        };
+        self.records.iter().rev().find_map(made).unwrap()
+    }
+
+    fn score(&mut self, time: &str, best_first: [&str; 3]) {
+        self.send(time, Event::Tick).unwrap();
+        let score =
+            |(n, name)| Score { symbol: symbol(name), value: -f64::from(n), close: price(10.0), suspended: false };
+        let scores = Scores {
+            source: ScoreSource::History,
+            members_as_of: None,
+            scores: (0..).zip(best_first).map(score).collect(),
+        };
+        let request = self.requests.last().unwrap().clone();
+        self.send(time, Event::Scored(ScoreResult { request, outcome: ScoreOutcome::Scores(scores) })).unwrap();
+    }
+
+    fn details(&self, name: &str) -> InstrumentDay {
+        let (symbol, day, reference) = (symbol(name), day(self.date), price(10.0));
+        let limits = self.engine.rules.market.board(symbol).unwrap().price_limits(day, reference, Listing::default());
+        InstrumentDay { symbol, day, reference, limits, suspended: false, distribution: None }
+    }
+
+    fn open(&mut self, date: &'static str) {
+        (self.date, self.volume) = (date, 0);
+        self.send("09:00:00", Event::Instruments([A, B, C].map(|name| self.details(name)).to_vec())).unwrap();
+    }
+
+    /// Quotes A, B and C with deep books, their asks at these prices.
+    fn quote(&mut self, time: &str, prices: [f64; 3]) {
+        self.volume += if time < "09:25:00" { 0 } else { 100_000 };
+        let quote = |(name, yuan)| {
+            let mut quote = Quote::untraded(symbol(name), self.at(time), price(10.0));
+            (quote.last, quote.volume) = (price(yuan), Shares(self.volume));
+            quote.asks[0] = Level { price: price(yuan), size: Shares(50_000) };
+            quote.bids[0] = Level { price: price(yuan - 0.01), size: Shares(50_000) };
+            quote
+        };
+        let quotes = [A, B, C].into_iter().zip(prices).map(quote).collect();
+        self.send(time, Event::Quotes(quotes)).unwrap();
+    }
+
+    fn trade_the_close(&mut self, date: &'static str) {
+        self.open(date);
+        ["14:50:00", "14:51:00", "14:58:00", "15:00:00"].into_iter().for_each(|time| self.quote(time, [10.0; 3]));
+    }
+
+    fn restart(&mut self, time: &str) {
+        let mut state = State::default();
+        self.records.iter().for_each(|record| apply(&mut state, record).unwrap());
+        assert_eq!(&state, self.engine.state());
+        let epoch = state.epoch + 1;
+        self.engine = Engine::new(rules(), state).unwrap();
+        self.send(time, Event::Start { epoch }).unwrap();
+        self.send(time, Event::Instruments([A, B, C].map(|name| self.details(name)).to_vec())).unwrap();
+    }
+
+    fn book(&self) -> &Book {
+        &self.engine.state.instances[&name()].book
+    }
+
+    fn orders(&self) -> Vec<String> {
+        let shown = |order: &Order| {
+            let NewOrder { side, quantity, symbol, limit, .. } = order.terms;
+            format!("{side} {quantity} {symbol} {limit} {}", order.state)
+        };
+        self.engine.state.orders.values().map(shown).collect()
+    }
+
+    fn obstacles(&self) -> Vec<Option<RefusalCode>> {
+        let progress = &self.engine.state.plans.values().next().unwrap().progress;
+        progress.iter().map(|line| line.obstacle.as_ref().map(|refusal| refusal.code)).collect()
+    }
+}
+
+#[test]
+fn a_close_plan_sells_before_the_auction_and_buys_in_it_with_the_proceeds() {
+    let mut desk = Desk::new(Stage::Auto, Timing::Close);
+    desk.trade_the_close("2025-06-04");
+    assert_eq!(desk.orders(), ["buy 4700 SH600001 10.20 filled", "buy 4700 SZ300002 10.20 filled"]);
+    assert_eq!(desk.book().cash, dec!(100_000) - dec!(2) * (dec!(47_000) + dec!(11.75) + dec!(0.47)));
+    assert_eq!(desk.book().sellable(symbol(A)), Shares::ZERO);
+
+    desk.score("15:05:00", [C, B, A]);
+    desk.trade_the_close("2025-06-05");
+    assert_eq!(desk.orders(), ["sell 4700 SH600001 9.90 filled", "buy 5000 SH600003 10.20 filled"]);
+    assert_eq!(desk.book().cash, dec!(5975.56) + dec!(46_953) - dec!(35.69) - dec!(50_013));
+    assert!(desk.engine.state.plans.is_empty());
+}
+
+#[test]
+fn an_open_plan_buys_only_after_its_sells_have_filled() {
+    let mut desk = Desk::new(Stage::Auto, Timing::Open);
+    desk.open("2025-06-04");
+    ["09:20:00", "09:25:00"].into_iter().for_each(|time| desk.quote(time, [10.0; 3]));
+    assert_eq!(desk.book().positions.len(), 2);
+
+    desk.score("15:05:00", [C, B, A]);
+    desk.open("2025-06-05");
+    ["09:20:00", "09:25:00"].into_iter().for_each(|time| desk.quote(time, [10.0; 3]));
+    assert_eq!(desk.orders(), ["sell 4700 SH600001 9.80 filled"]);
+    desk.quote("09:30:00", [10.0; 3]);
+    desk.quote("09:30:10", [10.0, 10.0, 10.5]);
+    assert_eq!(desk.orders()[1..], ["buy 5000 SH600003 10.10 working"]);
+    desk.quote("09:30:20", [10.0, 10.0, 10.5]);
+    assert_eq!(desk.orders()[1..], ["buy 5000 SH600003 10.10 cancelled", "buy 4700 SH600003 10.60 working"]);
+}
+
+#[test]
+fn advice_and_an_unanswered_plan_send_nothing_and_expire() {
+    for stage in [Stage::Advice, Stage::Approve] {
+        let mut desk = Desk::new(stage, Timing::Close);
+        desk.trade_the_close("2025-06-04");
+        assert!(desk.orders().is_empty() && desk.engine.state.plans.is_empty());
+        assert!(matches!(desk.decide("15:00:01", Verdict::Approved, &[]), Err(CommandError::PlanNotOpen(_))));
+    }
+    let refusal = Desk::new(Stage::Advice, Timing::Close).decide("17:00:00", Verdict::Approved, &[]);
+    assert!(matches!(refusal, Err(CommandError::NotAtApprove { .. })));
+}
+
+#[test]
+fn approval_is_by_line_bound_to_the_hash_and_safe_to_repeat() {
+    let mut desk = Desk::new(Stage::Approve, Timing::Close);
+    let stale =
+        Decision { plan: desk.last_plan().0.id, plan_hash: Hash::default(), lines: vec![], verdict: Verdict::Approved };
+    assert!(matches!(desk.command("17:00:00", Command::Decide(stale)), Err(CommandError::WrongHash(_))));
+    assert!(matches!(
+        desk.decide("17:00:00", Verdict::Approved, &[1, 3]),
+        Err(CommandError::UnknownLine { line: 3, .. })
+    ));
+    desk.decide("17:00:00", Verdict::Rejected, &[1]).unwrap();
+    assert!(matches!(desk.decide("17:00:00", Verdict::Approved, &[1]), Err(CommandError::LineIsOver { .. })));
+    desk.decide("17:00:00", Verdict::Approved, &[]).unwrap();
+    let recorded = desk.records.len();
+    desk.decide("17:00:00", Verdict::Approved, &[]).unwrap();
+    assert_eq!(desk.records.len(), recorded);
+    desk.trade_the_close("2025-06-04");
+    assert_eq!(desk.orders(), ["buy 4700 SZ300002 10.20 filled"]);
+}
+
+#[test]
+fn a_change_of_stage_voids_unused_approvals() {
+    let mut desk = Desk::new(Stage::Approve, Timing::Close);
+    desk.decide("17:00:00", Verdict::Approved, &[]).unwrap();
+    for stage in [Stage::Advice, Stage::Approve] {
+        desk.command("18:00:00", Command::SetStage { instance: name(), stage }).unwrap();
+    }
+    desk.trade_the_close("2025-06-04");
+    assert!(desk.orders().is_empty());
+}
+
+#[test]
+fn a_price_outside_the_approved_band_returns_to_the_person() {
+    let mut desk = Desk::new(Stage::Approve, Timing::Close);
+    desk.decide("17:00:00", Verdict::Approved, &[]).unwrap();
+    desk.open("2025-06-04");
+    desk.quote("14:58:00", [10.0, 11.5, 10.0]);
+    assert_eq!(desk.orders(), ["buy 4700 SH600001 10.20 working"]);
+    assert_eq!(desk.last_plan().0.id.0, "alpha-20250604-L2");
+    desk.decide("14:58:30", Verdict::Approved, &[]).unwrap();
+    assert_eq!(desk.orders()[1], "buy 4100 SZ300002 11.73 working");
+}
+
+#[test]
+fn an_ex_date_is_booked_once_and_rescales_the_approved_band() {
+    let mut desk = Desk::new(Stage::Approve, Timing::Close);
+    desk.decide("17:00:00", Verdict::Approved, &[]).unwrap();
+    desk.trade_the_close("2025-06-04");
+    desk.score("15:05:00", [C, B, A]);
+    desk.decide("17:00:00", Verdict::Approved, &[1]).unwrap();
+    let equity = desk.book().equity();
+    desk.open("2025-06-05");
+    let distribution = Some(Distribution { cash: dec!(0.25), bonus_shares: dec!(0.3) });
+    let ex_date = InstrumentDay { reference: price(7.5), limits: None, distribution, ..desk.details(A) };
+    for _ in 0..2 {
+        desk.restart("09:10:00");
+        desk.send("09:10:00", Event::Instruments(vec![ex_date])).unwrap();
+    }
+    assert_eq!((desk.book().equity(), desk.book().sellable(symbol(A))), (equity, Shares(6110)));
+    desk.quote("14:50:00", [7.5, 10.0, 10.0]);
+    assert_eq!(desk.orders(), ["sell 6110 SH600001 7.42 working"]);
+}
+
+#[test]
+fn a_halt_cancels_when_the_exchange_allows_and_survives_a_restart() {
+    let mut desk = Desk::new(Stage::Auto, Timing::Open);
+    desk.open("2025-06-04");
+    desk.quote("09:20:00", [10.0; 3]);
+    desk.command("09:21:00", Command::Halt(HaltScope::Instance(name()))).unwrap();
+    assert!(desk.orders().iter().all(|order| order.ends_with("working")), "no cancels from 09:20");
+    desk.quote("09:25:00", [10.0, 10.5, 10.0]);
+    desk.quote("09:30:00", [10.0; 3]);
+    assert_eq!(desk.orders(), ["buy 4700 SH600001 10.20 filled", "buy 4700 SZ300002 10.20 cancelled"]);
+
+    desk.restart("09:31:00");
+    desk.quote("09:31:03", [10.0; 3]);
+    assert_eq!(desk.obstacles(), [None, Some(RefusalCode::Halted)]);
+    assert!(matches!(
+        desk.command("09:31:04", Command::Resume(HaltScope::Everything)),
+        Err(CommandError::OtherHalt(_))
+    ));
+    desk.command("09:31:05", Command::Resume(HaltScope::Instance(name()))).unwrap();
+    assert_eq!(desk.orders()[2], "buy 4700 SZ300002 10.10 working");
+    assert_eq!(desk.engine.state.orders.keys().last().unwrap().to_string(), "E2N3");
+}
+
+#[test]
+fn suspended_and_stale_instruments_get_no_order_while_others_trade() {
+    let mut desk = Desk::new(Stage::Auto, Timing::Close);
+    desk.open("2025-06-04");
+    desk.send("09:00:00", Event::Instruments(vec![InstrumentDay { suspended: true, ..desk.details(A) }])).unwrap();
+    desk.quote("14:56:14", [10.0; 3]);
+    desk.send("14:57:15", Event::Tick).unwrap();
+    assert_eq!(desk.obstacles(), [Some(RefusalCode::Suspended), Some(RefusalCode::StaleQuote)]);
+    desk.quote("14:57:18", [10.0; 3]);
+    assert_eq!(desk.orders(), ["buy 4700 SZ300002 10.20 working"]);
+
+    desk.send("15:05:00", Event::Tick).unwrap();
+    assert_eq!(desk.orders(), ["buy 4700 SZ300002 10.20 expired"]);
+    assert_eq!(
+        Account { state: &desk.engine.state, instance: &desk.engine.state.instances[&name()] }.free_cash(),
+        dec!(100_000)
+    );
+}
+
+#[test]
+fn a_signal_waits_over_a_holiday_but_late_scores_are_discarded() {
+    let mut desk = Desk::unscored(Stage::Auto, Timing::Close, "2025-09-30");
+    desk.date = "2025-10-05";
+    desk.score("10:00:00", [A, B, C]);
+    assert_eq!((desk.last_plan().0.signal_day, desk.last_plan().0.trade_day), (day("2025-09-30"), day("2025-10-09")));
+
+    let mut desk = Desk::unscored(Stage::Auto, Timing::Open, "2025-06-03");
+    desk.open("2025-06-04");
+    desk.score("10:00:00", [A, B, C]);
+    assert!(desk.engine.state.plans.is_empty());
+    assert!(desk.records.iter().any(|record| matches!(record.fact, Fact::PlanMissed { .. })));
+}
+
+#[test]
+fn nothing_is_planned_past_the_calendar() {
+    let desk = Desk::unscored(Stage::Auto, Timing::Close, "2026-12-31");
+    assert!(desk.requests.is_empty());
+    let problem = desk.engine.state.instances[&name()].planning_problem.clone().unwrap();
+    assert!(problem.contains("2027-01-01 is outside the trading calendar"), "{problem}");
+}
+
+#[test]
+fn each_check_holds_on_both_sides_of_its_boundary() {
+    let mut desk = Desk::new(Stage::Auto, Timing::Close);
+    desk.trade_the_close("2025-06-04");
+    desk.score("15:05:00", [C, B, A]);
+    desk.open("2025-06-05");
+    desk.quote("14:00:00", [10.0; 3]);
+    let library = Library::built_in();
+    let (cost, standard) = (library.cost(ids::COST).unwrap(), library.risk(ids::RISK).unwrap());
+    let check = |line: usize, quantity, limit, adjust: &dyn Fn(&mut Instance, &mut qlive_policies::RiskPolicy)| {
+        let Engine { state, today, rules, now, .. } = &desk.engine;
+        let (mut instance, mut limits) = (state.instances[&name()].clone(), (**standard).clone());
+        adjust(&mut instance, &mut limits);
+        let plan = state.plans.values().next().unwrap();
+        let line = &plan.plan.lines[line];
+        let (details, quote) = (today.details.get(line.symbol), today.quotes.get(line.symbol));
+        let account = Account { state, instance: &instance };
+        let gate = Gate {
+            now: *now,
+            account,
+            plan,
+            line,
+            details,
+            quote,
+            market: &rules.market,
+            cost: &cost,
+            limits: &limits,
+        };
+        let intent = Intent { id: OrderId { epoch: 1, number: 9 }, quantity: Shares(quantity), limit: price(limit) };
+        gate.check(intent).err().map(|refusal| refusal.code.word())
+    };
+    let (sell, buy) = (0, 1);
+    assert_eq!(check(sell, 4700, 9.8, &|_, _| ()), None);
+    assert_eq!(check(sell, 4800, 9.8, &|_, _| ()), Some("sellable_shares"));
+    assert_eq!(check(sell, 4700, 9.79, &|_, _| ()), Some("price_cage"));
+    assert_eq!(check(sell, 100, 11.0, &|_, _| ()), None);
+    assert_eq!(check(sell, 100, 11.01, &|_, _| ()), Some("price_limit"));
+    assert_eq!(check(buy, 150, 10.0, &|_, _| ()), Some("lot"));
+    assert_eq!(check(buy, 100, 10.0, &|instance, _| instance.book.cash = dec!(1005.01)), None);
+    assert_eq!(check(buy, 100, 10.0, &|instance, _| instance.book.cash = dec!(1005.00)), Some("cash"));
+    assert_eq!(check(buy, 100, 10.0, &|_, limits| limits.max_order_value = dec!(1000)), None);
+    assert_eq!(check(buy, 100, 10.0, &|_, limits| limits.max_order_value = dec!(999.99)), Some("order_value"));
+    let rich = |cash| move |instance: &mut Instance, _: &mut qlive_policies::RiskPolicy| instance.book.cash = cash;
+    assert_eq!(check(buy, 5000, 10.0, &rich(dec!(106_000))), None);
+    assert_eq!(check(buy, 5000, 10.0, &rich(dec!(105_999.99))), Some("position_weight"));
+    assert_eq!(check(buy, 100, 10.0, &|instance, _| instance.stage = Stage::Approve), Some("not_approved"));
+}
+
+proptest! {
+    #![proptest_config(seeded(64))]
+
+    /// Whatever people and prices do, the books balance and no order leaves without the right to.
+    #[test]
+    fn no_order_escapes_and_the_books_balance(
+        steps in prop::collection::vec((0u8..14, prop::array::uniform3(905u32..1095)), 60),
+    ) {
+        let mut desk = Desk::new(Stage::Approve, Timing::Open);
+        let orders = [[C, B, A], [A, C, B], [B, A, C]];
+        for ((date, steps), ranking) in ["2025-06-04", "2025-06-05", "2025-06-06"].into_iter().zip(steps.chunks(20)).zip(orders) {
+            desk.open(date);
+            for (minute, (action, cents)) in (19..).zip(steps) {
+                let time = format!("09:{minute}:00");
+                let stage = |stage| Command::SetStage { instance: name(), stage };
+                _ = match action {
+                    0 => desk.command(&time, Command::Halt(HaltScope::Everything)),
+                    1 | 2 => desk.command(&time, Command::Resume(HaltScope::Everything)),
+                    3 => desk.command(&time, stage(Stage::Advice)),
+                    4 => desk.command(&time, stage(Stage::Approve)),
+                    5 => desk.command(&time, stage(Stage::Auto)),
+                    6 | 7 => desk.decide(&time, Verdict::Approved, &[]),
+                    8 => desk.decide(&time, Verdict::Rejected, &[1]),
+                    _ => Ok(()),
+                };
+                if *action == 9 {
+                    desk.restart(&time);
+                }
+                desk.quote(&format!("09:{minute}:01"), cents.map(|cents| f64::from(cents) / 100.0));
+            }
+            desk.score("15:05:00", ranking);
+        }
+
+        let (mut state, mut cash) = (State::default(), dec!(100_000));
+        for record in &desk.records {
+            match &record.fact {
+                Fact::OrderPlaced(order) => {
+                    let verdict = state.plans[&order.plan].progress[order.line as usize - 1].verdict;
+                    prop_assert!(state.halts.is_empty() && verdict != Some(Verdict::Rejected));
+                    prop_assert!(state.instances[&name()].stage == Stage::Auto || verdict == Some(Verdict::Approved));
+                }
+                Fact::Filled(fill) => {
+                    let order = &state.orders[&fill.order].terms;
+                    prop_assert!(order.side.accepts(order.limit, fill.price));
+                    let value = fill.price.value_of(fill.quantity);
+                    cash += if order.side == Side::Sell { value } else { -value } - fill.fees;
+                    prop_assert!(cash >= dec!(0));
+                }
+                _ => {}
+            }
+            apply(&mut state, record).unwrap();
+        }
+        prop_assert_eq!(cash, desk.book().cash);
+    }
+}

@@ -1,0 +1,57 @@
+//! Prices and sizes a line's orders from the live quote. Risk checks whatever comes out of here.
+
+use qlive_contracts::{Limits, Money, Order, Price, Refusal, RefusalCode, Shares, Side, Stage};
+use qlive_policies::{ExecutionPolicy, Phase};
+use qlive_risk::{Gate, Tradable, approved_band};
+
+/// The prices that bind a line: its approval's. At `auto` nobody approved, and only risk limits bind.
+pub fn binding_band(gate: &Gate<'_>, market: &Tradable<'_>) -> Option<Limits> {
+    let is_approved = gate.account.instance.stage == Stage::Approve;
+    is_approved.then(|| approved_band(&gate.plan.plan, gate.line, market.details, market.board.tick))
+}
+
+/// A limit that crosses the quote by the policy's margin, inside the cage, the day's limits and the band.
+pub fn limit_price(gate: &Gate<'_>, market: &Tradable<'_>, policy: &ExecutionPolicy) -> Price {
+    let (side, board, details) = (gate.line.side, market.board, market.details);
+    let (touch, is_continuous) = (market.quote.touch(side), market.phase == Phase::Continuous);
+    let margin = if is_continuous { policy.continuous_margin } else { policy.auction_margin };
+    let edge = |range: Limits| if side == Side::Buy { range.up } else { range.down };
+    let cage = board.cage_bound(details.day, side, touch).filter(|_| is_continuous);
+    let bounds = [cage, details.limits.map(edge), binding_band(gate, market).map(edge)];
+    bounds.into_iter().flatten().fold(board.reach(side, touch, margin), |limit, bound| side.tighter(limit, bound))
+}
+
+/// Whether the market has left an order behind, so that a new price is worth its place in the queue.
+pub fn needs_new_price(order: &Order, gate: &Gate<'_>, market: &Tradable<'_>, policy: &ExecutionPolicy) -> bool {
+    let (side, limit) = (order.terms.side, order.terms.limit);
+    market.phase == Phase::Continuous
+        && gate.now >= order.placed_at.plus_seconds(policy.reprice_after_seconds)
+        && !side.accepts(limit, market.quote.touch(side))
+        && !side.accepts(limit, limit_price(gate, market, policy))
+}
+
+/// The shares that `budget` buys at the quoted price, as far as cash and the approval reach at `limit`.
+pub fn buy_quantity(gate: &Gate<'_>, market: &Tradable<'_>, budget: Money, limit: Price) -> Result<Shares, Refusal> {
+    let (lot, touch) = (market.board.lot, market.quote.touch(Side::Buy));
+    let mut wanted = touch.shares_for(budget);
+    if binding_band(gate, market).is_some() {
+        wanted = wanted.min(limit.shares_for(gate.approved_value_left()));
+    }
+    if wanted < lot.minimum {
+        return Err(Refusal::new(RefusalCode::BelowOneLot, touch.value_of(lot.minimum), budget));
+    }
+    let free = gate.account.free_cash();
+    let affordable = limit.shares_for(free - gate.cost.fees(market.board.class, market.details.day, Side::Buy, free));
+    // If cash does not reach one lot, one lot goes to risk, which refuses it with the figures.
+    Ok(wanted.min(affordable).max(lot.minimum))
+}
+
+/// The size of the next order of a line that has `wanted` shares to go; zero when no order fits.
+pub fn next_slice(gate: &Gate<'_>, market: &Tradable<'_>, wanted: Shares, limit: Price) -> Shares {
+    let lot = market.board.lot;
+    let most = wanted.min(limit.shares_for(gate.limits.max_order_value).max(lot.minimum));
+    match gate.line.side {
+        Side::Buy => lot.largest_buy(most),
+        Side::Sell => lot.largest_sell(most, gate.account.free_shares(gate.line.symbol)),
+    }
+}

@@ -1,0 +1,24 @@
+//! What the stage and a person's verdict allow.
+
+use qlive_contracts::{InstrumentDay, Limits, Line, LineProgress, Plan, Price, Stage, Verdict};
+use rust_decimal::RoundingStrategy::{AwayFromZero, ToZero};
+
+pub fn is_cleared(stage: Stage, progress: &LineProgress) -> bool {
+    progress.end.is_none()
+        && match stage {
+            Stage::Advice => false,
+            Stage::Approve => progress.verdict == Some(Verdict::Approved),
+            Stage::Auto => progress.verdict != Some(Verdict::Rejected),
+        }
+}
+
+/// The prices that an approval of the line covers today, in whole ticks.
+pub fn approved_band(plan: &Plan, line: &Line, details: &InstrumentDay, tick: Price) -> Limits {
+    // A follow-up plan is priced on the day itself, so the ex-date is in its prices already.
+    let is_ex_date = details.distribution.is_some() && plan.follows.is_none();
+    let ratio = details.reference.yuan().checked_div(line.price.yuan()).filter(|_| is_ex_date).unwrap_or(1.into());
+    Limits {
+        down: line.lowest_price.scaled(ratio, tick, AwayFromZero),
+        up: line.highest_price.scaled(ratio, tick, ToZero),
+    }
+}

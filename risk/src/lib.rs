@@ -1,0 +1,11 @@
+//! Pre-trade checks. Only this crate can make a [`CheckedOrder`], and a venue takes nothing else.
+
+mod account;
+mod clearance;
+mod release;
+mod review;
+
+pub use account::Account;
+pub use clearance::{approved_band, is_cleared};
+pub use release::{CheckedOrder, Gate, Intent, Tradable};
+pub use review::review_line;
