@@ -1,0 +1,92 @@
+use std::path::Path;
+
+use qlive_contracts::{
+    BadInput,
+    bundle::{Bundle, Processor, Rule},
+};
+use qlive_testkit::day;
+
+const WORKFLOW: &str = "
+period: &period {start_time: 2024-01-01, end_time: 2025-06-30 00:00:00}
+task:
+  model: {class: qlib.contrib.model.gbdt.LGBModel}
+  dataset:
+    class: DatasetH
+    kwargs:
+      handler: {class: Alpha158, kwargs: {<<: *period, instruments: csi300}}
+      segments: {test: [2025-01-01, '2025-12-31']}
+  record:
+    - class: PortAnaRecord
+      kwargs:
+        config:
+          strategy: {class: TopkDropoutStrategy, kwargs: {signal: <PRED>, topk: 5, n_drop: 1, only_tradable: True}}
+          backtest:
+            account: 1_000_000
+            exchange_kwargs: {deal_price: [$open, $close], trade_unit: null}
+";
+const PROCESSORS: &str =
+    r#"[{"class": "RobustZScoreNorm", "mean_train": {"A": 1, "B": null}, "std_train": {"A": 2, "B": null}}]"#;
+const MODEL: &str =
+    "tree\nnum_tree_per_iteration=1\nmax_feature_idx=1\nTree=0\nnum_leaves=1\nleaf_value=1\nend of trees\n";
+
+fn import(edit: impl Fn(&str) -> String) -> Result<Bundle, BadInput> {
+    let files = [
+        ("conf.yaml", WORKFLOW),
+        ("features.json", r#"{"B": "$open", "A": "$close"}"#),
+        ("processors.json", PROCESSORS),
+        ("model.txt", MODEL),
+    ];
+    crate::import_files(Path::new(""), files.map(|(name, text)| (name, edit(text).into_bytes())).into())
+}
+
+#[test]
+fn settings_left_out_take_qlibs_defaults() {
+    let bundle = import(str::to_owned).unwrap();
+    let (manifest, research) = (bundle.manifest(), &bundle.manifest().research);
+    let Rule::TopkDropout(rule) = manifest.rule;
+    assert_eq!((rule.hold_thresh, rule.risk_degree, rule.only_tradable), (1, 0.95, true));
+    assert_eq!((research.start, research.last_signal_day, research.end), (day("2025-01-01"), day("2025-06-30"), None));
+    assert_eq!(
+        (research.capital, research.buy_cost, research.sell_cost, research.trade_unit),
+        (1e6, 0.0015, 0.0025, None)
+    );
+    assert_eq!((&*research.buy_price_field, &*research.sell_price_field), ("open", "close"));
+    let in_column_order =
+        Processor::RobustZScore { median: vec![None, Some(1.0)], scale: vec![None, Some(2.0)], clip: true };
+    assert_eq!(manifest.processors, [in_column_order]);
+}
+
+#[test]
+fn files_saved_on_windows_give_the_same_bundle() {
+    let saved = import(|text| format!("\u{feff}{}", text.replace('\n', "\r\n"))).unwrap();
+    assert_eq!(saved.hash(), import(str::to_owned).unwrap().hash());
+}
+
+#[test]
+fn what_cannot_be_reproduced_is_refused_at_its_place() {
+    let strategy = "conf.yaml, at task.record[0].kwargs.config.strategy";
+    for (from, to, expected) in [
+        ("topk: 5", "topk: five", format!("{strategy}.kwargs.topk: expected a whole number")),
+        ("topk: 5,", "", format!("{strategy}.kwargs.topk: missing")),
+        (
+            "topk: 5",
+            "topk: 5, method_buy: random",
+            format!("{strategy}.kwargs.method_buy: \"random\" is not supported"),
+        ),
+        ("topk: 5", "topk: 5, stop_loss: 0.1", format!("{strategy}.kwargs.stop_loss: this setting is not supported")),
+        ("TopkDropoutStrategy", "SoftTopkStrategy", format!("{strategy}: SoftTopkStrategy is not supported")),
+        ("topk: 5", "topk: {{ topk }}", "conf.yaml, line 14: this is a template".into()),
+        ("trade_unit: null", "volume_threshold: {all: 1}", "volume_threshold: this setting is not supported".into()),
+        ("csi300", "../../secrets", "instruments: \"../../secrets\" is not the name of a market".into()),
+        ("PortAnaRecord", "SignalRecord", "task.record: there is no PortAnaRecord".into()),
+        ("'2025-12-31'", "31/12/2025", "segments.test[1]: \"31/12/2025\" is not a date".into()),
+        ("\"B\": \"$open\"", "\"A\": \"$open\"", "features.json: the name \"A\" appears twice at line 1".into()),
+        ("\"$close\"", "\"Ref($close,-2)\"", "features.json, expression \"A\", column 12: a negative window".into()),
+        ("\"A\": 2, ", "", "processors.json, at [0].std_train: there is no fitted value for feature \"A\"".into()),
+        ("RobustZScoreNorm", "CSRankNorm", "processors.json, at [0]: CSRankNorm is not supported".into()),
+        ("max_feature_idx=1", "max_feature_idx=2", "model.txt: the model takes 3 columns, but there are 2".into()),
+    ] {
+        let message = import(|text| text.replace(from, to)).unwrap_err().to_string();
+        assert!(message.contains(&expected), "{message}");
+    }
+}

@@ -1,0 +1,160 @@
+//! Reads a Qlib workflow file. Where a setting is absent, Qlib's own default stands.
+
+use qlive_contracts::{
+    BadInput, Day, MAX_CAPITAL,
+    bundle::{Research, Rule, TopkDropout, Universe},
+    files,
+};
+use serde_json::{Value, json};
+
+use crate::node::Node;
+
+pub(crate) struct Workflow {
+    pub(crate) stream_start: Option<Day>,
+    pub(crate) universe: Universe,
+    pub(crate) rule: Rule,
+    pub(crate) research: Research,
+}
+
+pub(crate) fn read(text: &str, file: &str) -> Result<Workflow, BadInput> {
+    if let Some(line) = text.lines().position(|line| line.split('#').next().is_some_and(|code| code.contains("{{"))) {
+        return Err(BadInput::at_line(file, line + 1, "this is a template; export the configuration that really ran"));
+    }
+    let document: Value = files::parse_yaml(text, file)?;
+    let root = Node::root(file, &document);
+    root.at("qlib_init.region").require_default(&["cn"])?;
+    root.at("task.model").require_class("LGBModel")?;
+    root.at("task.dataset").require_class("DatasetH")?;
+    let handler = root.at("task.dataset.kwargs.handler.kwargs");
+    handler.at("freq").require_default(&["day"])?;
+    for setting in ["filter_pipe", "inst_processors", "shared_processors", "data_loader.kwargs.filter_pipe"] {
+        handler.at(setting).require_default(&[])?;
+    }
+    let stream_start = handler.at("start_time").optional(Node::parsed)?;
+
+    let test = root.at("task.dataset.kwargs.segments.test");
+    let [first, last] = &test.list()?[..] else { return test.fail("expected a first and a last day") };
+    let handler_end: Option<Day> = handler.at("end_time").optional(Node::parsed)?;
+    let (first, last): (Day, Day) = (first.parsed()?, last.parsed()?);
+    let signal_days = (first.max(stream_start.unwrap_or(first)), last.min(handler_end.unwrap_or(last)));
+    if signal_days.0 > signal_days.1 {
+        return test.fail("no day of the test segment lies inside the handler's period");
+    }
+
+    let records = root.at("task.record");
+    let is_backtest = |record: &Node<'_>| record.class().is_ok_and(|class| class == "PortAnaRecord");
+    let Some(record) = records.one_or_many().into_iter().find(is_backtest) else {
+        return records.fail("there is no PortAnaRecord, so the run has no strategy to trade");
+    };
+    let default_config = default_backtest();
+    let config = Some(record.at("kwargs.config")).filter(Node::is_given).unwrap_or(Node::root(file, &default_config));
+    check_executor(&config.at("executor"))?;
+    Ok(Workflow {
+        stream_start,
+        universe: universe(&handler.at("instruments"), "csi500")?,
+        rule: Rule::TopkDropout(strategy(&config.at("strategy"))?),
+        research: backtest(&config.at("backtest"), signal_days)?,
+    })
+}
+
+/// What `PortAnaRecord` runs when it is given no configuration.
+fn default_backtest() -> Value {
+    json!({
+        "strategy": {"class": "TopkDropoutStrategy", "kwargs": {"topk": 50, "n_drop": 5}},
+        "backtest": {"account": 1e8, "exchange_kwargs": {"open_cost": 0.0005, "close_cost": 0.0015}},
+    })
+}
+
+fn universe(node: &Node<'_>, default: &str) -> Result<Universe, BadInput> {
+    if node.value.is_array() {
+        return Ok(Universe::Instruments(node.list()?.iter().map(Node::parsed).collect::<Result<_, _>>()?));
+    }
+    match node.optional(Node::text)?.unwrap_or(default) {
+        market if files::is_plain_name(market) => Ok(Universe::Market(market.to_owned())),
+        market => node.fail(format!("{market:?} is not the name of a market")),
+    }
+}
+
+fn check_executor(executor: &Node<'_>) -> Result<(), BadInput> {
+    executor.optional(|executor| executor.require_class("SimulatorExecutor"))?;
+    executor.at("kwargs.time_per_step").require_default(&["day", "1day", "1d"])?;
+    executor.at("kwargs.trade_type").require_default(&["serial"])?;
+    executor.at("kwargs.settle_type").require_default(&["None"])
+}
+
+fn strategy(strategy: &Node<'_>) -> Result<TopkDropout, BadInput> {
+    strategy.require_class("TopkDropoutStrategy")?;
+    let settings = strategy.at("kwargs");
+    settings.require_known(
+        "signal model dataset topk n_drop hold_thresh risk_degree only_tradable forbid_all_trade_at_limit \
+         method_buy method_sell",
+    )?;
+    // The other choice for these is `random`, which no replay can repeat.
+    settings.at("method_buy").require_default(&["top"])?;
+    settings.at("method_sell").require_default(&["bottom"])?;
+    Ok(TopkDropout {
+        topk: settings.at("topk").count(1)?,
+        n_drop: settings.at("n_drop").count(0)?,
+        hold_thresh: settings.at("hold_thresh").optional(|node| node.count(0))?.unwrap_or(1),
+        risk_degree: settings.at("risk_degree").optional(|node| node.between(0.0, 10.0))?.unwrap_or(0.95),
+        only_tradable: settings.at("only_tradable").optional(Node::flag)?.unwrap_or(false),
+        forbid_all_trade_at_limit: settings.at("forbid_all_trade_at_limit").optional(Node::flag)?.unwrap_or(true),
+    })
+}
+
+fn backtest(backtest: &Node<'_>, (first_signal_day, last_signal_day): (Day, Day)) -> Result<Research, BadInput> {
+    backtest.require_known("start_time end_time account benchmark exchange_kwargs pos_type")?;
+    backtest.at("pos_type").require_default(&["Position"])?;
+    let exchange = backtest.at("exchange_kwargs");
+    exchange.require_known(
+        "freq codes subscribe_fields deal_price limit_threshold open_cost close_cost min_cost impact_cost trade_unit",
+    )?;
+    exchange.at("freq").require_default(&["day"])?;
+    let mut account = backtest.at("account");
+    if account.value.is_object() {
+        account.require_known("cash")?;
+        account = account.at("cash");
+    }
+    let benchmark = backtest.at("benchmark").optional(|node| node.one_or_many().iter().map(Node::parsed).collect())?;
+    let rate =
+        |name: &str, default: f64| Ok(exchange.at(name).optional(|node| node.between(0.0, 1.0))?.unwrap_or(default));
+    let deal_price = exchange.at("deal_price");
+    let (buy_price_field, sell_price_field) = match &deal_price.one_or_many()[..] {
+        [both] => (price_field(both)?, price_field(both)?),
+        [buy, sell] => (price_field(buy)?, price_field(sell)?),
+        _ => return deal_price.fail("expected one price, or one for buys and one for sells"),
+    };
+    let research = Research {
+        first_signal_day,
+        last_signal_day,
+        start: backtest.at("start_time").optional(Node::parsed)?.unwrap_or(first_signal_day),
+        end: backtest.at("end_time").optional(Node::parsed)?,
+        capital: account.optional(|node| node.between(1.0, MAX_CAPITAL as f64))?.unwrap_or(1e9),
+        benchmark: benchmark.unwrap_or_else(|| "SH000300".parse().into_iter().collect()),
+        quoted: universe(&exchange.at("codes"), "all")?,
+        buy_price_field,
+        sell_price_field,
+        limit_threshold: exchange.at("limit_threshold").optional(Node::number)?.unwrap_or(0.095),
+        buy_cost: rate("open_cost", 0.0015)?,
+        sell_cost: rate("close_cost", 0.0025)?,
+        min_cost: exchange.at("min_cost").optional(|node| node.between(0.0, MAX_CAPITAL as f64))?.unwrap_or(5.0),
+        impact_cost: exchange.at("impact_cost").optional(|node| node.between(0.0, 1e6))?.unwrap_or(0.0),
+        // Here alone a null differs from no setting: it switches lots off.
+        trade_unit: match exchange.value.get("trade_unit") {
+            None => Some(100),
+            Some(_) => exchange.at("trade_unit").optional(|node| node.count(1))?,
+        },
+    };
+    if research.end.is_some_and(|end| end < research.start) {
+        return backtest.at("end_time").fail("the backtest ends before it starts");
+    }
+    Ok(research)
+}
+
+fn price_field(node: &Node<'_>) -> Result<String, BadInput> {
+    let field = node.optional(Node::text)?.unwrap_or("close").trim_start_matches('$');
+    if field.is_empty() || !field.chars().all(|c| c.is_alphanumeric() || c == '_') {
+        return node.fail("only a field such as close, open or vwap is supported as a deal price");
+    }
+    Ok(field.to_lowercase())
+}

@@ -1,0 +1,25 @@
+# The daemon's configuration. Relative paths start at this folder. Changes apply at the next start.
+format_version: 1
+
+# The Qlib data folder that strategies are scored from. Keep it updated each evening.
+history: null
+
+gateway:
+  # Where quotes come from. It must be on this machine; reach another through a tunnel.
+  url: ws://127.0.0.1:7801
+  # A file with the token that the gateway asks for, if it asks for one.
+  token_file: null
+  # `host` for a real market. `gateway` follows a simulated gateway's clock.
+  clock: host
+
+control:
+  # The gRPC service, on loopback only. Port 0 takes a free port, which the command line finds by itself.
+  listen: 127.0.0.1:0
+
+# Ids of files in policies/. `cost`, `risk` and `execution` are the defaults for new instances.
+policies:
+  market: market_cn_v1
+  as_of: as_of_standard_v1
+  cost: cost_retail_v1
+  risk: risk_standard_v1
+  execution: execution_standard_v1

@@ -1,0 +1,108 @@
+use std::path::{Path, PathBuf};
+
+use qlive_contracts::{BadInput, Calendar, Day, Hash, files};
+use qlive_policies::{BUILT_IN_CALENDAR, Library};
+
+use crate::{Config, Setup};
+
+/// The folder that holds everything of one daemon.
+#[derive(Debug, Clone)]
+pub struct Home {
+    root: PathBuf,
+}
+
+impl Home {
+    /// A folder that may or may not be a home yet.
+    pub fn at(root: &Path) -> Self {
+        Self { root: root.to_owned() }
+    }
+
+    pub fn open(root: &Path) -> Result<Self, BadInput> {
+        let home = Self::at(root);
+        if home.exists() {
+            return Ok(home);
+        }
+        Err(BadInput::new(
+            root.display(),
+            "not a qlive home, as it has no qlive.yaml; check --home, or run `qlive init`",
+        ))
+    }
+
+    pub fn exists(&self) -> bool {
+        self.config_path().is_file()
+    }
+
+    /// The configuration is written last, so a folder is a home only once it is a whole one.
+    pub fn create(&self, setup: &Setup) -> Result<(), BadInput> {
+        Library::write_built_in(&self.policies())?;
+        match &setup.calendar {
+            Some(calendar) => self.write_calendar(calendar)?,
+            None => files::write_whole(&self.calendar_path(), BUILT_IN_CALENDAR)?,
+        }
+        files::write_whole(&self.config_path(), setup.text())
+    }
+
+    pub fn write_calendar(&self, calendar: &Calendar) -> Result<(), BadInput> {
+        files::write_yaml(&self.calendar_path(), calendar)
+    }
+
+    pub fn config(&self) -> Result<Config, BadInput> {
+        Config::read(&self.config_path())
+    }
+
+    pub fn calendar(&self) -> Result<Calendar, BadInput> {
+        files::read_yaml(&self.calendar_path())
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn config_path(&self) -> PathBuf {
+        self.root.join("qlive.yaml")
+    }
+
+    pub fn calendar_path(&self) -> PathBuf {
+        self.root.join("calendar.yaml")
+    }
+
+    pub fn policies(&self) -> PathBuf {
+        self.root.join("policies")
+    }
+
+    pub fn journal(&self) -> PathBuf {
+        self.root.join("journal.sqlite")
+    }
+
+    pub fn tapes(&self) -> PathBuf {
+        self.root.join("tapes")
+    }
+
+    pub fn bundle(&self, hash: Hash) -> PathBuf {
+        self.root.join("bundles").join(hash.to_string())
+    }
+
+    /// The bars that the feed gave for a day.
+    pub fn feed_bars(&self, day: Day) -> PathBuf {
+        self.root.join("bars").join(format!("{day}.json"))
+    }
+
+    pub fn control_token(&self) -> PathBuf {
+        self.root.join("control.token")
+    }
+
+    /// Held by the running daemon. The operating system frees it however the daemon ends.
+    pub fn lock(&self) -> PathBuf {
+        self.root.join("daemon.lock")
+    }
+
+    /// Where the running daemon's gRPC service listens.
+    pub fn control_address(&self) -> PathBuf {
+        self.root.join("control.address")
+    }
+
+    /// The counters and latencies of the last daemon that stopped cleanly.
+    pub fn last_health(&self) -> PathBuf {
+        self.root.join("last-health.json")
+    }
+}

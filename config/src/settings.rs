@@ -1,0 +1,170 @@
+use std::{
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    str::FromStr,
+};
+
+use qlive_contracts::{BadInput, Calendar, files};
+use serde::Deserialize;
+
+const FORMAT_VERSION: u32 = 1;
+const EXAMPLE: &str = include_str!("../qlive.yaml");
+
+/// `qlive.yaml`, whose example explains each setting. A misspelt setting is an error, never ignored.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    #[serde(rename = "format_version")]
+    _format_version: u32,
+    pub history: Option<PathBuf>,
+    pub gateway: Gateway,
+    pub control: Control,
+    pub policies: PolicyIds,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Gateway {
+    #[serde(deserialize_with = "loopback_url")]
+    pub url: String,
+    pub token_file: Option<PathBuf>,
+    pub clock: ClockSource,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ClockSource {
+    #[default]
+    Host,
+    Gateway,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Control {
+    pub listen: LoopbackAddress,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PolicyIds {
+    pub market: String,
+    pub as_of: String,
+    pub cost: String,
+    pub risk: String,
+    pub execution: String,
+}
+
+/// Tokens travel unencrypted, so nothing listens or connects beyond this machine.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+pub struct LoopbackAddress(pub SocketAddr);
+
+impl FromStr for LoopbackAddress {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let address: SocketAddr = (text.replacen("localhost", "127.0.0.1", 1).parse())
+            .map_err(|_| format!("{text:?} is not an address and port such as 127.0.0.1:7801"))?;
+        if address.ip().is_loopback() {
+            return Ok(Self(address));
+        }
+        Err(format!("{text} is not a loopback address, and there is no TLS; use 127.0.0.1 and a tunnel"))
+    }
+}
+
+impl TryFrom<String> for LoopbackAddress {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+fn loopback_url<'de, D: serde::Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+    let url = String::deserialize(input)?;
+    let address = url.strip_prefix("ws://").and_then(|rest| rest.split('/').next());
+    let address = address.ok_or_else(|| format!("{url:?} is not a URL such as ws://127.0.0.1:7801"));
+    address.and_then(str::parse::<LoopbackAddress>).map_err(serde::de::Error::custom)?;
+    Ok(url)
+}
+
+impl Config {
+    pub(crate) fn read(path: &Path) -> Result<Self, BadInput> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format_version: u32,
+        }
+
+        let text = files::read_text(path)?;
+        let Versioned { format_version } = files::parse_yaml(&text, path.display())?;
+        if format_version != FORMAT_VERSION {
+            let cause = format!("format_version is {format_version}, and this qlive reads {FORMAT_VERSION}");
+            return Err(BadInput::new(path.display(), cause));
+        }
+        let mut config: Self = files::parse_yaml(&text, path.display())?;
+        for relative in [&mut config.history, &mut config.gateway.token_file].into_iter().flatten() {
+            *relative = path.with_file_name("").join(&relative);
+        }
+        Ok(config)
+    }
+}
+
+/// How a new home's configuration differs from the example.
+#[derive(Debug, Clone, Default)]
+pub struct Setup {
+    pub history: Option<PathBuf>,
+    pub clock: ClockSource,
+    /// In place of the built-in one.
+    pub calendar: Option<Calendar>,
+}
+
+impl Setup {
+    pub(crate) fn text(&self) -> String {
+        let mut text = EXAMPLE.to_owned();
+        if self.clock == ClockSource::Gateway {
+            text = text.replace("clock: host", "clock: gateway");
+        }
+        if let Some(history) = &self.history {
+            // Single quotes keep a Windows path's backslashes as they are.
+            text = text
+                .replace("history: null", &format!("history: '{}'", history.display().to_string().replace('\'', "''")));
+        }
+        text
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> Result<Config, BadInput> {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("qlive.yaml"), text).unwrap();
+        Config::read(&folder.path().join("qlive.yaml"))
+    }
+
+    #[test]
+    fn any_history_path_survives_the_example() {
+        let history = r"Tom's 数据: #1\new";
+        let config =
+            read(&Setup { history: Some(history.into()), clock: ClockSource::Gateway, calendar: None }.text()).unwrap();
+        assert!(config.history.unwrap().ends_with(history));
+        assert_eq!(config.gateway.clock, ClockSource::Gateway);
+    }
+
+    #[test]
+    fn a_bad_setting_names_its_line_and_cause() {
+        for (from, to, cause, line) in [
+            ("  clock: host", "  clok: host", "clok", "line 13"),
+            ("clock: host", "clock: wall", "wall", "line 13"),
+            ("listen: 127.0.0.1:0", "listen: 0.0.0.0:7802", "not a loopback address", "line 17"),
+            ("ws://127.0.0.1:7801", "ws://127.0.0.1:1@example.invalid:2", "not an address", "line 9"),
+            ("ws://127.0.0.1:7801", "http://127.0.0.1:7801", "not a URL", "line 9"),
+            ("format_version: 1", "format_version: 2\nnew: true", "format_version is 2", ""),
+        ] {
+            let message = read(&EXAMPLE.replace(from, to)).unwrap_err().to_string();
+            assert!([cause, line, "qlive.yaml"].iter().all(|part| message.contains(part)), "{message}");
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Runs a tape segment through a fresh engine, and compares its decisions with the journal's.
+
+use std::sync::Arc;
+
+use qlive_contracts::{Input, Record, SegmentHeader, State};
+use qlive_engine::{DECISION_VERSION, Effects, Engine, Rules};
+use qlive_policies::Library;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Verdict {
+    Matched { inputs: u64 },
+    Mismatch(String),
+    Unchecked(String),
+}
+
+/// What the journal says of one segment.
+#[derive(Debug, Clone, Default)]
+pub struct SegmentAudit {
+    /// The sum of all earlier facts.
+    pub state_before: State,
+    pub records: Vec<Record>,
+}
+
+impl SegmentAudit {
+    /// Inputs after the segment's last fact are not read: after a crash they are void. `next_input` gives
+    /// `None` at the end of the tape.
+    pub fn run<E: ToString>(
+        &self,
+        header: SegmentHeader,
+        mut next_input: impl FnMut() -> Result<Option<Input>, E>,
+        library: &Arc<Library>,
+    ) -> Verdict {
+        if header.decision_version != DECISION_VERSION {
+            let version = header.decision_version;
+            return Verdict::Unchecked(format!("decision version {version}, and this qlive has {DECISION_VERSION}"));
+        }
+        if header.state != self.state_before {
+            return Verdict::Mismatch("the tape starts from another state than the journal's".to_owned());
+        }
+        let mut now = header.state.last_at;
+        let engine = Rules::of_segment(Arc::clone(library), &header).and_then(|rules| Engine::new(rules, header.state));
+        let mut engine = match engine {
+            Ok(engine) => engine,
+            Err(error) => return Verdict::Unchecked(error.to_string()),
+        };
+        let (mut expected, mut effects, mut inputs) = (&self.records[..], Effects::default(), 0);
+        while let Some(awaited) = expected.first() {
+            let input = match next_input() {
+                Ok(Some(input)) if input.at >= now => input,
+                Ok(Some(input)) => return Verdict::Mismatch(format!("time goes back at input {}", input.number)),
+                Ok(None) => {
+                    return Verdict::Unchecked(format!("the tape is torn: it ends before input {}", awaited.input));
+                }
+                Err(error) => return Verdict::Unchecked(error.to_string()),
+            };
+            (now, inputs) = (input.at, inputs + 1);
+            // A refused command shows as the facts that it did not cause.
+            _ = engine.handle(&input, &mut effects);
+            let journalled;
+            (journalled, expected) = expected.split_at(expected.partition_point(|record| record.input <= input.number));
+            if journalled != effects.records {
+                return Verdict::Mismatch(first_difference(&input, journalled, &effects.records));
+            }
+            effects = Effects::default();
+        }
+        Verdict::Matched { inputs }
+    }
+}
+
+fn first_difference(input: &Input, journalled: &[Record], replayed: &[Record]) -> String {
+    let same = journalled.iter().zip(replayed).take_while(|(one, other)| one == other).count();
+    let show = |records: &[Record]| match records.get(same) {
+        Some(record) => format!("{:?}", record.fact).chars().take(400).collect(),
+        None => "nothing".to_owned(),
+    };
+    format!(
+        "at input {} ({}) the journal has {}, but the replay gives {}",
+        input.number,
+        input.at,
+        show(journalled),
+        show(replayed)
+    )
+}

@@ -1,0 +1,155 @@
+//! Exchange rules: the daemon's own engine, fed by a simulated market with no socket or disk between.
+
+use std::sync::Arc;
+
+use qlive_contracts::{
+    BadInput, Command, Event, Fact, Hash, Input, InstanceName, InstanceSpec, Locate, Money, Order, Record,
+    ScoreOutcome, ScoreResult, Signature, Stage, State, Timestamp, Venue, cents,
+};
+use qlive_engine::{Effects, Engine, Rules};
+use qlive_market::{History, Provider, SimulatedMarket};
+use qlive_policies::ids;
+use qlive_strategies::{Scorer, Strategy};
+use rust_decimal::{Decimal, prelude::ToPrimitive};
+
+use crate::{Ledger, OrderRow, Period, PositionRow, Replay, benchmark, tables::Close};
+
+/// A paper instance that starts as its research run did, under policies wide enough to let it trade.
+pub fn research_spec(
+    name: InstanceName,
+    bundle: Hash,
+    strategy: &Strategy,
+    period: &Period,
+    rules: &Rules,
+) -> InstanceSpec {
+    let manifest = strategy.manifest();
+    InstanceSpec {
+        name,
+        bundle,
+        capital: cents(Decimal::try_from(manifest.research.capital).unwrap_or_default()),
+        venue: Venue::Paper,
+        policies: rules.pin(ids::COST, ids::RESEARCH_RISK, ids::EXECUTION).expect("they are built in"),
+        rule: manifest.rule.clone(),
+        timing: manifest.research.timing(),
+        first_signal_day: Some(period.first_signal_day),
+    }
+}
+
+/// An engine with one instance at `auto`, whose score requests are answered at once.
+#[derive(Debug)]
+pub struct Simulation {
+    engine: Engine,
+    rules: Rules,
+    history: History,
+    scorer: Scorer,
+    period: Period,
+    inputs: u64,
+}
+
+impl Simulation {
+    /// Returns with the facts of starting and deploying.
+    pub fn start(
+        strategy: &Arc<Strategy>,
+        spec: InstanceSpec,
+        provider: &Provider,
+        period: &Period,
+        rules: &Rules,
+    ) -> Result<(Self, Vec<Record>), BadInput> {
+        let (history, scorer) = strategy.start(provider)?;
+        let engine = Engine::new(rules.clone(), State::default()).at("the policies")?;
+        let mut simulation = Self { engine, rules: rules.clone(), history, scorer, period: period.clone(), inputs: 0 };
+        let dawn = SimulatedMarket::dawn(period.first_day());
+        let mut records = simulation.step(dawn, Event::Start { epoch: 1 })?;
+        let command = Command::Deploy { spec: Box::new(spec), stage: Stage::Auto };
+        records.extend(simulation.step(dawn, Event::Command { command, by: Signature::default() })?);
+        Ok((simulation, records))
+    }
+
+    pub fn step(&mut self, at: Timestamp, event: Event) -> Result<Vec<Record>, BadInput> {
+        let (mut effects, mut events) = (Effects::default(), vec![event]);
+        while let Some(event) = events.pop() {
+            self.inputs += 1;
+            self.engine.handle(&Input { number: self.inputs, at, event }, &mut effects).at("the replay")?;
+            for request in effects.score_requests.drain(..).filter(|request| request.day <= self.period.last_signal_day)
+            {
+                let as_of = &self.rules.as_of;
+                let row = self.history.as_of(request.as_of, as_of).day(request.day);
+                let scores = row.and_then(|row| self.scorer.score(row, as_of.membership_carry_days)).at("the data")?;
+                events.push(Event::Scored(ScoreResult { request, outcome: ScoreOutcome::Scores(scores) }));
+            }
+        }
+        Ok(effects.records)
+    }
+}
+
+/// `progress` is told of each day traded, with the number that there are.
+pub fn replay_exchange(
+    strategy: &Arc<Strategy>,
+    spec: InstanceSpec,
+    provider: &Provider,
+    period: &Period,
+    rules: &Rules,
+    progress: &mut dyn FnMut(usize),
+) -> Result<Replay, BadInput> {
+    let (first, last) = (period.first_day(), period.last_day());
+    let market = SimulatedMarket::from_daily_bars(provider, first, last, Arc::clone(&rules.market), &rules.as_of)?;
+    let bench = benchmark::returns(&strategy.manifest().research.benchmark, provider, period, &rules.as_of)?;
+    let (name, capital) = (spec.name.clone(), float(spec.capital));
+    let (mut simulation, mut records) = Simulation::start(strategy, spec, provider, period, rules)?;
+    let (mut ledger, mut replay) = (Ledger::default(), Replay::default());
+    for (&date, bench) in period.days.iter().zip(bench) {
+        for step in market.steps(date) {
+            records.extend(simulation.step(step.at, step.event)?);
+        }
+        for record in records.drain(..) {
+            ledger.add(&record).expect("the engine has applied it already");
+            if let Fact::ScoresUsed { day, scores, .. } = record.fact {
+                replay.scores.push((day, scores.scores));
+            }
+        }
+        let book = &ledger.state.instances[&name].book;
+        let account = float(book.equity());
+        replay.positions.extend(book.positions.iter().map(|(&instrument, position)| PositionRow {
+            date,
+            instrument,
+            amount: position.quantity.0 as f64,
+            price: position.mark.as_f64(),
+            weight: float(position.value()) / account,
+            count_day: rules.calendar.between(position.opened_on, date).len() as u32,
+        }));
+        let total = |part: fn(&Order) -> Money| float(ledger.orders().map(part).sum());
+        let (total_turnover, total_cost) = (total(|order| order.filled_value), total(|order| order.fees));
+        let close = Close {
+            date,
+            account,
+            value: float(book.stock_value()),
+            cash: float(book.cash),
+            total_turnover,
+            total_cost,
+        };
+        replay.add_close(close, capital, bench);
+        progress(period.days.len());
+    }
+    replay.orders = ledger.orders().map(order_row).collect();
+    replay.fills = Some(ledger.fills);
+    Ok(replay)
+}
+
+/// The price is the mean of the fills, or the limit if there were none.
+fn order_row(order: &Order) -> OrderRow {
+    OrderRow {
+        date: order.placed_at.day(),
+        instrument: order.terms.symbol,
+        side: order.terms.side,
+        amount: order.terms.quantity.0 as f64,
+        deal_amount: order.filled.0 as f64,
+        factor: 1.0,
+        price: float(order.filled_value.checked_div(order.filled.0.into()).unwrap_or(order.terms.limit.yuan())),
+        value: float(order.filled_value),
+        cost: float(order.fees),
+    }
+}
+
+fn float(money: Money) -> f64 {
+    money.to_f64().unwrap_or(f64::NAN)
+}

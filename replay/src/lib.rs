@@ -1,0 +1,19 @@
+//! Drives history and tapes through the engine, and keeps the books of research rules. It takes facts and
+//! returns data; loading and rendering belong to its caller.
+
+mod audit;
+mod benchmark;
+mod exchange;
+mod ledger;
+mod period;
+mod research;
+mod tables;
+#[cfg(test)]
+mod tests;
+
+pub use audit::{SegmentAudit, Verdict};
+pub use exchange::{Simulation, replay_exchange, research_spec};
+pub use ledger::{Ledger, LedgerFill};
+pub use period::Period;
+pub use research::replay_research;
+pub use tables::{OrderRow, PositionRow, Replay, ReportRow};

@@ -1,0 +1,87 @@
+//! A replay's results, in the shape of Qlib's own.
+
+use qlive_contracts::{Day, Score, Side, Symbol};
+
+use crate::LedgerFill;
+
+/// Under research rules amounts and prices are adjusted; under exchange rules they are shares and CNY.
+#[derive(Debug, Clone, Default)]
+pub struct Replay {
+    /// By signal day.
+    pub scores: Vec<(Day, Vec<Score>)>,
+    pub orders: Vec<OrderRow>,
+    pub positions: Vec<PositionRow>,
+    pub report: Vec<ReportRow>,
+    /// Only under exchange rules.
+    pub fills: Option<Vec<LedgerFill>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct OrderRow {
+    pub date: Day,
+    pub instrument: Symbol,
+    pub side: Side,
+    pub amount: f64,
+    pub deal_amount: f64,
+    pub factor: f64,
+    pub price: f64,
+    pub value: f64,
+    pub cost: f64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct PositionRow {
+    pub date: Day,
+    pub instrument: Symbol,
+    pub amount: f64,
+    pub price: f64,
+    pub weight: f64,
+    pub count_day: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct ReportRow {
+    pub date: Day,
+    pub account: f64,
+    /// Before costs, as in Qlib.
+    pub gross_return: f64,
+    pub total_turnover: f64,
+    pub turnover: f64,
+    pub total_cost: f64,
+    pub cost: f64,
+    pub value: f64,
+    pub cash: f64,
+    pub bench: f64,
+}
+
+/// An account at one day's close.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Close {
+    pub(crate) date: Day,
+    pub(crate) account: f64,
+    pub(crate) value: f64,
+    pub(crate) cash: f64,
+    pub(crate) total_turnover: f64,
+    pub(crate) total_cost: f64,
+}
+
+impl Replay {
+    pub(crate) fn add_close(&mut self, close: Close, capital: f64, bench: f64) {
+        let Close { date, account, value, cash, total_turnover, total_cost } = close;
+        let (before, turnover_before, cost_before) =
+            self.report.last().map_or((capital, 0.0, 0.0), |row| (row.account, row.total_turnover, row.total_cost));
+        let cost = total_cost - cost_before;
+        self.report.push(ReportRow {
+            date,
+            account,
+            gross_return: (account - before + cost) / before,
+            total_turnover,
+            turnover: (total_turnover - turnover_before) / before,
+            total_cost,
+            cost: cost / before,
+            value,
+            cash,
+            bench,
+        });
+    }
+}
