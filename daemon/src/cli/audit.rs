@@ -1,0 +1,137 @@
+use std::{process::ExitCode, sync::Arc};
+
+use anyhow::Result;
+use clap::Args;
+use qlive_config::Home;
+use qlive_contracts::{Day, Record, State};
+use qlive_engine::apply;
+use qlive_policies::Library;
+use qlive_replay::{SegmentAudit, Verdict};
+use qlive_store::{Entry, Journal, TapeReader, segment_path};
+use serde_json::{Value, json};
+
+use super::HomeOption;
+use crate::{
+    output::{self, Progress, note, say, table},
+    record::recover,
+};
+
+#[derive(Args)]
+pub(super) struct Options {
+    /// Replay only this day's tapes; the whole journal is still verified
+    #[arg(long, value_name = "D")]
+    day: Option<Day>,
+    /// Print an array with one object for each tape segment
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    home: HomeOption,
+}
+
+/// Walks the journal, and audits each segment once it has all of that segment's facts.
+struct Auditor {
+    home: Home,
+    library: Arc<Library>,
+    only: Option<Day>,
+    state: State,
+    segment: SegmentAudit,
+    rows: Vec<Value>,
+}
+
+impl Options {
+    pub(super) fn run(self) -> Result<ExitCode> {
+        let home = self.home.open()?;
+        let library = Arc::new(Library::open(&home.policies())?);
+        let mut auditor = Auditor {
+            home,
+            library,
+            only: self.day,
+            state: State::default(),
+            segment: SegmentAudit::default(),
+            rows: Vec::new(),
+        };
+        let facts = match auditor.walk() {
+            Err(error) if error.is_damage() => {
+                note!("FAILED: {error}");
+                return Ok(ExitCode::FAILURE);
+            }
+            facts => facts?,
+        };
+        let rows = auditor.rows;
+        let count = |result: &str| rows.iter().filter(|row| row["result"] == result).count();
+        let (matched, mismatched, unchecked) = (count("matched"), count("mismatch"), count("unchecked"));
+        let passed = mismatched == 0 && matched > 0 && (self.day.is_none() || unchecked == 0);
+        if self.json {
+            say!("{}", output::json(&rows));
+        } else {
+            let others: Vec<Value> = rows.iter().filter(|row| row["result"] != "matched").cloned().collect();
+            if !others.is_empty() {
+                say!("{}\n", table(&others, "date epoch result detail"));
+            }
+            say!("Journal: the chain of {facts} facts is whole.");
+            say!("Tape segments: {matched} matched, {mismatched} mismatched, {unchecked} unchecked.");
+            say!(
+                "{}",
+                if passed {
+                    "PASSED"
+                } else if matched + mismatched == 0 {
+                    "FAILED: nothing was checked"
+                } else {
+                    "FAILED"
+                }
+            );
+        }
+        Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+}
+
+impl Auditor {
+    /// Returns the number of facts.
+    fn walk(&mut self) -> Result<u64, qlive_store::JournalError> {
+        let Some(mut journal) = Journal::open_to_read(&self.home.journal())? else { return Ok(0) };
+        let (days, mut progress) = (recover(&mut journal)?.days_closed as usize, Progress::new("auditing"));
+        let facts = journal.read_after(0, |entry| match entry {
+            Entry::Fact(record) => self.take(record),
+            Entry::Checkpoint(saved) if saved == self.state => {
+                progress.day_done(days);
+                Ok(())
+            }
+            Entry::Checkpoint(_) => Err("its checkpoint is not the sum of the facts before it".to_owned()),
+        })?;
+        self.finish_segment();
+        Ok(facts)
+    }
+
+    fn take(&mut self, record: Record) -> Result<(), String> {
+        let segment_of = |record: &Record| (record.at.day(), record.epoch);
+        if self.segment.records.first().is_some_and(|first| segment_of(first) != segment_of(&record)) {
+            self.finish_segment();
+        }
+        apply(&mut self.state, &record).map_err(|contradiction| contradiction.0)?;
+        self.segment.records.push(record);
+        Ok(())
+    }
+
+    fn finish_segment(&mut self) {
+        let segment = std::mem::replace(
+            &mut self.segment,
+            SegmentAudit { state_before: self.state.clone(), records: Vec::new() },
+        );
+        let Some((day, epoch)) = segment.records.first().map(|first| (first.at.day(), first.epoch)) else { return };
+        if self.only.is_some_and(|only| only != day) {
+            return;
+        }
+        let verdict = match TapeReader::open(&segment_path(&self.home.tapes(), day, epoch)) {
+            Ok((header, mut tape)) => segment.run(header, || tape.next_input(), &self.library),
+            Err(error) => Verdict::Unchecked(error.to_string()),
+        };
+        let (result, detail) = match verdict {
+            Verdict::Matched { inputs } => {
+                ("matched", format!("{inputs} inputs gave the same {} facts", segment.records.len()))
+            }
+            Verdict::Mismatch(detail) => ("mismatch", detail),
+            Verdict::Unchecked(detail) => ("unchecked", detail),
+        };
+        self.rows.push(json!({"date": day, "epoch": epoch, "result": result, "detail": detail}));
+    }
+}

@@ -1,0 +1,93 @@
+//! Calls the daemon of a home over gRPC.
+
+use std::{env, time::Duration};
+
+use anyhow::{Result, anyhow, bail};
+use qlive_config::{Home, LoopbackAddress};
+use qlive_contracts::{BadInput, Verdict, files};
+use tokio::runtime::{Builder, Runtime};
+use tonic::{
+    Code, Request, Response, Status,
+    metadata::AsciiMetadataValue,
+    transport::{Channel, Endpoint},
+};
+
+use crate::{
+    output::shell_word,
+    proto::control::{self as wire, control_client::ControlClient},
+    runtime::{HomeLock, read_token},
+};
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+pub(crate) struct Client {
+    stub: ControlClient<Channel>,
+    authorization: AsciiMetadataValue,
+    runtime: Runtime,
+}
+
+/// The operating system's name for the person at the keyboard.
+pub(super) fn signature(reason: Option<&str>) -> Option<wire::Signature> {
+    let who = env::var("USER").or_else(|_| env::var("USERNAME")).unwrap_or_default();
+    Some(wire::Signature { who, reason: reason.unwrap_or_default().to_owned() })
+}
+
+impl Client {
+    pub(crate) fn connect(home: &Home) -> Result<Self> {
+        if !HomeLock::is_held(home) {
+            bail!("no daemon is running on this home; start one with `qlive run --home {}`", shell_word(home.root()));
+        }
+        let address = files::read_text(&home.control_address()).ok().and_then(|text| text.trim().parse().ok());
+        let Some(LoopbackAddress(address)) = address else { bail!("the daemon is starting or stopping; try again") };
+        let authorization = format!("Bearer {}", read_token(&home.control_token())?).parse()?;
+        let runtime = Builder::new_current_thread().enable_all().build()?;
+        let endpoint = Endpoint::from_shared(format!("http://{address}"))?.connect_timeout(TIMEOUT).timeout(TIMEOUT);
+        let channel = runtime
+            .block_on(endpoint.connect())
+            .map_err(|error| anyhow!("the daemon at {address} is unreachable: {error}"))?;
+        Ok(Self { stub: ControlClient::new(channel), authorization, runtime })
+    }
+
+    pub(super) fn call<Q, A>(
+        &mut self,
+        message: Q,
+        method: impl AsyncFnOnce(&mut ControlClient<Channel>, Request<Q>) -> Result<Response<A>, Status>,
+    ) -> Result<A> {
+        let mut request = Request::new(message);
+        request.metadata_mut().insert("authorization", self.authorization.clone());
+        let reply = self.runtime.block_on(method(&mut self.stub, request));
+        reply.map(Response::into_inner).map_err(|status| match status.code() {
+            Code::InvalidArgument | Code::NotFound | Code::FailedPrecondition | Code::OutOfRange => {
+                BadInput::new("the daemon refused", status.message()).into()
+            }
+            _ => anyhow!("the daemon did not confirm it: {}", status.message()),
+        })
+    }
+
+    /// A plan's id always means the same plan, so the daemon's hash for it is the hash of what was shown.
+    pub(crate) fn decide(&mut self, plan: &str, lines: &[u32], verdict: Verdict, reason: Option<&str>) -> Result<()> {
+        let open =
+            self.call(wire::ListOpenPlansRequest {}, async |stub, request| stub.list_open_plans(request).await)?.plans;
+        let Some(found) = open.iter().find(|open| open.plan_id == plan) else {
+            let ids: Vec<&str> = open.iter().map(|open| open.plan_id.as_str()).collect();
+            let others =
+                if ids.is_empty() { "no plan is open".to_owned() } else { format!("open now: {}", ids.join(", ")) };
+            return Err(BadInput::new(
+                format_args!("plan {plan}"),
+                format_args!("unknown, finished or expired; {others}"),
+            )
+            .into());
+        };
+        let decision = wire::DecisionRequest {
+            plan_id: plan.to_owned(),
+            plan_hash: found.hash.clone(),
+            lines: lines.to_vec(),
+            by: signature(reason),
+        };
+        self.call(decision, async |stub, request| match verdict {
+            Verdict::Approved => stub.approve(request).await,
+            Verdict::Rejected => stub.reject(request).await,
+        })?;
+        Ok(())
+    }
+}

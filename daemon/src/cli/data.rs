@@ -1,0 +1,69 @@
+use std::{collections::BTreeMap, path::PathBuf};
+
+use anyhow::Result;
+use clap::Subcommand;
+use qlive_contracts::{Bar, Day, Money, Quote, Symbol};
+use qlive_market::{day_bars, minute_bars, read_snapshots, synthetic};
+use qlive_policies::{Library, ids};
+
+use crate::output::{note, say};
+
+#[derive(Subcommand)]
+pub(super) enum Data {
+    /// Write the synthetic market as a Qlib data folder
+    Synthetic {
+        /// The same seed gives the same bytes; the default is the demo's
+        #[arg(long, default_value_t = synthetic::DEMO_SEED)]
+        seed: u64,
+        /// A new folder
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+    },
+    /// Build bars from recorded snapshots, and print them as CSV
+    Bars {
+        /// A CSV file of snapshots
+        file: PathBuf,
+        /// Minute bars, stamped with their end, in place of daily ones
+        #[arg(long)]
+        minutes: bool,
+    },
+}
+
+impl Data {
+    pub(super) fn run(self) -> Result<()> {
+        match self {
+            Self::Synthetic { seed, out } => {
+                synthetic::generate(seed).write(&out)?;
+                say!("Wrote the synthetic market of seed {seed} to {}.", out.display());
+                Ok(())
+            }
+            Self::Bars { file, minutes } => print_bars(read_snapshots(&file)?, minutes),
+        }
+    }
+}
+
+fn print_bars(quotes: Vec<Quote>, minutes: bool) -> Result<()> {
+    let sessions = Library::built_in().market(ids::MARKET)?.sessions;
+    let mut instrument_days: BTreeMap<(Day, Symbol), Vec<Quote>> = BTreeMap::new();
+    for quote in quotes {
+        instrument_days.entry((quote.at.day(), quote.symbol)).or_default().push(quote);
+    }
+    let print = |when: String, Bar { symbol, open, high, low, close, volume, amount_cents, .. }: Bar| {
+        say!("{when},{symbol},{open},{high},{low},{close},{volume},{}", Money::new(amount_cents, 2));
+    };
+    say!("{},instrument,open,high,low,close,volume,amount", if minutes { "time" } else { "date" });
+    for ((day, symbol), mut quotes) in instrument_days {
+        quotes.sort_by_key(|quote| (quote.at, quote.volume));
+        if minutes {
+            minute_bars(&quotes, &sessions).into_iter().for_each(|(end, bar)| print(end.to_string(), bar));
+            continue;
+        }
+        let last = quotes.iter().reduce(|held, next| if next.follows(held) { next } else { held });
+        let built = day_bars(day, last, &sessions);
+        built.bars.into_iter().for_each(|bar| print(day.to_string(), bar));
+        if !built.unfinished.is_empty() {
+            note!("warning: {symbol} has no daily bar for {day}: its snapshots stop before the close");
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,128 @@
+//! Listings. They read the journal, so they work whether or not the daemon runs.
+
+use anyhow::Result;
+use clap::Args;
+use qlive_contracts::{BadInput, Day, InstanceName, State};
+use qlive_replay::Ledger;
+use serde_json::Value;
+
+use super::HomeOption;
+use crate::{
+    output::{json, rows, say, shell_word, table},
+    record::{Follower, read_state},
+};
+
+#[derive(Args)]
+pub(super) struct Options {
+    /// Only this instance
+    #[arg(long)]
+    instance: Option<InstanceName>,
+    /// Print an array of objects
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    home: HomeOption,
+}
+
+impl Options {
+    fn check_instance(&self, state: &State) -> Result<(), BadInput> {
+        match self.instance.as_ref().filter(|name| !state.instances.contains_key(name)) {
+            Some(name) => {
+                Err(BadInput::new("--instance", format!("there is no instance {name}; `qlive status` lists them")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn wants(&self, name: &InstanceName) -> bool {
+        self.instance.as_ref().is_none_or(|wanted| wanted == name)
+    }
+
+    fn print(&self, what: &str, rows: impl Iterator<Item = Value>, columns: &str) {
+        match rows.collect::<Vec<Value>>() {
+            rows if self.json => say!("{}", json(&rows)),
+            rows if rows.is_empty() => say!("No {what}."),
+            rows => say!("{}", table(&rows, columns)),
+        }
+    }
+
+    pub(super) fn positions(self) -> Result<()> {
+        let state = read_state(&self.home.open()?)?;
+        self.check_instance(&state)?;
+        let held =
+            state.instances.values().filter(|instance| self.wants(&instance.spec.name)).flat_map(rows::positions);
+        self.print("positions", held, "instance instrument quantity sellable price value cost opened");
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Dated {
+    /// Only this trading day
+    #[arg(long, value_name = "D")]
+    day: Option<Day>,
+    #[command(flatten)]
+    options: Options,
+}
+
+impl Dated {
+    fn ledger(&self) -> Result<Ledger> {
+        let ledger = Follower::open(&self.options.home.open()?)?.ledger;
+        self.options.check_instance(&ledger.state)?;
+        Ok(ledger)
+    }
+
+    fn wants(&self, name: &InstanceName, day: Day) -> bool {
+        self.options.wants(name) && self.day.is_none_or(|wanted| wanted == day)
+    }
+
+    pub(super) fn orders(self) -> Result<()> {
+        let ledger = self.ledger()?;
+        let orders = ledger.orders().filter(|order| self.wants(&order.terms.instance, order.placed_at.day()));
+        let columns = "date time order_id instance instrument side quantity limit_price state filled_quantity reason";
+        self.options.print("orders", orders.map(rows::order), columns);
+        Ok(())
+    }
+
+    pub(super) fn fills(self) -> Result<()> {
+        let ledger = self.ledger()?;
+        let fills = ledger.fills.iter().filter(|fill| self.wants(&fill.order.instance, fill.fill.at.day()));
+        self.options.print("fills", fills.map(rows::fill), rows::FILL_COLUMNS);
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Plans {
+    /// Only this plan, with its lines
+    plan: Option<String>,
+    #[command(flatten)]
+    filter: Dated,
+}
+
+impl Plans {
+    pub(super) fn run(self) -> Result<()> {
+        let (ledger, options) = (self.filter.ledger()?, &self.filter.options);
+        let state = &ledger.state;
+        let plans = ledger.plans().filter(|open| self.filter.wants(&open.plan.instance, open.plan.trade_day));
+        let plans: Vec<_> = plans.filter(|open| self.plan.as_ref().is_none_or(|id| *id == open.plan.id.0)).collect();
+        if let Some(id) = self.plan.as_ref().filter(|_| plans.is_empty()) {
+            return Err(
+                BadInput::new(format_args!("plan {id}"), "there is no such plan; `qlive plans` lists them").into()
+            );
+        }
+        options.print(
+            "plans",
+            plans.iter().map(|open| rows::plan(open, state)),
+            "plan_id instance date state line_count bars_from",
+        );
+        let in_full = plans.iter().filter(|open| self.plan.is_some() || state.plans.contains_key(&open.plan.id));
+        for open in in_full.filter(|_| !options.json) {
+            say!("\n{}", rows::plan_in_full(open, state));
+            if rows::is_waiting(open, state) {
+                say!("To approve it: qlive approve {} --home {}", open.plan.id, shell_word(&options.home.home));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,128 @@
+//! The command line. Exit 0: done; 1: a check failed; 2: bad input or usage; 3: a failure of operation.
+
+mod audit;
+mod client;
+mod data;
+mod listings;
+mod operate;
+mod research;
+mod serve;
+mod status;
+
+use std::{
+    io::{IsTerminal, stderr},
+    path::PathBuf,
+    process::ExitCode,
+};
+
+use anyhow::Result;
+use clap::{Args, Parser, Subcommand};
+pub(crate) use client::Client;
+use qlive_config::Home;
+use qlive_contracts::{BadInput, Verdict};
+pub(crate) use research::built_in_rules;
+use tracing_subscriber::EnvFilter;
+
+use crate::demo;
+
+/// Paper-trades researched strategies on China A-shares.
+#[derive(Parser)]
+#[command(name = "qlive", version)]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Trade a bundle on paper against a simulated market, through the real daemon
+    Demo(demo::Options),
+    /// Turn a Qlib run's export folder into a bundle
+    Import(research::Import),
+    /// Evaluate Qlib expressions over history
+    Factors(research::Factors),
+    /// Run a bundle over history, under the research tool's rules or the exchange's
+    Replay(research::Replay),
+    /// Make a home for a daemon
+    Init(serve::Init),
+    /// Run the daemon
+    Run(HomeOption),
+    /// Start trading a bundle on a running daemon
+    Deploy(operate::Deploy),
+    /// Change an instance's stage, which voids its unused approvals
+    Stage(operate::SetStage),
+    /// Let a plan, or some of its lines, trade
+    Approve(operate::Decide),
+    /// Stop a plan, or some of its lines, for good
+    Reject(operate::Decide),
+    /// Cancel working orders and send no more, until resumed
+    Halt(operate::Switch),
+    /// Lift a halt
+    Resume(operate::Switch),
+    /// Show the instances, the feed and the latencies
+    Status(status::Options),
+    /// List plans, with the lines of those that are open
+    Plans(listings::Plans),
+    /// List orders
+    Orders(listings::Dated),
+    /// List fills
+    Fills(listings::Dated),
+    /// List holdings
+    Positions(listings::Options),
+    /// Verify the journal, and replay the tapes against it
+    Audit(audit::Options),
+    /// Work with a home's policies
+    #[command(subcommand)]
+    Policies(serve::Policies),
+    /// Work with market data
+    #[command(subcommand)]
+    Data(data::Data),
+    /// Work with gateways
+    #[command(subcommand)]
+    Gateway(serve::Gateway),
+}
+
+#[derive(Args)]
+struct HomeOption {
+    /// The daemon's folder
+    #[arg(long, value_name = "DIR", env = "QLIVE_HOME", default_value = "qlive-home")]
+    home: PathBuf,
+}
+
+impl HomeOption {
+    fn open(&self) -> Result<Home, BadInput> {
+        Home::open(&self.home)
+    }
+}
+
+pub(crate) fn run(Arguments { command }: Arguments) -> Result<ExitCode> {
+    // The demo tells its own story.
+    let level = if matches!(command, Command::Demo(_)) { "warn" } else { "info" };
+    let filter = EnvFilter::try_from_env("QLIVE_LOG").unwrap_or_else(|_| EnvFilter::new(level));
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).log_internal_errors(false);
+    log.with_writer(stderr).with_ansi(stderr().is_terminal()).init();
+    match command {
+        Command::Audit(options) => return options.run(),
+        Command::Demo(options) => demo::run(&options),
+        Command::Import(options) => options.run(),
+        Command::Factors(options) => options.run(),
+        Command::Replay(options) => options.run(),
+        Command::Init(options) => options.run(),
+        Command::Run(home) => serve::run(&home.open()?),
+        Command::Deploy(options) => options.run(),
+        Command::Stage(options) => options.run(),
+        Command::Approve(options) => options.run(Verdict::Approved),
+        Command::Reject(options) => options.run(Verdict::Rejected),
+        Command::Halt(options) => options.halt(),
+        Command::Resume(options) => options.resume(),
+        Command::Status(options) => options.run(),
+        Command::Plans(options) => options.run(),
+        Command::Orders(options) => options.orders(),
+        Command::Fills(options) => options.fills(),
+        Command::Positions(options) => options.positions(),
+        Command::Policies(command) => command.run(),
+        Command::Data(command) => command.run(),
+        Command::Gateway(command) => command.run(),
+    }?;
+    Ok(ExitCode::SUCCESS)
+}

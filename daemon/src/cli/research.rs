@@ -1,0 +1,209 @@
+//! Commands that need no daemon: import, factors and replay.
+
+use std::{path::PathBuf, sync::Arc};
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use qlive_contracts::{
+    BadInput, Calendar, Day, Locate, Money, Symbol,
+    bundle::{Bundle, Rule, Universe},
+    parse_capital,
+};
+use qlive_engine::Rules;
+use qlive_market::Provider;
+use qlive_policies::{Library, ids};
+use qlive_replay::{Period, replay_exchange, replay_research, research_spec};
+use qlive_strategies::Strategy;
+use rust_decimal::prelude::ToPrimitive;
+
+use crate::output::{FactorFile, Progress, check_replay_folder, missing_field_warnings, note, say, write_replay};
+
+pub(crate) fn built_in_rules(calendar: Calendar) -> Rules {
+    Rules::new(Arc::new(Library::built_in()), ids::MARKET, ids::AS_OF, calendar).expect("they are built in")
+}
+
+fn warn_of_missing_fields(provider: &Provider, universe: &Universe, fields: &[&str]) -> Result<(), BadInput> {
+    missing_field_warnings(provider, universe, fields)?.iter().for_each(|warning| note!("warning: {warning}"));
+    Ok(())
+}
+
+fn check_order(start: Day, end: Day) -> Result<(), BadInput> {
+    if start > end { Err(BadInput::new("--start", format!("{start} is after --end {end}"))) } else { Ok(()) }
+}
+
+#[derive(Args)]
+pub(super) struct Import {
+    /// A folder with conf.yaml, features.json, processors.json and model.txt
+    source: PathBuf,
+    /// The new bundle's folder
+    #[arg(long, value_name = "BUNDLE")]
+    out: PathBuf,
+}
+
+impl Import {
+    pub(super) fn run(self) -> Result<()> {
+        let bundle = qlive_bridge::import(&self.source)?;
+        bundle.write(&self.out)?;
+        let manifest = bundle.manifest();
+        let Rule::TopkDropout(rule) = manifest.rule;
+        say!("Wrote bundle {} to {}.", bundle.hash(), self.out.display());
+        say!(
+            "{} features; top {}, dropping {}; trades at the {}.",
+            manifest.features.len(),
+            rule.topk,
+            rule.n_drop,
+            manifest.research.timing()
+        );
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Factors {
+    /// A JSON object from name to expression
+    #[arg(long, value_name = "FILE")]
+    expressions: PathBuf,
+    /// A Qlib data folder
+    #[arg(long, value_name = "DIR")]
+    data: PathBuf,
+    /// The first day. As in Qlib, each expression is warmed up by its own window before it
+    #[arg(long, value_name = "D")]
+    start: Day,
+    /// The last day
+    #[arg(long, value_name = "D")]
+    end: Day,
+    /// Only these, separated by commas
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    instruments: Vec<Symbol>,
+    /// A .csv or .parquet file
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+}
+
+impl Factors {
+    pub(super) fn run(self) -> Result<()> {
+        check_order(self.start, self.end)?;
+        let (named, place) =
+            (qlive_bridge::read_expressions(&self.expressions)?, self.expressions.display().to_string());
+        let names: Vec<&str> = named.keys().map(String::as_str).collect();
+        if let Some(name) = names.iter().find(|name| ["date", "instrument", ""].contains(name)) {
+            return Err(
+                BadInput::new(place, format!("{name:?} cannot be the name of a factor's column; rename it")).into()
+            );
+        }
+        let factors = qlive_strategies::Factors::compile(&named, &place)?;
+        let provider = Provider::open(&self.data)?;
+        let (days, start_row) = (provider.days_between(self.start, self.end)?, provider.row_from(self.start));
+        let universe = if self.instruments.is_empty() {
+            Universe::Market("all".into())
+        } else {
+            Universe::Instruments(self.instruments)
+        };
+        let fields: Vec<&str> = factors.fields().collect();
+        let history = provider.load(&universe, &fields, factors.first_row(start_row))?;
+        warn_of_missing_fields(&provider, &universe, &fields)?;
+
+        let as_of = Library::built_in().as_of(ids::AS_OF)?;
+        let mut stream = factors.stream(start_row, history.symbols().len());
+        let (mut file, mut progress, mut rows) =
+            (FactorFile::create(&self.out, &names)?, Progress::new("evaluating"), 0);
+        for &day in days {
+            let row = history.as_of(as_of.bar_available_at(day), &as_of).day(day).at(self.data.display())?;
+            stream.advance_to(row);
+            for index in (0..history.symbols().len()).filter(|&index| row.has_row(index)) {
+                file.add(day, history.symbols()[index], stream.values(index))?;
+                rows += 1;
+            }
+            progress.day_done(days.len());
+        }
+        drop(progress);
+        file.commit()?;
+        say!(
+            "Wrote {rows} rows of {} factors, {} to {}, to {}.",
+            names.len(),
+            days[0],
+            days[days.len() - 1],
+            self.out.display()
+        );
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum ReplayRules {
+    /// Qlib's own arithmetic, in adjusted units
+    Research,
+    /// The daemon's engine on invented intraday quotes, in CNY and whole shares
+    Exchange,
+}
+
+#[derive(Args)]
+pub(super) struct Replay {
+    /// A folder written by `qlive import`
+    bundle: PathBuf,
+    /// A Qlib data folder
+    #[arg(long, value_name = "DIR")]
+    data: PathBuf,
+    /// Whose sizing, tradability, fills and accounting apply
+    #[arg(long)]
+    rules: ReplayRules,
+    /// The first day [default: the research run's]
+    #[arg(long, value_name = "D")]
+    start: Option<Day>,
+    /// The last day [default: the research run's]
+    #[arg(long, value_name = "D")]
+    end: Option<Day>,
+    /// The opening cash [default: the research run's]
+    #[arg(long, value_name = "CNY", value_parser = parse_capital)]
+    capital: Option<Money>,
+    /// The folder for the CSV files
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+}
+
+impl Replay {
+    pub(super) fn run(self) -> Result<()> {
+        self.start.zip(self.end).map_or(Ok(()), |(start, end)| check_order(start, end))?;
+        check_replay_folder(&self.out)?;
+        let bundle = Bundle::open(&self.bundle)?;
+        let (strategy, provider) = (Strategy::load(&bundle)?, Provider::open(&self.data)?);
+        let manifest = strategy.manifest();
+        let period = Period::new(&manifest.research, &provider, self.start, self.end)?;
+        period.cut_from.inspect(|(from, to)| note!("warning: the data covers only part of {from} to {to}"));
+        warn_of_missing_fields(&provider, &manifest.universe, &strategy.fields())?;
+
+        let mut progress = Progress::new("replaying");
+        let day_done = &mut |total| progress.day_done(total);
+        let replay = match self.rules {
+            ReplayRules::Research => {
+                let capital = self.capital.and_then(|capital| capital.to_f64()).unwrap_or(manifest.research.capital);
+                replay_research(
+                    &strategy,
+                    &provider,
+                    &period,
+                    capital,
+                    &*Library::built_in().as_of(ids::AS_OF)?,
+                    day_done,
+                )?
+            }
+            ReplayRules::Exchange => {
+                let rules = built_in_rules(provider.calendar()?);
+                let mut spec = research_spec("replay".parse().at("name")?, bundle.hash(), &strategy, &period, &rules);
+                spec.capital = self.capital.unwrap_or(spec.capital);
+                replay_exchange(&strategy, spec, &provider, &period, &rules, day_done)?
+            }
+        };
+        drop(progress);
+        write_replay(&replay, &self.out)?;
+        let account = replay.report.last().map_or(0.0, |row| row.account);
+        let (first, last, orders) = (period.first_day(), period.last_day(), replay.orders.len());
+        say!(
+            "Replayed {first} to {last}: {orders} orders, final account {account:.2} CNY. Results are in {}.",
+            self.out.display()
+        );
+        if matches!(self.rules, ReplayRules::Exchange) {
+            say!("{}", qlive_market::INVENTED_PATH);
+        }
+        Ok(())
+    }
+}

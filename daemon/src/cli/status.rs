@@ -1,0 +1,145 @@
+use anyhow::Result;
+use clap::Args;
+use qlive_config::{ClockSource, Home};
+use qlive_contracts::{Instance, State, Timestamp, files};
+use qlive_policies::calendar_warning;
+use serde_json::{Value, json};
+
+use super::{Client, HomeOption};
+use crate::{
+    output::{self, printable, rows, say, table},
+    proto::control as wire,
+    record::read_state,
+    runtime::{Clock, HomeLock},
+};
+
+#[derive(Args)]
+pub(super) struct Options {
+    /// Print an array of objects: one for each instance, then one for the daemon
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    home: HomeOption,
+}
+
+impl Options {
+    pub(super) fn run(self) -> Result<()> {
+        let home = self.home.open()?;
+        let state = read_state(&home)?;
+        let mut rows: Vec<Value> = state.instances.values().map(|instance| instance_row(instance, &state)).collect();
+        let daemon = daemon_row(&home, &state);
+        if self.json {
+            rows.push(daemon);
+            say!("{}", output::json(&rows));
+        } else {
+            describe(&daemon, &rows);
+        }
+        Ok(())
+    }
+}
+
+fn instance_row(Instance { spec, stage, book, planning_problem, .. }: &Instance, state: &State) -> Value {
+    let waiting = state.plans.values().filter(|open| open.plan.instance == spec.name && rows::is_waiting(open, state));
+    json!({
+        "kind": "instance",
+        "instance": spec.name,
+        "venue": spec.venue,
+        "stage": stage,
+        "halted": state.halt_of(&spec.name).is_some(),
+        "bundle": spec.bundle,
+        "capital": rows::money(spec.capital),
+        "cash": rows::money(book.cash),
+        "equity": rows::money(book.equity()),
+        "positions": book.positions.len(),
+        "open_orders": state.open_orders().filter(|order| order.terms.instance == spec.name).count(),
+        "plans_waiting": waiting.count(),
+        "planning_problem": planning_problem,
+    })
+}
+
+fn daemon_row(home: &Home, state: &State) -> Value {
+    let (running, mut warnings) = (HomeLock::is_held(home), Vec::new());
+    let health = if running {
+        let ask = |mut client: Client| {
+            client.call(wire::GetHealthRequest {}, async |stub, request| stub.get_health(request).await)
+        };
+        Client::connect(home).and_then(ask).inspect_err(|error| warnings.push(error.to_string())).ok()
+    } else {
+        // A daemon that was killed saved nothing, and an earlier one's figures are not its own.
+        files::read_json::<wire::Health>(&home.last_health()).ok().filter(|health| health.epoch == state.epoch)
+    };
+    let health = health.unwrap_or_default();
+    let now = state.last_at.max(Timestamp::from_millis(health.engine_time_ms));
+    match home.config().and_then(|config| Ok((config.gateway.clock, home.calendar()?))) {
+        Ok((ClockSource::Host, calendar)) => warnings.extend(calendar_warning(&calendar, Clock::HOST.now().day())),
+        Ok(_) => {}
+        Err(error) => warnings.push(error.to_string()),
+    }
+    let halts = state.halts.iter().map(|halt| {
+        json!({"scope": halt.scope.to_string(), "since": halt.at.to_string(), "who": halt.by.who, "reason": halt.by.reason})
+    });
+    let latencies = health.latencies.iter().filter(|latency| latency.count > 0).map(|l| {
+        let [p50, p99, p999, max] =
+            [l.p50_us, l.p99_us, l.p999_us, l.max_us].map(|micros| (micros * 10.0).round() / 10.0);
+        json!({"latency": l.name, "count": l.count, "p50_us": p50, "p99_us": p99, "p999_us": p999, "max_us": max})
+    });
+    let queues = health
+        .queues
+        .iter()
+        .map(|q| json!({"queue": q.name, "capacity": q.capacity, "deepest": q.deepest, "times_full": q.times_full}));
+    json!({
+        "kind": "daemon",
+        "running": running,
+        "epoch": state.epoch,
+        "engine_time": (now != Timestamp::default()).then(|| now.to_string()),
+        "days_closed": state.days_closed,
+        "feed_connected": running && health.feed_connected,
+        "feed_problem": Some(health.feed_problem).filter(|problem| running && !problem.is_empty()),
+        "quotes": health.quotes,
+        "quotes_conflated": health.quotes_conflated,
+        "refused_items": health.refused_items,
+        "halts": halts.collect::<Vec<Value>>(),
+        "latencies": latencies.collect::<Vec<Value>>(),
+        "queues": queues.collect::<Vec<Value>>(),
+        "warnings": warnings,
+    })
+}
+
+fn describe(daemon: &Value, instances: &[Value]) {
+    let text = |value: &Value| printable(value.as_str().unwrap_or("not set"));
+    let list = |name: &str| daemon[name].as_array().map_or(&[][..], Vec::as_slice);
+    let running = if daemon["running"] == true { "running" } else { "not running" };
+    say!(
+        "Daemon: {running}; epoch {}; engine time {}; {} days closed",
+        daemon["epoch"],
+        text(&daemon["engine_time"]),
+        daemon["days_closed"]
+    );
+    if daemon["running"] == true {
+        let link = if daemon["feed_connected"] == true { "connected" } else { "NOT CONNECTED" };
+        say!(
+            "Feed: {link}; {} quotes, {} conflated, {} refused",
+            daemon["quotes"],
+            daemon["quotes_conflated"],
+            daemon["refused_items"]
+        );
+    }
+    let problems = [&daemon["feed_problem"]].into_iter().filter(|problem| !problem.is_null());
+    problems.chain(list("warnings")).for_each(|warning| say!("Warning: {}", text(warning)));
+    for row in instances.iter().filter(|row| !row["planning_problem"].is_null()) {
+        say!("Warning: {} has no plan: {}", text(&row["instance"]), text(&row["planning_problem"]));
+    }
+    if !list("halts").is_empty() {
+        say!("\nHALTED\n{}", table(list("halts"), "scope since who reason"));
+    }
+    match instances {
+        [] => say!("\nNo instances."),
+        _ => say!(
+            "\n{}",
+            table(instances, "instance venue stage halted capital equity cash positions open_orders plans_waiting")
+        ),
+    }
+    if !list("latencies").is_empty() {
+        say!("\n{}", table(list("latencies"), "latency count p50_us p99_us p999_us max_us"));
+    }
+}

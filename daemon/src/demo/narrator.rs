@@ -1,0 +1,124 @@
+//! Tells what the journal has recorded, and holds the simulated clock while a plan waits for a person.
+
+use std::{
+    env,
+    io::{IsTerminal, stdin},
+    path::Path,
+    thread,
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+use crossbeam::channel::{Receiver, bounded, never};
+use qlive_config::Home;
+use qlive_contracts::{Day, Fact, PlanId, Record, Verdict};
+use qlive_replay::Ledger;
+
+use crate::{
+    cli::Client,
+    output::{note, rows, say, shell_word},
+    record::Follower,
+    simulator::Pace,
+};
+
+const PATIENCE: Duration = Duration::from_secs(120);
+
+pub(super) struct Narrator {
+    home: Home,
+    follower: Follower,
+    last_day: Day,
+    /// The plans shown, and when.
+    shown: Vec<(PlanId, Instant)>,
+    enter: Option<Receiver<()>>,
+}
+
+impl Narrator {
+    pub(super) fn new(home: &Home, last_day: Day) -> Result<Self> {
+        let enter = stdin().is_terminal().then(|| {
+            let (pressed, enter) = bounded(1);
+            thread::spawn(move || stdin().lines().map_while(Result::ok).for_each(|_| _ = pressed.try_send(())));
+            enter
+        });
+        Ok(Self { home: home.clone(), follower: Follower::open(home)?, last_day, shown: Vec::new(), enter })
+    }
+
+    pub(super) fn after_step(&mut self) -> Result<Pace> {
+        // Read before a new plan is shown, so that a key pressed earlier cannot approve it unseen.
+        let is_pressed = self.enter.as_ref().unwrap_or(&never()).try_recv().is_ok();
+        self.follower.catch_up(tell)?;
+        let state = &self.follower.ledger.state;
+        self.shown.retain(|(id, _)| state.plans.contains_key(id));
+        let mut pace = Pace::Go;
+        for open in state.plans.values().filter(|open| open.plan.trade_day <= self.last_day) {
+            let (id, is_waiting) = (&open.plan.id, rows::is_waiting(open, state));
+            match self.shown.iter().find(|(shown, _)| shown == id) {
+                None => {
+                    say!("\n{}", rows::plan_in_full(open, state));
+                    if is_waiting {
+                        self.explain_approval(id);
+                    }
+                    self.shown.push((id.clone(), Instant::now()));
+                }
+                Some((_, since)) if since.elapsed() > PATIENCE => continue,
+                Some(_) if is_waiting && is_pressed => {
+                    let approved = Client::connect(&self.home)
+                        .and_then(|mut client| client.decide(&id.0, &[], Verdict::Approved, None));
+                    _ = approved.inspect_err(|error| note!("{error}"));
+                }
+                Some(_) => {}
+            }
+            if is_waiting {
+                pace = Pace::Hold;
+            }
+        }
+        Ok(pace)
+    }
+
+    fn explain_approval(&self, plan: &PlanId) {
+        let program = shell_word(&env::current_exe().unwrap_or(Path::new("qlive").to_owned()));
+        let enter = if self.enter.is_some() { "press Enter, or " } else { "" };
+        say!("\nThe plan is waiting. To approve it, {enter}run in another terminal:");
+        say!("  {program} approve {plan} --home {}", shell_word(self.home.root()));
+        say!(
+            "`reject` turns it down. The simulated clock waits {} s; unanswered, nothing is sent.",
+            PATIENCE.as_secs()
+        );
+    }
+}
+
+fn tell(Record { at, fact, .. }: &Record, ledger: &Ledger) {
+    let state = &ledger.state;
+    match fact {
+        Fact::Decided { decision, .. } => {
+            say!("{at}  {} {} lines of {}", decision.verdict, decision.lines.len(), decision.plan)
+        }
+        Fact::Filled(fill) => {
+            let order = &state.orders[&fill.order].terms;
+            say!(
+                "{at}  fill  {:<4} {:>7} {} at {}, fees {}  ({})",
+                order.side,
+                fill.quantity,
+                order.symbol,
+                fill.price,
+                fill.fees,
+                order.id
+            );
+        }
+        Fact::OrderUpdated { order, reason: Some(reason), .. } => {
+            let order = &state.orders[order];
+            say!("{at}  order {} for {} is {}: {reason}", order.terms.id, order.terms.symbol, order.state);
+        }
+        Fact::LineBlocked { plan, line, refusal } => say!("{at}  line {line} of {plan} is blocked: {refusal}"),
+        Fact::Distributed { symbol, cash, shares, .. } => {
+            say!("{at}  {symbol} pays {cash} CNY and {shares} bonus shares")
+        }
+        Fact::Resumed { scope, .. } => say!("{at}  resumed {scope}"),
+        Fact::DayClosed { day, .. } => {
+            for instance in state.instances.values() {
+                let (equity, held) = (rows::money(instance.book.equity()), instance.book.positions.len());
+                say!("{day} closed: {} is worth {equity} CNY and holds {held} stocks", instance.spec.name);
+            }
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,128 @@
+//! Makes or reopens a demo's home. Every step can be repeated, so a kill at any point does no harm.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::Result;
+use qlive_config::{ClockSource, Home, Setup};
+use qlive_contracts::{BadInput, Calendar, Hash, InstanceName, InstanceSpec, Locate, bundle::Bundle, files};
+use qlive_market::{Provider, SimulatedMarket, synthetic};
+use qlive_replay::{Period, research_spec};
+use qlive_strategies::Strategy;
+use serde::{Deserialize, Serialize};
+
+use super::Options;
+use crate::{
+    cli::built_in_rules,
+    output::{missing_field_warnings, note},
+    runtime::HomeLock,
+};
+
+const MARKER: &str = "demo.json";
+const SYNTHETIC_HISTORY: &str = "history";
+const BUILT_IN_EXPORT: [(&str, &[u8]); 4] = [
+    ("conf.yaml", include_bytes!("../../../demo/run/conf.yaml")),
+    ("features.json", include_bytes!("../../../demo/run/features.json")),
+    ("processors.json", include_bytes!("../../../demo/run/processors.json")),
+    ("model.txt", include_bytes!("../../../demo/run/model.txt")),
+];
+
+/// Says that a home is a demo's, so that simulated days never enter a real one.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Marker {
+    bundle: Hash,
+    /// `None` for the synthetic market.
+    data: Option<PathBuf>,
+}
+
+pub(super) struct Prepared {
+    pub(super) home: Home,
+    pub(super) lock: HomeLock,
+    pub(super) spec: InstanceSpec,
+    pub(super) market: SimulatedMarket,
+}
+
+pub(super) fn prepare(options: &Options, name: InstanceName) -> Result<Prepared> {
+    let stored = options.home.as_deref().map(read_marker).transpose()?.flatten();
+    let given_data = options.data.as_ref().map(|data| fs::canonicalize(data).at(data.display())).transpose()?;
+    let (bundle, data) = match (&options.bundle, &stored, &options.home) {
+        (Some(bundle), ..) => (Bundle::open(bundle)?, given_data),
+        (None, Some(marker), Some(root)) => (Bundle::open(&Home::at(root).bundle(marker.bundle))?, marker.data.clone()),
+        _ => (
+            qlive_bridge::import_files(
+                Path::new("demo"),
+                BUILT_IN_EXPORT.map(|(name, bytes)| (name, bytes.to_vec())).into(),
+            )?,
+            None,
+        ),
+    };
+    let marker = Marker { bundle: bundle.hash(), data };
+    if stored.is_some_and(|stored| stored != marker) {
+        return Err(BadInput::new("--home", "that demo runs another bundle or data folder; choose a new home").into());
+    }
+    // A user's files are checked before anything is written.
+    let checked = marker.data.as_ref().map(|data| simulate(&bundle, data, options, &name)).transpose()?;
+
+    let home = Home::at(&match &options.home {
+        Some(root) => root.clone(),
+        None => tempfile::Builder::new().prefix("qlive-demo-").tempdir()?.keep(),
+    });
+    let lock = HomeLock::acquire(&home)?;
+    bundle.write(&home.bundle(marker.bundle))?;
+    files::write_whole(&home.root().join(MARKER), serde_json::to_vec_pretty(&marker)?)?;
+    let (spec, market, calendar) = match checked {
+        Some(checked) => checked,
+        None => {
+            let history = home.root().join(SYNTHETIC_HISTORY);
+            if !history.exists() {
+                synthetic::generate(synthetic::DEMO_SEED).write(&history)?;
+            }
+            simulate(&bundle, &history, options, &name)?
+        }
+    };
+    if home.exists() {
+        // The data may have grown since the last run.
+        home.write_calendar(&calendar)?;
+    } else {
+        let history = Some(marker.data.unwrap_or(SYNTHETIC_HISTORY.into()));
+        home.create(&Setup { history, clock: ClockSource::Gateway, calendar: Some(calendar) })?;
+    }
+    Ok(Prepared { home, lock, spec, market })
+}
+
+fn read_marker(root: &Path) -> Result<Option<Marker>, BadInput> {
+    if root.join(MARKER).exists() {
+        return files::read_json(&root.join(MARKER)).map(Some);
+    }
+    if Home::at(root).exists() {
+        return Err(BadInput::new(root.display(), "is a home that the demo did not make; choose a new folder"));
+    }
+    Ok(None)
+}
+
+fn simulate(
+    bundle: &Bundle,
+    data: &Path,
+    options: &Options,
+    name: &InstanceName,
+) -> Result<(InstanceSpec, SimulatedMarket, Calendar), BadInput> {
+    let (strategy, provider) = (Strategy::load(bundle)?, Provider::open(data)?);
+    let manifest = strategy.manifest();
+    let period = Period::new(&manifest.research, &provider, None, None)?;
+    let available = provider.days_between(period.first_day(), provider.last_day())?;
+    let wanted = options.days.map_or(period.days.len(), |days| days as usize);
+    let Some(&last_day) = available.get(wanted - 1) else {
+        let cause = format!("the data has only {} trading days from {}", available.len(), period.first_day());
+        return Err(BadInput::new("--days", cause));
+    };
+    missing_field_warnings(&provider, &manifest.universe, &strategy.fields())?
+        .iter()
+        .for_each(|warning| note!("warning: {warning}"));
+    strategy.start(&provider)?;
+    let rules = built_in_rules(provider.calendar()?);
+    let spec = research_spec(name.clone(), bundle.hash(), &strategy, &period, &rules);
+    let market = SimulatedMarket::from_daily_bars(&provider, period.first_day(), last_day, rules.market, &rules.as_of)?;
+    Ok((spec, market, rules.calendar))
+}

@@ -1,0 +1,59 @@
+//! What the program prints and writes.
+
+mod factor_file;
+mod progress;
+mod replay_files;
+pub(crate) mod rows;
+mod table;
+
+pub(crate) use factor_file::FactorFile;
+pub(crate) use progress::Progress;
+use qlive_contracts::{BadInput, bundle::Universe};
+use qlive_market::Provider;
+pub(crate) use replay_files::{check_replay_folder, write_replay};
+pub(crate) use table::{json, table};
+
+/// Prints a line. A reader that has gone, as with `| head`, is no error.
+macro_rules! say {
+    ($($format:tt)*) => {{
+        use std::io::Write as _;
+        _ = writeln!(std::io::stdout(), $($format)*);
+    }};
+}
+
+/// Like `say`, to standard error.
+macro_rules! note {
+    ($($format:tt)*) => {{
+        use std::io::Write as _;
+        _ = writeln!(std::io::stderr(), $($format)*);
+    }};
+}
+
+pub(crate) use {note, say};
+
+/// Text from outside, with nothing left in it that a terminal would obey.
+pub(crate) fn printable(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() { ' ' } else { c }).collect()
+}
+
+/// A path as one word of a command that a person will copy.
+pub(crate) fn shell_word(path: &std::path::Path) -> String {
+    let text = path.display().to_string();
+    if text.chars().all(|c| c.is_alphanumeric() || "/._-:".contains(c) || c == std::path::MAIN_SEPARATOR) {
+        text
+    } else if cfg!(windows) {
+        format!("\"{text}\"")
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
+}
+
+/// Qlib reads a missing field as NaN without a word, which hides a misspelling or the wrong data folder.
+pub(crate) fn missing_field_warnings(
+    provider: &Provider,
+    universe: &Universe,
+    fields: &[&str],
+) -> Result<Vec<String>, BadInput> {
+    let warning = |field: &str| format!("{} has no ${field}, so it reads as NaN throughout", provider.root().display());
+    Ok(provider.missing_fields(universe, fields)?.into_iter().map(warning).collect())
+}

@@ -1,0 +1,45 @@
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::note;
+
+const PLAIN_INTERVAL: Duration = Duration::from_secs(2);
+
+/// A bar on a terminal, and a line now and then in a log. Both go to standard error.
+pub(crate) struct Progress {
+    bar: ProgressBar,
+    activity: &'static str,
+    last_line: Instant,
+}
+
+impl Progress {
+    pub(crate) fn new(activity: &'static str) -> Self {
+        let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len} days, {eta} left")
+            .expect("the template is valid");
+        Self {
+            bar: ProgressBar::no_length().with_style(style).with_message(activity),
+            activity,
+            last_line: Instant::now(),
+        }
+    }
+
+    pub(crate) fn day_done(&mut self, total: usize) {
+        self.set(self.bar.position() as usize + 1, total);
+    }
+
+    pub(crate) fn set(&mut self, done: usize, total: usize) {
+        self.bar.set_length(total as u64);
+        self.bar.set_position(done as u64);
+        if self.bar.is_hidden() && self.last_line.elapsed() >= PLAIN_INTERVAL {
+            self.last_line = Instant::now();
+            note!("{}: {done} of {total} days", self.activity);
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}

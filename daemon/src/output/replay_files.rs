@@ -1,0 +1,105 @@
+//! Writes a replay's tables as CSV. Floats read back exactly.
+
+use std::{fmt::Display, fs, io::Write, path::Path};
+
+use qlive_contracts::{BadInput, Locate, bundle::MANIFEST_FILE, files::StagedFile};
+use qlive_replay::{LedgerFill, Replay};
+
+use super::rows::money;
+
+/// A research run's own `orders.csv` is evidence, and must not be replaced by ours.
+pub(crate) fn check_replay_folder(folder: &Path) -> Result<(), BadInput> {
+    if folder.is_file() || ["conf.yaml", MANIFEST_FILE].iter().any(|name| folder.join(name).exists()) {
+        return Err(BadInput::new(
+            folder.display(),
+            "is a file, a research run or a bundle; choose another folder for --out",
+        ));
+    }
+    Ok(())
+}
+
+/// Every cell is a date, a symbol, an id or a number, so none needs quoting.
+struct Sheet(Vec<u8>);
+
+impl Sheet {
+    fn new(header: &str) -> Self {
+        Self(format!("{header}\n").into_bytes())
+    }
+
+    fn row(&mut self, cells: &[&dyn Display]) {
+        for (number, cell) in (1..).zip(cells) {
+            _ = write!(self.0, "{cell}{}", if number == cells.len() { '\n' } else { ',' });
+        }
+    }
+}
+
+pub(crate) fn write_replay(replay: &Replay, folder: &Path) -> Result<(), BadInput> {
+    let mut scores = Sheet::new("date,instrument,score");
+    for (date, day) in &replay.scores {
+        day.iter().for_each(|score| scores.row(&[date, &score.symbol, &score.value]));
+    }
+    let mut orders = Sheet::new("date,instrument,side,amount,deal_amount,factor,price,value,cost");
+    for o in &replay.orders {
+        orders.row(&[
+            &o.date,
+            &o.instrument,
+            &o.side,
+            &o.amount,
+            &o.deal_amount,
+            &o.factor,
+            &o.price,
+            &o.value,
+            &o.cost,
+        ]);
+    }
+    let mut positions = Sheet::new("date,instrument,amount,price,weight,count_day");
+    for p in &replay.positions {
+        positions.row(&[&p.date, &p.instrument, &p.amount, &p.price, &p.weight, &p.count_day]);
+    }
+    let mut report = Sheet::new("date,account,return,total_turnover,turnover,total_cost,cost,value,cash,bench");
+    for r in &replay.report {
+        report.row(&[
+            &r.date,
+            &r.account,
+            &r.gross_return,
+            &r.total_turnover,
+            &r.turnover,
+            &r.total_cost,
+            &r.cost,
+            &r.value,
+            &r.cash,
+            &r.bench,
+        ]);
+    }
+    let mut sheets =
+        vec![("scores.csv", scores), ("orders.csv", orders), ("positions.csv", positions), ("report.csv", report)];
+    if let Some(all) = &replay.fills {
+        let mut fills = Sheet::new("date,time,order_id,instrument,side,quantity,price,fees");
+        for LedgerFill { order, fill } in all {
+            let (date, time) = (fill.at.day(), fill.at.time());
+            fills.row(&[
+                &date,
+                &time,
+                &fill.order,
+                &order.symbol,
+                &order.side,
+                &fill.quantity,
+                &fill.price,
+                &money(fill.fees),
+            ]);
+        }
+        sheets.push(("fills.csv", fills));
+    }
+
+    // All are written before any takes its name, so a full disk leaves an earlier result whole.
+    let paths: Vec<_> = sheets.iter().map(|(name, _)| folder.join(name)).collect();
+    let mut staged = Vec::new();
+    for (path, (_, sheet)) in paths.iter().zip(&sheets) {
+        let mut file = StagedFile::create(path)?;
+        file.write_all(&sheet.0).and_then(|()| file.flush()).at(path.display())?;
+        staged.push(file);
+    }
+    // It would pass for part of this result.
+    _ = fs::remove_file(folder.join("fills.csv"));
+    staged.into_iter().try_for_each(StagedFile::commit)
+}

@@ -1,0 +1,145 @@
+//! The rows of the listings. Their field names are part of the command line's contract.
+
+use qlive_contracts::{Instance, LineEnd, Money, OpenPlan, Order, Stage, State, cents};
+use qlive_replay::LedgerFill;
+use serde_json::{Value, json};
+
+use super::table;
+
+pub(crate) const FILL_COLUMNS: &str = "date time order_id instance instrument side quantity price fees";
+
+/// Two decimals, or three where a fund's tick makes them.
+pub(crate) fn money(amount: Money) -> String {
+    if cents(amount) == amount { cents(amount) } else { amount.normalize() }.to_string()
+}
+
+fn text(value: Option<impl ToString>) -> Option<String> {
+    value.map(|value| value.to_string())
+}
+
+pub(crate) fn fill(LedgerFill { order, fill }: &LedgerFill) -> Value {
+    json!({
+        "date": fill.at.day(),
+        "time": fill.at.time(),
+        "order_id": fill.order,
+        "fill_number": fill.number,
+        "instance": order.instance,
+        "instrument": order.symbol,
+        "side": order.side,
+        "quantity": fill.quantity,
+        "price": fill.price.to_string(),
+        "fees": money(fill.fees),
+    })
+}
+
+pub(crate) fn order(order: &Order) -> Value {
+    let terms = &order.terms;
+    json!({
+        "date": order.placed_at.day(),
+        "time": order.placed_at.time(),
+        "order_id": terms.id,
+        "instance": terms.instance,
+        "plan_id": terms.plan,
+        "line": terms.line,
+        "instrument": terms.symbol,
+        "side": terms.side,
+        "quantity": terms.quantity,
+        "limit_price": terms.limit.to_string(),
+        "state": order.state,
+        "filled_quantity": order.filled,
+        "filled_value": money(order.filled_value),
+        "fees": money(order.fees),
+        "reason": order.reason,
+    })
+}
+
+pub(crate) fn positions(instance: &Instance) -> impl Iterator<Item = Value> {
+    instance.book.positions.iter().map(|(symbol, position)| {
+        json!({
+            "instance": instance.spec.name,
+            "instrument": symbol,
+            "quantity": position.quantity,
+            "sellable": position.sellable,
+            "price": position.mark.to_string(),
+            "value": money(position.value()),
+            "cost": money(position.cost),
+            "opened": position.opened_on,
+        })
+    })
+}
+
+pub(crate) fn is_waiting(open: &OpenPlan, state: &State) -> bool {
+    state.instances[&open.plan.instance].stage == Stage::Approve && open.undecided() > 0
+}
+
+fn plan_state(open: &OpenPlan, state: &State) -> &'static str {
+    let count = |end: LineEnd| open.progress.iter().filter(|line| line.end == Some(end)).count();
+    match state.instances[&open.plan.instance].stage {
+        _ if count(LineEnd::Done) == open.progress.len() => "done",
+        _ if count(LineEnd::Rejected) == open.progress.len() => "rejected",
+        _ if !state.plans.contains_key(&open.plan.id) => {
+            if count(LineEnd::Done) > 0 {
+                "partly_done"
+            } else {
+                "expired"
+            }
+        }
+        Stage::Advice => "advice",
+        _ if is_waiting(open, state) => "waiting",
+        _ => "cleared",
+    }
+}
+
+pub(crate) fn plan(open: &OpenPlan, state: &State) -> Value {
+    let plan = &open.plan;
+    let lines = open.lines().map(|(line, progress)| {
+        json!({
+            "line": line.number,
+            "side": line.side,
+            "instrument": line.symbol,
+            "quantity": line.quantity,
+            "price": line.price.to_string(),
+            "max_value": money(line.max_value),
+            "lowest_price": line.lowest_price.to_string(),
+            "highest_price": line.highest_price.to_string(),
+            "reason": line.reason,
+            "warning": text(line.warning.as_ref()),
+            "verdict": progress.verdict,
+            "outcome": progress.end,
+            "obstacle": text(progress.obstacle.as_ref()),
+        })
+    });
+    json!({
+        "plan_id": plan.id,
+        "instance": plan.instance,
+        "date": plan.trade_day,
+        "signal_date": plan.signal_day,
+        "state": plan_state(open, state),
+        "expires_at": plan.expires_at.to_string(),
+        "bars_from": plan.source,
+        "members_as_of": plan.members_as_of,
+        "follows": plan.follows,
+        "hash": open.hash,
+        "line_count": plan.lines.len(),
+        "lines": lines.collect::<Vec<Value>>(),
+    })
+}
+
+/// A plan with its lines, for a person.
+pub(crate) fn plan_in_full(open: &OpenPlan, state: &State) -> String {
+    let (row, plan) = (plan(open, state), &open.plan);
+    let carried = plan.members_as_of.map(|day| format!(", index members as of {day}")).unwrap_or_default();
+    let heading = format!(
+        "Plan {} ({}): from the {} bars of {}{carried}; expires {}",
+        plan.id,
+        plan_state(open, state),
+        plan.source,
+        plan.signal_day,
+        plan.expires_at
+    );
+    let columns = "line side instrument quantity price lowest_price highest_price max_value reason verdict outcome warning obstacle";
+    match row["lines"].as_array().filter(|lines| !lines.is_empty()) {
+        Some(lines) => format!("{heading}\n{}", table(lines, columns)),
+        None => format!("{heading}\nNothing to trade."),
+    }
+}

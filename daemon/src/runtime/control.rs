@@ -1,0 +1,225 @@
+//! The gRPC service. It checks what callers send, and answers a command once it is on disk.
+
+use std::{
+    fmt::Display,
+    net::TcpListener,
+    path::Path,
+    str::FromStr,
+    sync::{Arc, Mutex, MutexGuard},
+    time::Instant,
+};
+
+use qlive_config::{Config, Home};
+use qlive_contracts::{
+    BadInput, Command, Decision, HaltScope, Hash, InstanceSpec, Locate, OpenPlan, PlanId, Signature, State, Verdict,
+    bundle::Bundle, parse_capital,
+};
+use qlive_engine::{CommandError, Rules};
+use qlive_market::Provider;
+use qlive_strategies::Strategy;
+use tokio::sync::oneshot;
+use tonic::{
+    Request, Response, Status,
+    service::interceptor::InterceptedService,
+    transport::{Server, server::TcpIncoming},
+};
+
+use super::{
+    engine_thread::Control,
+    health::{Meters, locked},
+    queue::Queue,
+    scoring::NO_HISTORY,
+};
+use crate::{
+    output::missing_field_warnings,
+    proto::control::{self as wire, control_server},
+};
+
+pub(super) const MAX_INSTANCES: usize = 256;
+const MAX_REQUEST_BYTES: usize = 64 << 10;
+const MAX_SIGNATURE_CHARS: usize = 1000;
+
+type Reply<T> = Result<Response<T>, Status>;
+
+#[derive(Clone)]
+pub(super) struct Service {
+    pub(super) home: Home,
+    pub(super) config: Config,
+    pub(super) rules: Rules,
+    pub(super) control: Queue<Control>,
+    pub(super) recorded: Arc<Mutex<State>>,
+    pub(super) meters: Arc<Meters>,
+}
+
+impl Service {
+    pub(super) async fn serve(self: Arc<Self>, listener: TcpListener, token: String) -> anyhow::Result<()> {
+        // Comparing hashes tells a caller nothing about how much of a guess was right.
+        let expected = Hash::of(format!("Bearer {token}"));
+        let authenticate = move |request: Request<()>| match request.metadata().get("authorization") {
+            Some(given) if Hash::of(given.as_bytes()) == expected => Ok(request),
+            _ => Err(Status::unauthenticated("the token is missing or wrong; it is in the home's control.token")),
+        };
+        let service = control_server::ControlServer::from_arc(self).max_decoding_message_size(MAX_REQUEST_BYTES);
+        listener.set_nonblocking(true)?;
+        let incoming = TcpIncoming::from(tokio::net::TcpListener::from_std(listener)?).with_nodelay(Some(true));
+        Ok(Server::builder().serve_with_incoming(InterceptedService::new(service, authenticate), incoming).await?)
+    }
+
+    pub(super) fn recorded(&self) -> MutexGuard<'_, State> {
+        locked(&self.recorded)
+    }
+
+    /// A command is never dropped unnoticed: with the queue full, its caller is told.
+    pub(super) async fn submit(&self, command: Command, by: Signature) -> Result<(), Status> {
+        let (answer, answered) = oneshot::channel();
+        let sent = self.control.try_send(Control::Command { command, by, answer, arrived: Instant::now() });
+        sent.map_err(|_| Status::unavailable("the daemon is busy or stopping, and did not take the command"))?;
+        let outcome =
+            answered.await.map_err(|_| Status::unavailable("the daemon stopped before it recorded the command"))?;
+        outcome.map_err(|refusal| match refusal {
+            CommandError::UnknownInstance(_) | CommandError::PlanNotOpen(_) => Status::not_found(refusal.to_string()),
+            _ => Status::failed_precondition(refusal.to_string()),
+        })
+    }
+
+    /// Checks a bundle against this home, and copies it in.
+    fn admit(&self, request: &wire::DeployRequest) -> Result<(InstanceSpec, Vec<String>), BadInput> {
+        let or_default = |given: &str, default: &str| if given.is_empty() { default } else { given }.to_owned();
+        let defaults = &self.config.policies;
+        let policies = self.rules.pin(
+            &or_default(&request.cost_policy, &defaults.cost),
+            &or_default(&request.risk_policy, &defaults.risk),
+            &or_default(&request.execution_policy, &defaults.execution),
+        );
+        let (name, capital) = (request.name.parse().at("name")?, parse_capital(&request.capital).at("capital")?);
+        let (venue, policies) = (request.venue.parse().at("venue")?, policies.at("policy")?);
+        if self.recorded().instances.len() >= MAX_INSTANCES {
+            return Err(BadInput::new(
+                self.home.root().display(),
+                format!("a home holds at most {MAX_INSTANCES} instances"),
+            ));
+        }
+        let bundle = Bundle::open(Path::new(&request.bundle_path))?;
+        let strategy = Strategy::load(&bundle)?;
+        let source = self.config.history.as_ref().ok_or(NO_HISTORY).at(self.home.config_path().display())?;
+        let manifest = strategy.manifest();
+        let warnings = missing_field_warnings(&Provider::open(source)?, &manifest.universe, &strategy.fields())?;
+        bundle.write(&self.home.bundle(bundle.hash()))?;
+        let (rule, timing) = (manifest.rule.clone(), manifest.research.timing());
+        Ok((
+            InstanceSpec {
+                name,
+                bundle: bundle.hash(),
+                capital,
+                venue,
+                policies,
+                rule,
+                timing,
+                first_signal_day: None,
+            },
+            warnings,
+        ))
+    }
+
+    async fn decide(&self, request: wire::DecisionRequest, verdict: Verdict) -> Reply<wire::DecisionResponse> {
+        let plan_hash = parsed("plan_hash", &request.plan_hash)?;
+        let decision = Decision { plan: PlanId(request.plan_id), plan_hash, lines: request.lines, verdict };
+        self.submit(Command::Decide(decision), signature(request.by)?).await?;
+        Ok(Response::new(wire::DecisionResponse {}))
+    }
+
+    async fn switch(&self, request: wire::HaltRequest, command: fn(HaltScope) -> Command) -> Reply<wire::HaltResponse> {
+        let instance = request.instance.map(|name| parsed("instance", &name)).transpose()?;
+        let scope = instance.map_or(HaltScope::Everything, HaltScope::Instance);
+        self.submit(command(scope.clone()), signature(request.by)?).await?;
+        let open_orders =
+            self.recorded().open_orders().filter(|order| scope.covers(&order.terms.instance)).count() as u32;
+        Ok(Response::new(wire::HaltResponse { open_orders }))
+    }
+}
+
+fn invalid(cause: impl Display) -> Status {
+    Status::invalid_argument(cause.to_string())
+}
+
+fn parsed<T: FromStr<Err = String>>(field: &str, text: &str) -> Result<T, Status> {
+    text.parse().at(field).map_err(invalid)
+}
+
+fn signature(given: Option<wire::Signature>) -> Result<Signature, Status> {
+    let wire::Signature { who, reason } = given.unwrap_or_default();
+    if who.chars().count().max(reason.chars().count()) > MAX_SIGNATURE_CHARS {
+        return Err(invalid(format_args!("a name or a reason has at most {MAX_SIGNATURE_CHARS} characters")));
+    }
+    Ok(Signature { who, reason })
+}
+
+fn plan_message(open: &OpenPlan) -> wire::Plan {
+    let lines = open.lines().map(|(line, progress)| wire::Line {
+        line: line.number,
+        instrument: line.symbol.to_string(),
+        side: line.side.to_string(),
+        quantity: line.quantity.0,
+        price: line.price.to_string(),
+        max_value: line.max_value.to_string(),
+        lowest_price: line.lowest_price.to_string(),
+        highest_price: line.highest_price.to_string(),
+        reason: line.reason.clone(),
+        warning: line.warning.as_ref().map(ToString::to_string).unwrap_or_default(),
+        verdict: progress.verdict.map(|verdict| verdict.to_string()).unwrap_or_default(),
+    });
+    wire::Plan {
+        plan_id: open.plan.id.to_string(),
+        hash: open.hash.to_string(),
+        instance: open.plan.instance.to_string(),
+        trade_day: open.plan.trade_day.to_string(),
+        expires_at_ms: open.plan.expires_at.millis(),
+        lines: lines.collect(),
+    }
+}
+
+#[tonic::async_trait]
+impl control_server::Control for Service {
+    async fn deploy(&self, request: Request<wire::DeployRequest>) -> Reply<wire::DeployResponse> {
+        let (request, service) = (request.into_inner(), self.clone());
+        let (stage, by) = (parsed("stage", &request.stage)?, signature(request.by.clone())?);
+        let admitted = tokio::task::spawn_blocking(move || service.admit(&request)).await;
+        let (spec, warnings) = admitted.map_err(|error| Status::internal(error.to_string()))?.map_err(invalid)?;
+        let bundle_hash = spec.bundle.to_string();
+        self.submit(Command::Deploy { spec: Box::new(spec), stage }, by).await?;
+        Ok(Response::new(wire::DeployResponse { bundle_hash, warnings }))
+    }
+
+    async fn set_stage(&self, request: Request<wire::SetStageRequest>) -> Reply<wire::SetStageResponse> {
+        let wire::SetStageRequest { instance, stage, by } = request.into_inner();
+        let command = Command::SetStage { instance: parsed("instance", &instance)?, stage: parsed("stage", &stage)? };
+        self.submit(command, signature(by)?).await?;
+        Ok(Response::new(wire::SetStageResponse {}))
+    }
+
+    async fn list_open_plans(&self, _: Request<wire::ListOpenPlansRequest>) -> Reply<wire::ListOpenPlansResponse> {
+        Ok(Response::new(wire::ListOpenPlansResponse {
+            plans: self.recorded().plans.values().map(plan_message).collect(),
+        }))
+    }
+
+    async fn approve(&self, request: Request<wire::DecisionRequest>) -> Reply<wire::DecisionResponse> {
+        self.decide(request.into_inner(), Verdict::Approved).await
+    }
+
+    async fn reject(&self, request: Request<wire::DecisionRequest>) -> Reply<wire::DecisionResponse> {
+        self.decide(request.into_inner(), Verdict::Rejected).await
+    }
+
+    async fn halt(&self, request: Request<wire::HaltRequest>) -> Reply<wire::HaltResponse> {
+        self.switch(request.into_inner(), Command::Halt).await
+    }
+
+    async fn resume(&self, request: Request<wire::HaltRequest>) -> Reply<wire::HaltResponse> {
+        self.switch(request.into_inner(), Command::Resume).await
+    }
+
+    async fn get_health(&self, _: Request<wire::GetHealthRequest>) -> Reply<wire::Health> {
+        Ok(Response::new(self.meters.health()))
+    }
+}

@@ -1,0 +1,139 @@
+//! Numbers and stamps each input, runs the engine, and hands everything to the recorder. It never touches
+//! the disk or a socket, so a halt takes effect before it is recorded.
+
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, ensure};
+use crossbeam::channel::{Receiver, select_biased};
+use qlive_contracts::{Calendar, Command, Event, Input, ScoreResult, Signature, Timestamp};
+use qlive_engine::{CommandError, Effects, Engine};
+use qlive_policies::calendar_warning;
+use tokio::sync::oneshot;
+
+use super::{Clock, health::Meters, queue::Queue, recorder::Handled};
+
+const TICK: Duration = Duration::from_secs(1);
+
+pub(super) type Answer = oneshot::Sender<Result<(), CommandError>>;
+
+pub(super) enum Control {
+    Command { command: Command, by: Signature, answer: Answer, arrived: Instant },
+    Stop,
+}
+
+pub(super) struct FromFeed {
+    pub(super) event: Event,
+    pub(super) arrived: Instant,
+    /// From a simulated clock: its time, and where to say that the step is scored and recorded.
+    pub(super) step: Option<(Timestamp, oneshot::Sender<()>)>,
+}
+
+pub(super) struct EngineThread {
+    engine: Engine,
+    calendar: Calendar,
+    clock: Clock,
+    record: Queue<Handled>,
+    meters: Arc<Meters>,
+    last_input: u64,
+    now: Timestamp,
+    scores_awaited: usize,
+    step_done: Option<oneshot::Sender<()>>,
+}
+
+impl EngineThread {
+    pub(super) fn new(
+        engine: Engine,
+        calendar: Calendar,
+        clock: Clock,
+        record: Queue<Handled>,
+        meters: Arc<Meters>,
+    ) -> Self {
+        // Inputs after the last commit are void, so their numbers are used again.
+        let (last_input, now) = (engine.state().last_input, engine.state().last_at);
+        Self { engine, calendar, clock, record, meters, last_input, now, scores_awaited: 0, step_done: None }
+    }
+
+    /// Takes the next epoch, and returns once that is on disk.
+    pub(super) fn started(mut self) -> Result<Self> {
+        if !self.clock.is_simulated() && self.now > self.clock.now().plus_seconds(1) {
+            tracing::warn!(
+                "the journal reaches {}, which this machine's clock has not; engine time stands until then",
+                self.now
+            );
+        }
+        let (answer, recorded) = oneshot::channel();
+        self.handle(Event::Start { epoch: self.engine.state().epoch + 1 }, Instant::now(), Some(answer));
+        ensure!(recorded.blocking_recv().is_ok(), "the start could not be recorded; the log says why");
+        Ok(self)
+    }
+
+    /// Commands come first, so that a halt never waits behind quotes.
+    pub(super) fn run(
+        mut self,
+        control: &Receiver<Control>,
+        scores: &Receiver<ScoreResult>,
+        feed: &Receiver<FromFeed>,
+    ) -> Result<()> {
+        loop {
+            let is_recording = select_biased! {
+                recv(control) -> message => match message {
+                    Ok(Control::Command { command, by, answer, arrived }) => {
+                        self.handle(Event::Command { command, by }, arrived, Some(answer))
+                    }
+                    Ok(Control::Stop) | Err(_) => {
+                        self.handle(Event::Stop, Instant::now(), None);
+                        return Ok(());
+                    }
+                },
+                recv(scores) -> result => result.is_ok_and(|result| {
+                    self.scores_awaited -= 1;
+                    self.handle(Event::Scored(result), Instant::now(), None)
+                }),
+                recv(feed) -> message => message.is_ok_and(|message| self.handle_feed(message)),
+                default(TICK) => self.clock.is_simulated() || self.handle(Event::Tick, Instant::now(), None),
+            };
+            if !is_recording {
+                return Ok(());
+            }
+        }
+    }
+
+    fn handle_feed(&mut self, FromFeed { event, arrived, step }: FromFeed) -> bool {
+        if let Some((at, done)) = step {
+            (self.clock, self.step_done) = (Clock::Gateway { start: at }, Some(done));
+        }
+        let is_recording = self.handle(event, arrived, None);
+        self.meters.frame.record_since(arrived);
+        is_recording
+    }
+
+    /// False if the recorder has stopped. When its queue is full this waits: nothing may go unrecorded.
+    fn handle(&mut self, event: Event, arrived: Instant, answer: Option<Answer>) -> bool {
+        let at = self.now.max(self.clock.now());
+        let opens_segment = at.day() != self.now.day() || matches!(event, Event::Start { .. });
+        (self.last_input, self.now) = (self.last_input + 1, at);
+        let input = Input { number: self.last_input, at, event };
+        let header = opens_segment.then(|| Box::new(self.engine.segment_header(&input)));
+        if opens_segment && !self.clock.is_simulated() {
+            calendar_warning(&self.calendar, at.day()).inspect(|warning| tracing::warn!("{warning}"));
+        }
+
+        let (mut effects, began) = (Effects::default(), Instant::now());
+        let outcome = self.engine.handle(&input, &mut effects);
+        self.meters.engine.record_since(began);
+        self.meters.engine_time_ms.store(at.millis(), Relaxed);
+        self.scores_awaited += effects.score_requests.len();
+        let step_done = self.step_done.take_if(|_| self.scores_awaited == 0);
+        self.record.send(Handled {
+            header,
+            input,
+            effects,
+            arrived,
+            answer: answer.map(|answer| (answer, outcome)),
+            step_done,
+        })
+    }
+}

@@ -1,0 +1,107 @@
+//! Counters and latency histograms.
+
+use std::{
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::Relaxed},
+    },
+    time::Instant,
+};
+
+use crossbeam::channel::{Receiver, bounded};
+use hdrhistogram::Histogram;
+
+use super::queue::{Queue, QueueMeter};
+use crate::proto::control as wire;
+
+const LONGEST_NS: u64 = 3_600_000_000_000;
+
+/// A panic elsewhere stops the daemon anyway, so a poisoned lock needs no handling of its own.
+pub(super) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[derive(Debug)]
+pub(super) struct Latency(Mutex<Histogram<u64>>);
+
+impl Latency {
+    fn new() -> Self {
+        Self(Mutex::new(Histogram::new_with_max(LONGEST_NS, 2).expect("the bounds are valid")))
+    }
+
+    pub(super) fn record_since(&self, start: Instant) {
+        locked(&self.0).saturating_record(start.elapsed().as_nanos() as u64);
+    }
+
+    fn summary(&self, name: &str) -> wire::Latency {
+        let histogram = locked(&self.0).clone();
+        let micros = |quantile: f64| histogram.value_at_quantile(quantile) as f64 / 1000.0;
+        let (p50_us, p99_us, p999_us, max_us) = (micros(0.5), micros(0.99), micros(0.999), micros(1.0));
+        wire::Latency { name: name.to_owned(), count: histogram.len(), p50_us, p99_us, p999_us, max_us }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Meters {
+    epoch: u32,
+    pub(super) engine_time_ms: AtomicI64,
+    pub(super) feed_connected: AtomicBool,
+    pub(super) feed_problem: Mutex<String>,
+    pub(super) quotes: AtomicU64,
+    pub(super) quotes_conflated: AtomicU64,
+    pub(super) refused_items: AtomicU64,
+    /// From a frame read off the socket to the engine having handled it.
+    pub(super) frame: Latency,
+    pub(super) engine: Latency,
+    /// From an input's arrival to its facts being on disk.
+    pub(super) durable: Latency,
+    pub(super) scoring: Latency,
+    queues: Mutex<Vec<(&'static str, usize, Arc<QueueMeter>)>>,
+}
+
+impl Meters {
+    pub(super) fn new(epoch: u32) -> Self {
+        Self {
+            epoch,
+            engine_time_ms: AtomicI64::default(),
+            feed_connected: AtomicBool::default(),
+            feed_problem: Mutex::default(),
+            quotes: AtomicU64::default(),
+            quotes_conflated: AtomicU64::default(),
+            refused_items: AtomicU64::default(),
+            frame: Latency::new(),
+            engine: Latency::new(),
+            durable: Latency::new(),
+            scoring: Latency::new(),
+            queues: Mutex::default(),
+        }
+    }
+
+    pub(super) fn queue<T>(&self, name: &'static str, capacity: usize) -> (Queue<T>, Receiver<T>) {
+        let ((sender, receiver), meter) = (bounded(capacity), Arc::<QueueMeter>::default());
+        locked(&self.queues).push((name, capacity, Arc::clone(&meter)));
+        (Queue { sender, meter }, receiver)
+    }
+
+    pub(super) fn health(&self) -> wire::Health {
+        let latencies =
+            [("frame", &self.frame), ("engine", &self.engine), ("durable", &self.durable), ("scoring", &self.scoring)];
+        let queue = |(name, capacity, meter): &(&str, usize, Arc<QueueMeter>)| wire::Queue {
+            name: (*name).to_owned(),
+            capacity: *capacity as u32,
+            deepest: meter.deepest.load(Relaxed),
+            times_full: meter.times_full.load(Relaxed),
+        };
+        wire::Health {
+            epoch: self.epoch,
+            engine_time_ms: self.engine_time_ms.load(Relaxed),
+            feed_connected: self.feed_connected.load(Relaxed),
+            feed_problem: locked(&self.feed_problem).clone(),
+            quotes: self.quotes.load(Relaxed),
+            quotes_conflated: self.quotes_conflated.load(Relaxed),
+            refused_items: self.refused_items.load(Relaxed),
+            latencies: latencies.map(|(name, latency)| latency.summary(name)).into(),
+            queues: locked(&self.queues).iter().map(queue).collect(),
+        }
+    }
+}

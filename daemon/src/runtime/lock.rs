@@ -1,0 +1,40 @@
+use std::{
+    fs::{self, File, TryLockError},
+    thread,
+    time::Duration,
+};
+
+use anyhow::{Result, bail};
+use qlive_config::Home;
+use qlive_contracts::Locate;
+
+/// The right to be a home's one daemon.
+#[derive(Debug)]
+pub(crate) struct HomeLock {
+    _file: File,
+}
+
+impl HomeLock {
+    pub(crate) fn acquire(home: &Home) -> Result<Self> {
+        let path = home.lock();
+        fs::create_dir_all(home.root()).at(home.root().display())?;
+        let file = File::options().create(true).write(true).truncate(false).open(&path).at(path.display())?;
+        // A command that asks whether a daemon runs holds the lock for a moment too.
+        for _ in 0..20 {
+            match file.try_lock() {
+                Ok(()) => {
+                    // What a killed daemon left must not send a caller's token to whoever has that port now.
+                    _ = fs::remove_file(home.control_address());
+                    return Ok(Self { _file: file });
+                }
+                Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(10)),
+                Err(TryLockError::Error(error)) => bail!("cannot lock {}: {error}", path.display()),
+            }
+        }
+        bail!("another daemon is already running on the home {}; stop it first", home.root().display())
+    }
+
+    pub(crate) fn is_held(home: &Home) -> bool {
+        File::open(home.lock()).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+}

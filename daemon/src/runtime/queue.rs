@@ -1,0 +1,42 @@
+use std::sync::{
+    Arc,
+    atomic::{AtomicU32, AtomicU64, Ordering::Relaxed},
+};
+
+use crossbeam::channel::{Sender, TrySendError};
+
+#[derive(Debug, Default)]
+pub(super) struct QueueMeter {
+    pub(super) deepest: AtomicU32,
+    pub(super) times_full: AtomicU64,
+}
+
+/// The sending end of a bounded queue, with its meter.
+#[derive(Debug)]
+pub(super) struct Queue<T> {
+    pub(super) sender: Sender<T>,
+    pub(super) meter: Arc<QueueMeter>,
+}
+
+impl<T> Clone for Queue<T> {
+    fn clone(&self) -> Self {
+        Self { sender: self.sender.clone(), meter: Arc::clone(&self.meter) }
+    }
+}
+
+impl<T> Queue<T> {
+    pub(super) fn try_send(&self, item: T) -> Result<(), TrySendError<T>> {
+        self.meter.deepest.fetch_max(self.sender.len() as u32, Relaxed);
+        self.sender
+            .try_send(item)
+            .inspect_err(|error| _ = self.meter.times_full.fetch_add(error.is_full().into(), Relaxed))
+    }
+
+    /// Waits for room. False if the receiver is gone.
+    pub(super) fn send(&self, item: T) -> bool {
+        match self.try_send(item) {
+            Err(TrySendError::Full(item)) => self.sender.send(item).is_ok(),
+            sent => sent.is_ok(),
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! The gateway protocol's frames, to and from the engine's types. What comes in is checked here, once.
+
+use qlive_contracts::{DEPTH, Distribution, InstrumentDay, Level, Limits, Price, Quote, Shares, Timestamp};
+use rust_decimal::{Decimal, dec};
+use serde::{Serialize, de::DeserializeOwned};
+use tokio_tungstenite::tungstenite::{Message, protocol::WebSocketConfig};
+
+use crate::proto::gateway as wire;
+
+pub(crate) const PROTOCOL_VERSION: u32 = 1;
+/// A whole market's snapshots are about 3 MiB as JSON.
+const MAX_FRAME_BYTES: usize = 16 << 20;
+
+pub(crate) fn socket_limits() -> WebSocketConfig {
+    WebSocketConfig::default().max_message_size(Some(MAX_FRAME_BYTES)).max_frame_size(Some(MAX_FRAME_BYTES))
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Encoding {
+    Protobuf,
+    Json,
+}
+
+impl Encoding {
+    /// `None` for WebSocket's own control messages.
+    pub(crate) fn of(message: &Message) -> Option<Self> {
+        match message {
+            Message::Binary(_) => Some(Self::Protobuf),
+            Message::Text(_) => Some(Self::Json),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn encode(self, frame: &(impl prost::Message + Serialize)) -> Message {
+        match self {
+            Self::Protobuf => Message::binary(frame.encode_to_vec()),
+            Self::Json => Message::text(serde_json::to_string(frame).expect("a frame has only text keys")),
+        }
+    }
+
+    pub(crate) fn decode<T: prost::Message + Default + DeserializeOwned>(self, message: Message) -> Result<T, String> {
+        let bytes = message.into_data();
+        match self {
+            Self::Protobuf => T::decode(bytes).map_err(|error| error.to_string()),
+            Self::Json => serde_json::from_slice(&bytes).map_err(|error| format!("not a valid JSON frame: {error}")),
+        }
+    }
+}
+
+fn price(field: &str, yuan: f64) -> Result<Price, String> {
+    Price::from_yuan(yuan).ok_or_else(|| format!("{field}: {yuan} is not a price"))
+}
+
+fn levels(field: &str, prices: &[f64], sizes: &[i64]) -> Result<[Level; DEPTH], String> {
+    if prices.len() != sizes.len() {
+        return Err(format!("{field}: {} prices, but {} sizes", prices.len(), sizes.len()));
+    }
+    let mut levels = [Level::default(); DEPTH];
+    for (level, (&yuan, &size)) in levels.iter_mut().zip(prices.iter().zip(sizes)) {
+        *level = Level { price: price(field, yuan)?, size: Shares(size) };
+    }
+    Ok(levels)
+}
+
+impl TryFrom<&wire::Quote> for Quote {
+    type Error = String;
+
+    fn try_from(quote: &wire::Quote) -> Result<Self, String> {
+        if !quote.amount.is_finite() {
+            return Err(format!("amount: {} is not an amount", quote.amount));
+        }
+        let quote = Self {
+            symbol: quote.symbol.parse()?,
+            at: Timestamp::checked(quote.time_ms).map_err(|cause| format!("time_ms: {cause}"))?,
+            reference: price("reference", quote.reference)?,
+            open: price("open", quote.open)?,
+            high: price("high", quote.high)?,
+            low: price("low", quote.low)?,
+            last: price("last", quote.last)?,
+            volume: Shares(quote.volume),
+            amount_cents: (quote.amount * 100.0).round() as i64,
+            bids: levels("bid_prices", &quote.bid_prices, &quote.bid_sizes)?,
+            asks: levels("ask_prices", &quote.ask_prices, &quote.ask_sizes)?,
+        };
+        quote.validate()?;
+        Ok(quote)
+    }
+}
+
+impl From<&Quote> for wire::Quote {
+    fn from(quote: &Quote) -> Self {
+        Self {
+            symbol: quote.symbol.to_string(),
+            time_ms: quote.at.millis(),
+            reference: quote.reference.as_f64(),
+            open: quote.open.as_f64(),
+            high: quote.high.as_f64(),
+            low: quote.low.as_f64(),
+            last: quote.last.as_f64(),
+            volume: quote.volume.0,
+            amount: quote.amount_cents as f64 / 100.0,
+            bid_prices: quote.bids.iter().map(|level| level.price.as_f64()).collect(),
+            bid_sizes: quote.bids.iter().map(|level| level.size.0).collect(),
+            ask_prices: quote.asks.iter().map(|level| level.price.as_f64()).collect(),
+            ask_sizes: quote.asks.iter().map(|level| level.size.0).collect(),
+        }
+    }
+}
+
+fn per_share(field: &str, text: &str) -> Result<Decimal, String> {
+    let amount = if text.is_empty() { Some(Decimal::ZERO) } else { text.parse().ok() };
+    let amount = amount.filter(|amount| (Decimal::ZERO..=dec!(1000)).contains(amount));
+    amount.ok_or_else(|| format!("{field}: {text:?} is not a decimal from 0 to 1000"))
+}
+
+impl TryFrom<&wire::Instrument> for InstrumentDay {
+    type Error = String;
+
+    fn try_from(details: &wire::Instrument) -> Result<Self, String> {
+        let reference = price("reference", details.reference)?;
+        if !reference.is_positive() {
+            return Err("reference: the previous close is missing".to_owned());
+        }
+        let limits =
+            Limits { down: price("limit_down", details.limit_down)?, up: price("limit_up", details.limit_up)? };
+        let limits = Some(limits).filter(|limits| limits.down.is_positive() || limits.up.is_positive());
+        if let Some(Limits { down, up }) = limits.filter(|limits| !limits.contains(reference)) {
+            return Err(format!("the limits {down} to {up} do not enclose the reference {reference}"));
+        }
+        let cash = per_share("cash_per_share", &details.cash_per_share)?;
+        let bonus_shares = per_share("bonus_shares_per_share", &details.bonus_shares_per_share)?;
+        Ok(Self {
+            symbol: details.symbol.parse()?,
+            day: details.day.parse()?,
+            reference,
+            limits,
+            suspended: details.suspended,
+            distribution: (!(cash + bonus_shares).is_zero()).then_some(Distribution { cash, bonus_shares }),
+        })
+    }
+}
+
+impl From<&InstrumentDay> for wire::Instrument {
+    fn from(details: &InstrumentDay) -> Self {
+        let per_share =
+            |part: fn(Distribution) -> Decimal| details.distribution.map(|d| part(d).to_string()).unwrap_or_default();
+        Self {
+            symbol: details.symbol.to_string(),
+            day: details.day.to_string(),
+            reference: details.reference.as_f64(),
+            limit_down: details.limits.map_or(0.0, |limits| limits.down.as_f64()),
+            limit_up: details.limits.map_or(0.0, |limits| limits.up.as_f64()),
+            suspended: details.suspended,
+            cash_per_share: per_share(|distribution| distribution.cash),
+            bonus_shares_per_share: per_share(|distribution| distribution.bonus_shares),
+        }
+    }
+}
