@@ -1,1 +1,13 @@
+//! Tests of the whole program, through its binary, sockets and files. One test binary keeps the build short.
 
+mod audit;
+mod bad_input;
+mod crash;
+mod demo;
+mod feed;
+mod layering;
+mod legality;
+mod operation;
+mod oracle;
+mod parity;
+mod support;

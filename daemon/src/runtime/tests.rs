@@ -1,1 +1,86 @@
+use std::{
+    net::TcpListener,
+    sync::atomic::Ordering::Relaxed,
+    time::{Duration, Instant},
+};
 
+use qlive_config::Setup;
+use qlive_contracts::{Event, HaltScope, Level, Quote, Shares, Stage, bundle::Bundle};
+use qlive_market::{Provider, SimulatedMarket, synthetic};
+use qlive_replay::{Period, research_spec};
+use qlive_strategies::Strategy;
+use qlive_testkit::{day, moment, price, repository, symbol};
+use tokio_tungstenite::tungstenite::accept;
+
+use super::{outbox::Outbox, *};
+use crate::{
+    proto::gateway::{GatewayFrame, Greeting, InstrumentList, QuoteList, gateway_frame::Body},
+    wire::Encoding,
+};
+
+#[test]
+fn a_full_queue_keeps_each_instruments_newest_quote() {
+    let meters = Arc::new(Meters::new(1));
+    let (queue, engine) = meters.queue("feed", 1);
+    let mut outbox = Outbox::new(queue, Arc::clone(&meters));
+    let quote =
+        |name, second| Quote::untraded(symbol(name), moment("2026-01-05 10:00:00").plus_seconds(second), price(10.0));
+    let (a, b) = ("SH600000", "SZ000001");
+    for quotes in [vec![quote(a, 0)], vec![quote(a, 3), quote(b, 3)], vec![quote(a, 9)], vec![quote(a, 6)]] {
+        outbox.offer_quotes(quotes, Instant::now());
+    }
+    assert_eq!(engine.try_recv().unwrap().event, Event::Quotes(vec![quote(a, 0)]));
+    outbox.offer_held();
+    assert_eq!(engine.try_recv().unwrap().event, Event::Quotes(vec![quote(a, 9), quote(b, 3)]));
+    assert!(!outbox.is_holding());
+    assert_eq!((meters.quotes_conflated.load(Relaxed), meters.health().queues[0].times_full), (2, 1));
+}
+
+/// The path that a real market takes: time from this machine's clock, and a gateway that waits for nobody.
+#[test]
+fn it_trades_and_halts_on_the_hosts_clock() {
+    let folder = tempfile::tempdir().unwrap();
+    let (home, data) = (Home::at(&folder.path().join("home")), folder.path().join("data"));
+    synthetic::generate(synthetic::DEMO_SEED).write(&data).unwrap();
+    home.create(&Setup { history: Some(data.clone()), ..Setup::default() }).unwrap();
+    let bundle: Bundle = qlive_bridge::import(&repository().join("demo/run")).unwrap();
+    bundle.write(&home.bundle(bundle.hash())).unwrap();
+    let (config, provider, strategy) =
+        (home.config().unwrap(), Provider::open(&data).unwrap(), Strategy::load(&bundle).unwrap());
+    let (rules, today) = (load_rules(&home, &config).unwrap(), day("2026-01-06"));
+    let period = Period::new(&strategy.manifest().research, &provider, None, None).unwrap();
+    let mut spec = research_spec("a".parse().unwrap(), bundle.hash(), &strategy, &period, &rules);
+    spec.timing = qlive_contracts::Timing::Open;
+    let market = SimulatedMarket::from_daily_bars(&provider, today, today, rules.market, &rules.as_of).unwrap();
+    let Event::Instruments(details) = market.steps(today).remove(0).event else { panic!("details come first") };
+
+    let clock = Clock::Host { offset_ms: moment("2026-01-06 09:35:00").millis() - Clock::HOST.now().millis() };
+    let daemon = Daemon::start(&home, HomeLock::acquire(&home).unwrap(), &config, clock).unwrap();
+    daemon.command(Command::Deploy { spec: Box::new(spec), stage: Stage::Auto }, Signature::default()).unwrap();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    daemon.connect_feed(format!("ws://{}", listener.local_addr().unwrap()), None);
+    let mut socket = accept(listener.accept().unwrap().0).unwrap();
+    let mut send =
+        |body| socket.send(Encoding::Protobuf.encode(&GatewayFrame { body: Some(body), time_ms: 0 })).unwrap();
+    send(Body::Greeting(Greeting { protocol_version: 1, ..Greeting::default() }));
+    send(Body::Instruments(InstrumentList { instruments: details.iter().map(Into::into).collect() }));
+
+    // One lot is offered, so every order fills in part and then waits.
+    let is_partly_filled = |state: &State| state.open_orders().filter(|order| order.filled == Shares(100)).count() == 8;
+    let began = Instant::now();
+    while !is_partly_filled(&daemon.state()) {
+        assert!(began.elapsed() < Duration::from_secs(120), "{:?}", daemon.state());
+        let quotes = details.iter().map(|details| {
+            let mut quote = Quote::untraded(details.symbol, clock.now(), details.reference);
+            quote.asks[0] = Level { price: details.reference, size: Shares(100) };
+            (&quote).into()
+        });
+        send(Body::Quotes(QuoteList { quotes: quotes.collect() }));
+        thread::sleep(Duration::from_millis(20));
+    }
+    daemon.command(Command::Halt(HaltScope::Everything), Signature::default()).unwrap();
+    let state = daemon.state();
+    assert_eq!((state.orders.len(), state.open_orders().count()), (8, 0));
+    daemon.run_until(async { Ok(()) }).unwrap();
+    assert_eq!(crate::record::read_state(&home).unwrap().instances, state.instances);
+}

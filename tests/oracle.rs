@@ -1,0 +1,116 @@
+//! Runs real Qlib now, on settings that the stored runs do not exercise.
+
+use std::{env, fs, path::Path, process::Command};
+
+use qlive_testkit::{fixture, repository, shared, skip};
+
+use crate::{parity::*, support::*};
+
+/// False if there is no Python with Qlib; `scripts/test` installs one.
+fn python(script: &Path, arguments: &[&str], folder: &Path) -> bool {
+    let Some(python) = env::var_os("QLIVE_PYTHON") else {
+        skip("QLIVE_PYTHON, a Python with scripts/requirements.txt installed");
+        return false;
+    };
+    let output = Command::new(python).arg(script).args(arguments).current_dir(folder).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    true
+}
+
+/// Trains and backtests with Qlib, checks that a replay gives the same, and passes Qlib's orders to `check`.
+fn compare(model: &str, strategy: &str, backtest: &str, check: fn(&[Row])) {
+    let (data, folder) = (fixture!("cn-daily"), Folder::new());
+    let Some(oracle) = shared("tools/qlib_oracle.py") else { return };
+    let workflow = format!(
+        r#"
+qlib_init: {{provider_uri: '{data}', region: cn}}
+task:
+  model:
+    class: LGBModel
+    module_path: qlib.contrib.model.gbdt
+    kwargs: {{num_boost_round: 120, early_stopping_rounds: 0, num_threads: 1, deterministic: true, {model}}}
+  dataset:
+    class: DatasetH
+    module_path: qlib.data.dataset
+    kwargs:
+      handler:
+        class: DataHandlerLP
+        module_path: qlib.data.dataset.handler
+        kwargs:
+          start_time: 2024-03-01
+          end_time: 2025-03-31
+          instruments: csi300
+          data_loader:
+            class: QlibDataLoader
+            kwargs:
+              config:
+                feature:
+                  - ["Ref($close,5)/$close", "EMA($close,12)/$close", "Resi($close,10)/$close", "Corr($close,Log($volume+1),10)", "Std($volume,20)/Mean($volume,60)"]
+                  - [A, B, C, D, E]
+                label: [["Ref($close,-2)/Ref($close,-1)>1"], [LABEL0]]
+      segments: {{train: [2024-03-01, 2024-07-31], valid: [2024-08-01, 2024-08-30], test: [2024-09-02, 2025-02-28]}}
+  record:
+    - {{class: SignalRecord, module_path: qlib.workflow.record_temp, kwargs: {{model: <MODEL>, dataset: <DATASET>}}}}
+    - class: PortAnaRecord
+      module_path: qlib.workflow.record_temp
+      kwargs:
+        config:
+          strategy: {{class: TopkDropoutStrategy, module_path: qlib.contrib.strategy, kwargs: {{signal: <PRED>, {strategy}}}}}
+          backtest: {{benchmark: SH000300, {backtest}}}
+"#,
+        data = fs::canonicalize(&data).unwrap().display()
+    );
+    fs::write(folder.join("conf.yaml"), workflow).unwrap();
+    if python(&oracle, &["run", "conf.yaml"], &folder) {
+        check(&assert_reproduces(&folder, &data));
+    }
+}
+
+fn count(orders: &[Row], is: fn(&Row) -> bool) -> usize {
+    orders.iter().filter(|order| is(order)).count()
+}
+
+#[test]
+fn a_small_account_pays_the_minimum_fee_and_rounds_buys_to_zero() {
+    let backtest =
+        "start_time: null, end_time: null, account: 60000, exchange_kwargs: {open_cost: 0.0005, close_cost: 0.0015}";
+    compare("loss: mse", "topk: 15, n_drop: 4, hold_thresh: 3", backtest, |orders| {
+        assert!(count(orders, |order| number(order, "cost") == 5.0) > 100);
+        assert!(count(orders, |order| number(order, "amount") == 0.0) > 20);
+    });
+}
+
+#[test]
+fn a_fully_invested_account_has_its_buys_clipped_by_cash() {
+    let backtest = "start_time: 2024-09-10, end_time: 2025-03-14, account: 400000, \
+                    exchange_kwargs: {deal_price: open, open_cost: 0.01, close_cost: 0.001, min_cost: 900}";
+    compare("loss: mse, zero_as_missing: true", "topk: 4, n_drop: 2, risk_degree: 1.0", backtest, |orders| {
+        let clipped: Vec<Row> =
+            orders.iter().filter(|o| number(o, "deal_amount") < number(o, "amount") * 0.9999).cloned().collect();
+        // Qlib clips by one formula where the minimum fee binds, and by another where the rate does.
+        assert!(count(&clipped, |order| number(order, "cost") == 900.0) > 3);
+        assert!(count(&clipped, |order| number(order, "cost") > 900.0) > 3);
+    });
+}
+
+#[test]
+fn tradability_options_two_deal_prices_and_impact_cost_agree() {
+    let backtest = "start_time: 2024-09-02, end_time: 2025-02-28, account: 500000000, \
+                    exchange_kwargs: {deal_price: [$open, $vwap], limit_threshold: 0.03, impact_cost: 0.1, trade_unit: null}";
+    let strategy = "topk: 30, n_drop: 6, only_tradable: true, forbid_all_trade_at_limit: false";
+    compare("loss: mse, use_missing: false", strategy, backtest, |orders| assert!(orders.len() > 500));
+}
+
+#[test]
+fn the_script_remakes_a_demo_run_that_a_replay_reproduces() {
+    let folder = Folder::new();
+    folder.run("data synthetic --out data");
+    if python(&repository().join("demo/remake.py"), &["--data", "data", "--out", "run"], &folder) {
+        fs::copy(demo_run().join("conf.yaml"), folder.join("run/conf.yaml")).unwrap();
+        assert_reproduces(&folder.join("run"), &folder.join("data"));
+        assert_eq!(
+            fs::read(folder.join("run/features.json")).unwrap(),
+            fs::read(demo_run().join("features.json")).unwrap()
+        );
+    }
+}

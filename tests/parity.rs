@@ -1,0 +1,175 @@
+//! Research rules against what Qlib itself computed.
+
+use std::{collections::BTreeMap, fs::File, path::Path};
+
+use parquet::{
+    file::reader::{FileReader, SerializedFileReader},
+    record::Field,
+};
+use qlive_testkit::{day, fixture};
+
+use crate::support::*;
+
+/// Values by (date, instrument) and column. NaN is `None`, so that it equals itself.
+pub(crate) type Table = BTreeMap<(String, String), BTreeMap<String, Option<f64>>>;
+
+pub(crate) fn read_parquet(path: &Path) -> Table {
+    let reader = SerializedFileReader::new(File::open(path).unwrap()).unwrap();
+    let row = |row: parquet::record::Row| {
+        let (mut key, mut values) = ((String::new(), String::new()), BTreeMap::new());
+        for (name, field) in row.into_columns() {
+            let value = match field {
+                Field::Date(days) => {
+                    key.0 = day("1970-01-01").plus(days).to_string();
+                    continue;
+                }
+                Field::Str(instrument) => {
+                    key.1 = instrument;
+                    continue;
+                }
+                Field::Float(value) => f64::from(value),
+                Field::Double(value) => value,
+                Field::Null => f64::NAN,
+                other => panic!("{name} is {other:?}"),
+            };
+            values.insert(name, Some(value).filter(|value| !value.is_nan()));
+        }
+        (key, values)
+    };
+    reader.get_row_iter(None).unwrap().map(Result::unwrap).map(row).collect()
+}
+
+fn assert_close(expected: &[Row], found: &[Row], what: &str) {
+    assert_eq!(expected.len(), found.len(), "rows of {what}");
+    for (expected, found) in expected.iter().zip(found) {
+        assert!(expected.keys().eq(found.keys()), "columns of {what}");
+        for (column, value) in expected {
+            // Daily fractions are differences of large sums, so their error is relative to 1.
+            let floor = if ["return", "turnover", "cost", "bench"].contains(&&**column) { 1e-3 } else { 0.0 };
+            let is_close = |value: f64| (number(found, column) - value).abs() <= 1e-9 * value.abs().max(floor);
+            assert!(
+                value.parse().map_or(*value == found[column], is_close),
+                "{column} of {what}: {expected:?}, {found:?}"
+            );
+        }
+    }
+}
+
+/// Imports a run without its evidence, replays it, and compares every table. Returns Qlib's orders.
+pub(crate) fn assert_reproduces(run: &Path, data: &Path) -> Vec<Row> {
+    let folder = Folder::new();
+    folder.import(run);
+    folder.run_with("replay bundle --data {} --rules research --out out", &[data]);
+
+    let score = |row: &Row| ((row["date"].clone(), row["instrument"].clone()), Some(number(row, "score")));
+    let scores: BTreeMap<_, _> = read_csv(&folder.join("out/scores.csv")).iter().map(score).collect();
+    let predicted = read_parquet(&run.join("pred.parquet"));
+    assert_eq!(scores.len(), predicted.len());
+    assert!(predicted.iter().all(|(key, row)| scores[key] == row["score"]), "the scores differ");
+
+    // The order of one day's sells is an accident of Python's hashing.
+    let mut orders = read_csv(&run.join("orders.csv"));
+    orders.sort_by_key(|row| {
+        (row["date"].clone(), row["side"] == "buy", (row["side"] == "sell").then(|| row["instrument"].clone()))
+    });
+    assert_close(&orders, &read_csv(&folder.join("out/orders.csv")), "orders");
+    for table in ["positions.csv", "report.csv"] {
+        assert_close(&read_csv(&run.join(table)), &read_csv(&folder.join("out").join(table)), table);
+    }
+    orders
+}
+
+fn assert_same_features(run: &Path, data: &Path, start: &str) {
+    let (folder, expected) = (Folder::new(), read_parquet(&run.join("features_sample.parquet")));
+    let instruments: std::collections::BTreeSet<&str> =
+        expected.keys().map(|(_, instrument)| instrument.as_str()).collect();
+    let (instruments, end) = (Vec::from_iter(instruments).join(","), &expected.keys().next_back().unwrap().0);
+    let line = format!(
+        "factors --expressions {{}} --data {{}} --start {start} --end {end} --instruments {instruments} --out f.parquet"
+    );
+    folder.run_with(&line, &[&run.join("features.json"), data]);
+    let found = read_parquet(&folder.join("f.parquet"));
+    assert!(expected.len() > 100);
+    expected.iter().for_each(|(key, values)| assert_eq!(values, &found[key], "{key:?}"));
+}
+
+#[test]
+fn the_demo_bundle_gives_qlibs_features_scores_orders_and_account() {
+    let folder = Folder::with_demo_bundle();
+    assert_same_features(&demo_run(), &folder.join("data"), "2025-02-17");
+    assert!(assert_reproduces(&demo_run(), &folder.join("data")).len() > 900);
+}
+
+#[test]
+fn the_real_runs_give_qlibs_features_scores_orders_and_account() {
+    for (name, orders) in [("alpha158-lgb", 2402), ("alpha20-robust", 1301)] {
+        let (run, data) = (fixture!(format!("qlib-runs/{name}")), fixture!("cn-daily"));
+        assert_same_features(&run, &data, "2021-01-04");
+        assert_eq!(assert_reproduces(&run, &data).len(), orders);
+    }
+}
+
+#[test]
+fn every_supported_operator_gives_qlibs_bits_from_either_start() {
+    let (operators, data, folder) = (fixture!("qlib-runs/operators"), fixture!("cn-daily"), Folder::new());
+    let spec: serde_json::Value =
+        serde_json::from_reader(File::open(operators.join("expressions.json")).unwrap()).unwrap();
+    let compiles = |name: &str, text: &serde_json::Value| {
+        qlive_strategies::Factors::compile(&[(name.to_owned(), crate::support::text(text))].into(), "").is_ok()
+    };
+    assert!(!spec["rejected"].as_array().unwrap().iter().any(|text| compiles("rejected", text)));
+    let mut supported = spec["expressions"].as_object().unwrap().clone();
+    supported.retain(|name, text| compiles(name, text));
+    assert_eq!(supported.len(), 113);
+    serde_json::to_writer(File::create(folder.join("supported.json")).unwrap(), &supported).unwrap();
+
+    let instruments: Vec<String> = spec["instruments"].as_array().unwrap().iter().map(text).collect();
+    for query in spec["queries"].as_array().unwrap() {
+        let (start, end, instruments) = (text(&query["start"]), text(&query["end"]), instruments.join(","));
+        let line = format!(
+            "factors --expressions supported.json --data {{}} --start {start} --end {end} --instruments {instruments} --out f.parquet"
+        );
+        folder.run_with(&line, &[&data]);
+        let expected = read_parquet(&operators.join(text(&query["file"])));
+        for (key, values) in read_parquet(&folder.join("f.parquet")) {
+            for (name, value) in values {
+                let qlib = expected[&key][&name];
+                // NumPy's f32 power is not correctly rounded, and differs between processors.
+                let is_one_step = |(a, b): (f64, f64)| (a as f32).to_bits().abs_diff((b as f32).to_bits()) <= 1;
+                assert!(
+                    value == qlib || (name.starts_with("Power") && value.zip(qlib).is_some_and(is_one_step)),
+                    "{name} {key:?}: {value:?}, {qlib:?}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn csv_and_parquet_hold_the_same_values_and_names_stay_text() {
+    let folder = Folder::with_demo_bundle();
+    std::fs::write(folder.join("f.json"), r#"{"=1+1": "Std($close,5)", "a,\"b\"": "$close/($high-$low)"}"#).unwrap();
+    for out in ["f.csv", "f.parquet"] {
+        folder.run(&format!("factors --expressions f.json --data data --start 2025-01-01 --end 2026/12/31 --instruments 689905.SH --out {out}"));
+    }
+    let (table, rows) = (read_parquet(&folder.join("f.parquet")), read_csv(&folder.join("f.csv")));
+    assert_eq!((table.len(), rows.len()), (485, 485));
+    for row in &rows {
+        let values = &table[&(row["date"].clone(), "SH689905".to_owned())];
+        let read = |column| Some(number(row, column)).filter(|value| !value.is_nan());
+        assert_eq!((read("'=1+1"), read("a,\"b\"")), (values["=1+1"], values["a,\"b\""]));
+    }
+}
+
+#[test]
+fn a_later_start_trades_on_its_first_day_from_the_scores_of_the_day_before() {
+    let folder = Folder::with_demo_bundle();
+    for rules in ["research", "exchange"] {
+        folder.run(&format!(
+            "replay bundle --data data --rules {rules} --start 2026-03-01 --end 2026-03-04 --out {rules}"
+        ));
+        let dates = |file: &str| project_csv(&folder.join(rules).join(file), "date").concat();
+        assert_eq!(dates("report.csv"), ["2026-03-02", "2026-03-03", "2026-03-04"]);
+        assert_eq!((&*dates("scores.csv")[0], &*dates("orders.csv")[0]), ("2026-02-27", "2026-03-02"));
+    }
+}

@@ -1,0 +1,190 @@
+use std::{
+    collections::BTreeMap,
+    ffi::OsStr,
+    fs::{self, File},
+    ops::Deref,
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+    thread,
+    time::{Duration, Instant},
+};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub(crate) type Row = BTreeMap<String, String>;
+
+pub(crate) fn demo_run() -> PathBuf {
+    qlive_testkit::repository().join("demo/run")
+}
+
+pub(crate) fn read_csv(path: &Path) -> Vec<Row> {
+    csv::Reader::from_path(path).unwrap().deserialize().map(Result::unwrap).collect()
+}
+
+pub(crate) fn number(row: &Row, column: &str) -> f64 {
+    row[column].parse().unwrap()
+}
+
+pub(crate) fn text(value: &Value) -> String {
+    value.as_str().map_or(value.to_string(), str::to_owned)
+}
+
+/// Polls until `found` gives something. The limit only keeps a broken test from hanging.
+pub(crate) fn eventually<T>(what: &str, mut found: impl FnMut() -> Option<T>) -> T {
+    let began = Instant::now();
+    loop {
+        if let Some(found) = found() {
+            return found;
+        }
+        assert!(began.elapsed() < Duration::from_secs(180), "never saw {what}");
+        thread::sleep(Duration::from_millis(25));
+    }
+}
+
+/// A scratch folder in which commands run, with `home` as their home.
+pub(crate) struct Folder(TempDir);
+
+impl Deref for Folder {
+    type Target = Path;
+
+    fn deref(&self) -> &Path {
+        self.0.path()
+    }
+}
+
+impl Folder {
+    pub(crate) fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    /// With the synthetic market in `data` and the demo's bundle in `bundle`.
+    pub(crate) fn with_demo_bundle() -> Self {
+        let folder = Self::new();
+        folder.run("data synthetic --out data");
+        folder.import(&demo_run());
+        folder
+    }
+
+    /// Imports a copy of an export folder that has none of its evidence, into `bundle`.
+    pub(crate) fn import(&self, export: &Path) {
+        fs::create_dir_all(self.join("export")).unwrap();
+        for name in ["conf.yaml", "features.json", "processors.json", "model.txt"] {
+            fs::write(self.join("export").join(name), fs::read(export.join(name)).unwrap()).unwrap();
+        }
+        self.run("import export --out bundle");
+    }
+
+    /// Words are separated by spaces; each `{}` takes the next path.
+    fn command(&self, line: &str, paths: &[&Path]) -> Command {
+        let mut paths = paths.iter();
+        let word = |word| if word == "{}" { paths.next().unwrap().as_os_str() } else { OsStr::new(word) };
+        let mut command = Command::new(env!("CARGO_BIN_EXE_qlive"));
+        command.args(line.split_whitespace().map(word)).current_dir(&**self).stdin(Stdio::null());
+        command.env("QLIVE_HOME", "home").env_remove("QLIVE_LOG");
+        command
+    }
+
+    /// The exit code, standard output and standard error.
+    pub(crate) fn attempt(&self, line: &str, paths: &[&Path]) -> (i32, String, String) {
+        let output = self.command(line, paths).output().unwrap();
+        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert!(!err.contains("panicked"), "qlive {line}: {err}");
+        (output.status.code().unwrap(), out, err)
+    }
+
+    pub(crate) fn run_with(&self, line: &str, paths: &[&Path]) -> String {
+        let (code, out, err) = self.attempt(line, paths);
+        assert_eq!(code, 0, "qlive {line}: {out}{err}");
+        out
+    }
+
+    pub(crate) fn run(&self, line: &str) -> String {
+        self.run_with(line, &[])
+    }
+
+    #[track_caller]
+    pub(crate) fn fails(&self, line: &str, code: i32, expected: &[&str]) {
+        let (found, out, err) = self.attempt(line, &[]);
+        let said = out + &err;
+        assert!(found == code && expected.iter().all(|part| said.contains(part)), "qlive {line} gave {found}: {said}");
+    }
+
+    pub(crate) fn list(&self, line: &str) -> Vec<Value> {
+        serde_json::from_str(&self.run(&format!("{line} --json"))).unwrap()
+    }
+
+    pub(crate) fn daemon_status(&self) -> Value {
+        self.list("status").pop().unwrap()
+    }
+
+    pub(crate) fn spawn(&self, line: &str, paths: &[&Path]) -> Running {
+        let log = tempfile::NamedTempFile::new_in(&**self).unwrap().keep().unwrap().1;
+        let file = File::options().append(true).open(&log).unwrap();
+        Running {
+            child: self.command(line, paths).stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap(),
+            log,
+        }
+    }
+
+    /// Starts `qlive run` against the gateway at `url`, and waits until it serves.
+    pub(crate) fn start_daemon(&self, url: &str) -> Running {
+        let config = fs::read_to_string(self.join("home/qlive.yaml")).unwrap();
+        let line = config.lines().find(|line| line.contains("url:")).unwrap();
+        self.edit("home/qlive.yaml", line, &format!("  url: {url}"));
+        let daemon = self.spawn("run", &[]);
+        daemon.word_after("serving gRPC on ");
+        daemon
+    }
+
+    pub(crate) fn edit(&self, file: &str, from: &str, to: &str) {
+        let before = fs::read_to_string(self.join(file)).unwrap();
+        assert!(before.contains(from), "{file} has no {from}");
+        fs::write(self.join(file), before.replacen(from, to, 1)).unwrap();
+    }
+}
+
+/// A process that is killed, with no chance to clean up, when this is dropped.
+pub(crate) struct Running {
+    child: Child,
+    log: PathBuf,
+}
+
+impl Running {
+    pub(crate) fn output(&self) -> String {
+        String::from_utf8_lossy(&fs::read(&self.log).unwrap()).into_owned()
+    }
+
+    pub(crate) fn word_after(&self, marker: &str) -> String {
+        eventually(marker, || Some(self.output().split_once(marker)?.1.split_once([' ', '\n'])?.0.to_owned()))
+    }
+
+    pub(crate) fn has_ended(&mut self) -> bool {
+        let status = self.child.try_wait().unwrap();
+        status.inspect(|status| assert!(status.success(), "{status}: {}", self.output())).is_some()
+    }
+
+    pub(crate) fn wait(mut self) -> String {
+        eventually("the process end", || self.has_ended().then_some(()));
+        self.output()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+}
+
+/// The named fields of each object, as text.
+pub(crate) fn project(rows: &[Value], fields: &str) -> Vec<Vec<String>> {
+    rows.iter().map(|row| fields.split(' ').map(|field| text(&row[field])).collect()).collect()
+}
+
+pub(crate) fn project_csv(path: &Path, fields: &str) -> Vec<Vec<String>> {
+    read_csv(path).iter().map(|row| fields.split(' ').map(|field| row[field].clone()).collect()).collect()
+}
+
+/// What makes a fill the same fill in another run. Order ids differ, as they hold the epoch.
+pub(crate) const FILL: &str = "date time instrument side quantity price fees";
