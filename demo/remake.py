@@ -98,7 +98,7 @@ def write_dated(frame: Any, path: Path) -> None:
 
 
 def describe(processor: Any, names: list[str]) -> Row:
-    entry = {"class": type(processor).__name__}
+    entry: Row = {"class": type(processor).__name__}
     for key, value in vars(processor).items():
         if isinstance(value, np.ndarray):
             entry[key] = dict(zip(names, value.tolist(), strict=True))

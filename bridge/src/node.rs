@@ -98,7 +98,7 @@ impl<'a> Node<'a> {
 
     /// A class is named with or without its module.
     pub(crate) fn class(&self) -> Result<&'a str, BadInput> {
-        let name = if self.value.is_string() { self.text()? } else { self.at("class").text()? };
+        let name = if self.value.is_object() { self.at("class").text()? } else { self.text()? };
         Ok(name.rsplit('.').next().unwrap_or(name))
     }
 

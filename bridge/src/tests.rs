@@ -9,7 +9,7 @@ use qlive_testkit::day;
 const WORKFLOW: &str = "
 period: &period {start_time: 2024-01-01, end_time: 2025-06-30 00:00:00}
 task:
-  model: {class: qlib.contrib.model.gbdt.LGBModel}
+  model: {class: qlib.contrib.model.gbdt.LGBModel, kwargs: {max_delta_step: .inf, weights: {0: 1, true: ~}}}
   dataset:
     class: DatasetH
     kwargs:
@@ -19,7 +19,7 @@ task:
     - class: PortAnaRecord
       kwargs:
         config:
-          strategy: {class: TopkDropoutStrategy, kwargs: {signal: <PRED>, topk: 5, n_drop: 1, only_tradable: True}}
+          strategy: {class: TopkDropoutStrategy, kwargs: {signal: <PRED>, topk: 5, n_drop: 4, n_drop: 1, only_tradable: True}}
           backtest:
             account: 1_000_000
             exchange_kwargs: {deal_price: [$open, $close], trade_unit: null}
@@ -44,7 +44,7 @@ fn settings_left_out_take_qlibs_defaults() {
     let bundle = import(str::to_owned).unwrap();
     let (manifest, research) = (bundle.manifest(), &bundle.manifest().research);
     let Rule::TopkDropout(rule) = manifest.rule;
-    assert_eq!((rule.hold_thresh, rule.risk_degree, rule.only_tradable), (1, 0.95, true));
+    assert_eq!((rule.n_drop, rule.hold_thresh, rule.risk_degree, rule.only_tradable), (1, 1, 0.95, true));
     assert_eq!((research.start, research.last_signal_day, research.end), (day("2025-01-01"), day("2025-06-30"), None));
     assert_eq!(
         (research.capital, research.buy_cost, research.sell_cost, research.trade_unit),

@@ -20,12 +20,14 @@ pub(crate) fn read(text: &str, file: &str) -> Result<Workflow, BadInput> {
     if let Some(line) = text.lines().position(|line| line.split('#').next().is_some_and(|code| code.contains("{{"))) {
         return Err(BadInput::at_line(file, line + 1, "this is a template; export the configuration that really ran"));
     }
-    let document: Value = files::parse_yaml(text, file)?;
+    let document: Value = files::parse_python_yaml(text, file)?;
     let root = Node::root(file, &document);
     root.at("qlib_init.region").require_default(&["cn"])?;
     root.at("task.model").require_class("LGBModel")?;
     root.at("task.dataset").require_class("DatasetH")?;
-    let handler = root.at("task.dataset.kwargs.handler.kwargs");
+    let handler = root.at("task.dataset.kwargs.handler");
+    let default_market = if handler.at("class").class()?.starts_with("Alpha") { "csi500" } else { "all" };
+    let handler = handler.at("kwargs");
     handler.at("freq").require_default(&["day"])?;
     for setting in ["filter_pipe", "inst_processors", "shared_processors", "data_loader.kwargs.filter_pipe"] {
         handler.at(setting).require_default(&[])?;
@@ -35,7 +37,10 @@ pub(crate) fn read(text: &str, file: &str) -> Result<Workflow, BadInput> {
     let test = root.at("task.dataset.kwargs.segments.test");
     let [first, last] = &test.list()?[..] else { return test.fail("expected a first and a last day") };
     let handler_end: Option<Day> = handler.at("end_time").optional(Node::parsed)?;
-    let (first, last): (Day, Day) = (first.parsed()?, last.parsed()?);
+    let first: Day = first.parsed()?;
+    let Some(last) = last.optional(Node::parsed)?.or(handler_end) else {
+        return last.fail("neither the test segment nor the handler says when the run ended");
+    };
     let signal_days = (first.max(stream_start.unwrap_or(first)), last.min(handler_end.unwrap_or(last)));
     if signal_days.0 > signal_days.1 {
         return test.fail("no day of the test segment lies inside the handler's period");
@@ -51,7 +56,7 @@ pub(crate) fn read(text: &str, file: &str) -> Result<Workflow, BadInput> {
     check_executor(&config.at("executor"))?;
     Ok(Workflow {
         stream_start,
-        universe: universe(&handler.at("instruments"), "csi500")?,
+        universe: universe(&handler.at("instruments"), default_market)?,
         rule: Rule::TopkDropout(strategy(&config.at("strategy"))?),
         research: backtest(&config.at("backtest"), signal_days)?,
     })

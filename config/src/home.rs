@@ -37,6 +37,7 @@ impl Home {
         Library::write_built_in(&self.policies())?;
         match &setup.calendar {
             Some(calendar) => self.write_calendar(calendar)?,
+            None if self.calendar_path().exists() => {}
             None => files::write_whole(&self.calendar_path(), BUILT_IN_CALENDAR)?,
         }
         files::write_whole(&self.config_path(), setup.text())

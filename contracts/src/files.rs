@@ -8,6 +8,7 @@ use std::{
 };
 
 use serde::{Serialize, de::DeserializeOwned};
+use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
 use tempfile::{Builder, NamedTempFile};
 
 use crate::{BadInput, Locate};
@@ -55,10 +56,29 @@ pub fn read_yaml<T: DeserializeOwned>(path: &Path) -> Result<T, BadInput> {
 }
 
 pub fn parse_yaml<T: DeserializeOwned>(text: &str, place: impl Display) -> Result<T, BadInput> {
+    parse_yaml_with(text, place, DuplicateKeyPolicy::Error)
+}
+
+/// For a file that Python has read, where the last of two equal keys counted.
+pub fn parse_python_yaml<T: DeserializeOwned>(text: &str, place: impl Display) -> Result<T, BadInput> {
+    parse_yaml_with(text, place, DuplicateKeyPolicy::LastWins)
+}
+
+fn parse_yaml_with<T: DeserializeOwned>(
+    text: &str,
+    place: impl Display,
+    duplicate_keys: DuplicateKeyPolicy,
+) -> Result<T, BadInput> {
     if text.len() > MAX_YAML_BYTES {
         return Err(BadInput::new(place, "is larger than the limit of 16 MiB for YAML"));
     }
-    let options = serde_saphyr::options! { with_snippet: false, allow_numeric_underscores: true };
+    let options = serde_saphyr::options! {
+        with_snippet: false,
+        allow_numeric_underscores: true,
+        duplicate_keys: duplicate_keys,
+        // As text it is refused where a number is needed, and harmless where nothing reads it.
+        non_finite_float_policy: NonFiniteFloatPolicy::AsString,
+    };
     serde_saphyr::from_str_with_options(text, options).at(place)
 }
 

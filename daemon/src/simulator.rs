@@ -22,6 +22,8 @@ use crate::{
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 const HOLD_INTERVAL: Duration = Duration::from_millis(100);
 
+pub(crate) type Connection = WebSocket<TcpStream>;
+
 /// Whether the simulated clock moves on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Pace {
@@ -44,23 +46,28 @@ enum Stop {
 
 impl Simulator {
     /// Serves one daemon at a time until one has seen the last step. `after_step` is called when the daemon
-    /// has recorded a step, and again for as long as it holds the clock.
+    /// has recorded a step, and again for as long as it holds the clock. The connection is returned still
+    /// open, so that a daemon that is about to stop does not report a lost feed.
     pub(crate) fn serve(
         &self,
         listener: &TcpListener,
         mut after_step: impl FnMut(Timestamp) -> Result<Pace>,
-    ) -> Result<()> {
+    ) -> Result<Connection> {
         loop {
             let (stream, peer) = listener.accept()?;
             match self.serve_one(stream, &mut after_step) {
-                Ok(()) => return Ok(()),
+                Ok(connection) => return Ok(connection),
                 Err(Stop::Caller(error)) => return Err(error),
                 Err(Stop::Client(error)) => tracing::info!("the simulated gateway lost {peer}: {error}"),
             }
         }
     }
 
-    fn serve_one(&self, stream: TcpStream, after_step: &mut impl FnMut(Timestamp) -> Result<Pace>) -> Result<(), Stop> {
+    fn serve_one(
+        &self,
+        stream: TcpStream,
+        after_step: &mut impl FnMut(Timestamp) -> Result<Pace>,
+    ) -> Result<Connection, Stop> {
         let (mut socket, seen) = self.admit(stream).map_err(Stop::Client)?;
         let days = self.market.days().iter().filter(|day| (seen.day()..=self.last_day).contains(day));
         for step in days.flat_map(|&day| steps_after(self.market.steps(day), seen)) {
@@ -71,12 +78,11 @@ impl Simulator {
             }
             thread::sleep(self.pause);
         }
-        _ = socket.close(None);
-        Ok(())
+        Ok(socket)
     }
 
     /// Returns with the time that the daemon has reached.
-    fn admit(&self, stream: TcpStream) -> Result<(WebSocket<TcpStream>, Timestamp)> {
+    fn admit(&self, stream: TcpStream) -> Result<(Connection, Timestamp)> {
         stream.set_nodelay(true)?;
         stream.set_read_timeout(Some(HANDSHAKE_TIMEOUT))?;
         let mut socket =
@@ -103,7 +109,7 @@ fn frame(body: Body, at: Timestamp) -> Message {
 }
 
 /// Sends a step, and waits until the daemon has recorded it.
-fn exchange(socket: &mut WebSocket<TcpStream>, step: &Step) -> Result<()> {
+fn exchange(socket: &mut Connection, step: &Step) -> Result<()> {
     let body = match &step.event {
         Event::Instruments(all) => {
             Body::Instruments(InstrumentList { instruments: all.iter().map(Into::into).collect() })
@@ -118,7 +124,7 @@ fn exchange(socket: &mut WebSocket<TcpStream>, step: &Step) -> Result<()> {
     }
 }
 
-fn receive(socket: &mut WebSocket<TcpStream>) -> Result<daemon_frame::Body> {
+fn receive(socket: &mut Connection) -> Result<daemon_frame::Body> {
     loop {
         let message = socket.read()?;
         let Some(encoding) = Encoding::of(&message) else { continue };

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use qlive_contracts::{
-    Day, Fact, Hash, Instance, InstanceName, Line, Money, OutsideCalendar, Plan, PlanId, Price, ScoreOutcome,
-    ScoreRequest, ScoreResult, Scores, Shares, Side, Symbol, Timestamp, bundle::Rule, cents,
+    Day, Fact, Hash, Instance, InstanceName, Line, LineEnd, Money, OpenPlan, OutsideCalendar, Plan, PlanId, Price,
+    ScoreOutcome, ScoreRequest, ScoreResult, Scores, Shares, Side, Symbol, Timestamp, bundle::Rule, cents,
 };
 use qlive_strategies::topk::{self, Pick};
 use rust_decimal::{
@@ -94,7 +94,8 @@ impl Turn<'_> {
             _ if self.now >= self.expiry(instance, trade_day) => {}
             ScoreOutcome::Unavailable(reason) => self.report_delay(name, *day, reason.clone()),
             ScoreOutcome::Scores(scores) => {
-                let plan = self.plan(instance, scores, *day, trade_day);
+                let mut plan = self.plan(instance, scores, *day, trade_day);
+                self.replace_earlier(&mut plan);
                 self.record(Fact::ScoresUsed {
                     instance: name.clone(),
                     day: *day,
@@ -102,6 +103,22 @@ impl Turn<'_> {
                     scores: scores.clone(),
                 });
                 self.record_plan(plan);
+            }
+        }
+    }
+
+    /// After a correction to the calendar, a plan from an earlier signal may be waiting for the same day or a
+    /// later one. It has no orders yet, and its approvals end with it.
+    fn replace_earlier(&mut self, new: &mut Plan) {
+        let is_replaced = |open: &&OpenPlan| open.plan.instance == new.instance && open.plan.trade_day >= new.trade_day;
+        for open in self.state.plans.values().filter(is_replaced).cloned().collect::<Vec<OpenPlan>>() {
+            let plan = &open.plan.id;
+            for (line, _) in open.lines().filter(|(_, progress)| progress.end.is_none()) {
+                self.record(Fact::LineEnded { plan: plan.clone(), line: line.number, end: LineEnd::Expired });
+            }
+            self.record(Fact::PlanClosed { plan: plan.clone() });
+            if open.plan.trade_day == new.trade_day {
+                new.id = PlanId(format!("{plan}-R"));
             }
         }
     }

@@ -332,6 +332,19 @@ fn a_signal_waits_over_a_holiday_but_late_scores_are_discarded() {
 }
 
 #[test]
+fn a_corrected_calendar_replaces_the_waiting_plan_and_its_approval() {
+    let mut desk = Desk::unscored(Stage::Approve, Timing::Close, "2025-06-03");
+    desk.engine.rules.calendar = Calendar::of_trading_days(&["2025-06-03", "2025-06-05"].map(day)).unwrap();
+    desk.score("16:00:00", [A, B, C]);
+    desk.decide("17:00:00", Verdict::Approved, &[]).unwrap();
+    desk.date = "2025-06-04";
+    desk.restart("16:00:00");
+    desk.score("16:00:00", [C, B, A]);
+    let open: Vec<_> = desk.engine.state.plans.values().map(|open| (&*open.plan.id.0, open.undecided())).collect();
+    assert_eq!(open, [("alpha-20250605-R", 2)]);
+}
+
+#[test]
 fn nothing_is_planned_past_the_calendar() {
     let desk = Desk::unscored(Stage::Auto, Timing::Close, "2026-12-31");
     assert!(desk.requests.is_empty());

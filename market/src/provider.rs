@@ -106,7 +106,13 @@ impl Provider {
         for (index, (folder, _)) in listed.values().enumerate() {
             for column in &mut columns {
                 let path = self.field_path(folder, &column.field);
-                let Some((start, values)) = self.read_series(&path)? else { continue };
+                let Some((start, values)) = self.read_series(&path)? else {
+                    // Without its closes an instrument would pass for suspended.
+                    if column.field == "close" && self.field_path(folder, "open").exists() {
+                        return Err(BadInput::new(path.display(), "missing, though open.day.bin is beside it"));
+                    }
+                    continue;
+                };
                 column.in_source = true;
                 let (known, end) = (&rows[index], start + values.len());
                 if known.is_empty() {
@@ -134,11 +140,20 @@ impl Provider {
         })
     }
 
-    /// The fields that no instrument of the universe has a file for.
-    pub fn missing_fields<'a>(&self, universe: &Universe, fields: &[&'a str]) -> Result<Vec<&'a str>, BadInput> {
+    /// Qlib reads a missing field as NaN without a word, which hides a misspelling or a lost file.
+    pub fn missing_field_warnings(&self, universe: &Universe, fields: &[&str]) -> Result<Vec<String>, BadInput> {
         let listed = self.listed(universe)?;
-        let is_missing = |field: &&str| !listed.values().any(|(folder, _)| self.field_path(folder, field).exists());
-        Ok(fields.iter().copied().filter(is_missing).collect())
+        let warning = |field: &&str| {
+            let mut lacking = listed.iter().filter(|(_, (folder, _))| !self.field_path(folder, field).exists());
+            let (first, _) = lacking.next()?;
+            let which = match lacking.count() {
+                others if others + 1 == listed.len() => String::new(),
+                0 => format!(" for {first}"),
+                others => format!(" for {first} and {others} other instruments"),
+            };
+            Some(format!("{} has no ${field}{which}, so it reads as NaN", self.root.display()))
+        };
+        Ok(fields.iter().filter_map(warning).collect())
     }
 
     /// Changes whenever a file that [`Provider::load`] would read is written. Not stable between runs.
@@ -229,7 +244,7 @@ fn uneven(path: &Path, found: Range<usize>, close: &Range<usize>) -> BadInput {
 
 /// These come from one bar, so their files always span the same days. Other columns may start late.
 fn is_bar_field(field: &str) -> bool {
-    ["open", "high", "low", "volume", "factor"].contains(&field)
+    ["open", "high", "low", "volume", "factor", "change"].contains(&field)
 }
 
 fn calendar_path(root: &Path) -> PathBuf {
@@ -242,7 +257,8 @@ fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
 }
 
 fn parse_membership(line: &str) -> Result<(&str, Symbol, (Day, Day)), String> {
-    let parts: Vec<&str> = line.split(['\t', ' ', ',']).filter(|part| !["", "00:00:00"].contains(part)).collect();
+    let parts: Vec<&str> =
+        line.split(['\t', ' ', ',', ';', '"']).filter(|part| !["", "00:00:00"].contains(part)).collect();
     let [name, first, last] = parts[..] else {
         return Err("expected an instrument, a first day and a last day, separated by tabs".to_owned());
     };

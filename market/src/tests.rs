@@ -194,7 +194,8 @@ fn a_day_that_the_source_has_only_begun_to_write_is_dropped() {
 fn damaged_provider_files_are_named() {
     let data = synthetic::generate(1).through(day("2025-02-28"));
     let open = "features/sh609900/open.day.bin";
-    let cases: [(&str, fn(Vec<u8>) -> Vec<u8>, &str); 9] = [
+    type Damage = fn(Vec<u8>) -> Vec<u8>;
+    let cases: [(&str, Damage, &str); 9] = [
         (open, |bytes| bytes[..bytes.len() - 1].to_vec(), "bytes is not a row number"),
         (open, |_| Vec::new(), "0 bytes"),
         (open, |bytes| bytes[..bytes.len() - 4].to_vec(), "half updated"),

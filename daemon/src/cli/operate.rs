@@ -8,7 +8,7 @@ use qlive_contracts::{InstanceName, Locate, Money, Stage, Venue, Verdict, parse_
 
 use super::{Client, HomeOption, client::signature};
 use crate::{
-    output::{note, say},
+    output::{say, warn},
     proto::control as wire,
 };
 
@@ -74,7 +74,7 @@ impl Deploy {
             by: self.common.by(),
         };
         let deployed = self.common.client()?.call(request, async |stub, request| stub.deploy(request).await)?;
-        deployed.warnings.iter().for_each(|warning| note!("warning: {warning}"));
+        warn(deployed.warnings);
         say!(
             "Deployed {} on {} at stage {}, with {} CNY and bundle {}.",
             self.name,

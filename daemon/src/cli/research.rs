@@ -16,15 +16,10 @@ use qlive_replay::{Period, replay_exchange, replay_research, research_spec};
 use qlive_strategies::Strategy;
 use rust_decimal::prelude::ToPrimitive;
 
-use crate::output::{FactorFile, Progress, check_replay_folder, missing_field_warnings, note, say, write_replay};
+use crate::output::{FactorFile, Progress, check_replay_folder, say, warn, write_replay};
 
 pub(crate) fn built_in_rules(calendar: Calendar) -> Rules {
     Rules::new(Arc::new(Library::built_in()), ids::MARKET, ids::AS_OF, calendar).expect("they are built in")
-}
-
-fn warn_of_missing_fields(provider: &Provider, universe: &Universe, fields: &[&str]) -> Result<(), BadInput> {
-    missing_field_warnings(provider, universe, fields)?.iter().for_each(|warning| note!("warning: {warning}"));
-    Ok(())
 }
 
 fn check_order(start: Day, end: Day) -> Result<(), BadInput> {
@@ -101,7 +96,7 @@ impl Factors {
         };
         let fields: Vec<&str> = factors.fields().collect();
         let history = provider.load(&universe, &fields, factors.first_row(start_row))?;
-        warn_of_missing_fields(&provider, &universe, &fields)?;
+        warn(provider.missing_field_warnings(&universe, &fields)?);
 
         let as_of = Library::built_in().as_of(ids::AS_OF)?;
         let mut stream = factors.stream(start_row, history.symbols().len());
@@ -169,8 +164,8 @@ impl Replay {
         let (strategy, provider) = (Strategy::load(&bundle)?, Provider::open(&self.data)?);
         let manifest = strategy.manifest();
         let period = Period::new(&manifest.research, &provider, self.start, self.end)?;
-        period.cut_from.inspect(|(from, to)| note!("warning: the data covers only part of {from} to {to}"));
-        warn_of_missing_fields(&provider, &manifest.universe, &strategy.fields())?;
+        warn(period.cut_from.map(|(from, to)| format!("the data covers only part of {from} to {to}")));
+        warn(provider.missing_field_warnings(&manifest.universe, &strategy.fields())?);
 
         let mut progress = Progress::new("replaying");
         let day_done = &mut |total| progress.day_done(total);

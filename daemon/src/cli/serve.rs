@@ -15,7 +15,7 @@ use qlive_policies::{Library, built_in_calendar, calendar_warning};
 
 use super::{HomeOption, built_in_rules};
 use crate::{
-    output::{note, say, shell_word},
+    output::{say, shell_word, warn},
     runtime::{Clock, Daemon, HomeLock, read_token},
     simulator::{Pace, Simulator},
 };
@@ -48,7 +48,7 @@ impl Init {
         home.create(&Setup { history, clock, calendar })?;
         say!("Made a home. Check {}, then: qlive run --home {}", home.config_path().display(), shell_word(home.root()));
         if !self.simulated {
-            calendar_warning(&home.calendar()?, Clock::HOST.now().day()).inspect(|warning| note!("warning: {warning}"));
+            warn(calendar_warning(&home.calendar()?, Clock::HOST.now().day()));
         }
         Ok(())
     }

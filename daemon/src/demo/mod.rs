@@ -88,7 +88,11 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         _ = finished.send(served);
     });
     daemon.connect_feed(url, Some(token));
-    daemon.run_until(async { done.await.context("the simulated gateway failed")? })?;
+    let mut connection = None;
+    daemon.run_until(async {
+        connection = Some(done.await.context("the simulated gateway failed")??);
+        Ok(())
+    })?;
     summarise(&home, &name)
 }
 
@@ -97,7 +101,7 @@ fn summarise(home: &Home, name: &InstanceName) -> Result<()> {
     let (state, folder) = (&ledger.state, shell_word(home.root()));
     let instance = &state.instances[name];
     say!(
-        "\n{} days: {} plans, {} orders, {} fills. Equity {} CNY, from {}.",
+        "\nDays: {}; plans: {}; orders: {}; fills: {}. Equity: {} CNY, from {}.",
         state.days_closed,
         ledger.plans().count(),
         ledger.orders().count(),

@@ -14,11 +14,7 @@ use qlive_strategies::Strategy;
 use serde::{Deserialize, Serialize};
 
 use super::Options;
-use crate::{
-    cli::built_in_rules,
-    output::{missing_field_warnings, note},
-    runtime::HomeLock,
-};
+use crate::{cli::built_in_rules, output::warn, runtime::HomeLock};
 
 const MARKER: &str = "demo.json";
 const SYNTHETIC_HISTORY: &str = "history";
@@ -96,10 +92,12 @@ fn read_marker(root: &Path) -> Result<Option<Marker>, BadInput> {
     if root.join(MARKER).exists() {
         return files::read_json(&root.join(MARKER)).map(Some);
     }
-    if Home::at(root).exists() {
-        return Err(BadInput::new(root.display(), "is a home that the demo did not make; choose a new folder"));
+    let home = Home::at(root);
+    let own = [home.config_path(), home.journal(), home.calendar_path(), home.policies(), root.join(SYNTHETIC_HISTORY)];
+    match own.iter().find(|path| path.exists()) {
+        Some(path) => Err(BadInput::new(path.display(), "exists, and the demo did not make it; choose a new --home")),
+        None => Ok(None),
     }
-    Ok(None)
 }
 
 fn simulate(
@@ -117,9 +115,8 @@ fn simulate(
         let cause = format!("the data has only {} trading days from {}", available.len(), period.first_day());
         return Err(BadInput::new("--days", cause));
     };
-    missing_field_warnings(&provider, &manifest.universe, &strategy.fields())?
-        .iter()
-        .for_each(|warning| note!("warning: {warning}"));
+    warn(provider.missing_field_warnings(&manifest.universe, &strategy.fields())?);
+    // Reading the history now names a damaged file before a home is made.
     strategy.start(&provider)?;
     let rules = built_in_rules(provider.calendar()?);
     let spec = research_spec(name.clone(), bundle.hash(), &strategy, &period, &rules);

@@ -8,8 +8,6 @@ mod table;
 
 pub(crate) use factor_file::FactorFile;
 pub(crate) use progress::Progress;
-use qlive_contracts::{BadInput, bundle::Universe};
-use qlive_market::Provider;
 pub(crate) use replay_files::{check_replay_folder, write_replay};
 pub(crate) use table::{json, table};
 
@@ -48,12 +46,6 @@ pub(crate) fn shell_word(path: &std::path::Path) -> String {
     }
 }
 
-/// Qlib reads a missing field as NaN without a word, which hides a misspelling or the wrong data folder.
-pub(crate) fn missing_field_warnings(
-    provider: &Provider,
-    universe: &Universe,
-    fields: &[&str],
-) -> Result<Vec<String>, BadInput> {
-    let warning = |field: &str| format!("{} has no ${field}, so it reads as NaN throughout", provider.root().display());
-    Ok(provider.missing_fields(universe, fields)?.into_iter().map(warning).collect())
+pub(crate) fn warn(warnings: impl IntoIterator<Item = String>) {
+    warnings.into_iter().for_each(|warning| note!("warning: {}", printable(&warning)));
 }

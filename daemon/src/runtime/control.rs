@@ -30,10 +30,7 @@ use super::{
     queue::Queue,
     scoring::NO_HISTORY,
 };
-use crate::{
-    output::missing_field_warnings,
-    proto::control::{self as wire, control_server},
-};
+use crate::proto::control::{self as wire, control_server};
 
 pub(super) const MAX_INSTANCES: usize = 256;
 const MAX_REQUEST_BYTES: usize = 64 << 10;
@@ -103,7 +100,7 @@ impl Service {
         let strategy = Strategy::load(&bundle)?;
         let source = self.config.history.as_ref().ok_or(NO_HISTORY).at(self.home.config_path().display())?;
         let manifest = strategy.manifest();
-        let warnings = missing_field_warnings(&Provider::open(source)?, &manifest.universe, &strategy.fields())?;
+        let warnings = Provider::open(source)?.missing_field_warnings(&manifest.universe, &strategy.fields())?;
         bundle.write(&self.home.bundle(bundle.hash()))?;
         let (rule, timing) = (manifest.rule.clone(), manifest.research.timing());
         Ok((

@@ -1,5 +1,4 @@
 //! Kernels over a window. NaN is a missing value; a row before the stream's start is NaN too.
-#![expect(clippy::needless_range_loop, reason = "a lane number indexes several arrays at once")]
 
 use super::lanes::{LANES, Lanes, Past, flag, pick};
 
