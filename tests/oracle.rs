@@ -17,8 +17,9 @@ fn python(script: &Path, arguments: &[&str], folder: &Path) -> bool {
     true
 }
 
-/// Trains and backtests with Qlib, checks that a replay gives the same, and passes Qlib's orders to `check`.
-fn compare(model: &str, strategy: &str, backtest: &str, check: fn(&[Row])) {
+/// Trains and backtests with Qlib, checks that a replay gives the same, and passes Qlib's orders to `check`. Small
+/// random leaves keep scores from tying, where Qlib's order is undefined.
+fn compare(processors: &str, model: &str, strategy: &str, backtest: &str, check: fn(&[Row])) {
     let (data, folder) = (fixture!("cn-daily"), Folder::new());
     let Some(oracle) = shared("tools/qlib_oracle.py") else { return };
     let workflow = format!(
@@ -28,7 +29,8 @@ task:
   model:
     class: LGBModel
     module_path: qlib.contrib.model.gbdt
-    kwargs: {{num_boost_round: 120, early_stopping_rounds: 0, num_threads: 1, deterministic: true, {model}}}
+    kwargs: {{num_boost_round: 120, early_stopping_rounds: 0, num_threads: 1, deterministic: true,
+             extra_trees: true, min_data_in_leaf: 2, {model}}}
   dataset:
     class: DatasetH
     module_path: qlib.data.dataset
@@ -38,17 +40,19 @@ task:
         module_path: qlib.data.dataset.handler
         kwargs:
           start_time: 2024-03-01
-          end_time: 2025-03-31
+          end_time: 2025-07-31
           instruments: csi300
+          infer_processors: [{processors}]
           data_loader:
             class: QlibDataLoader
             kwargs:
               config:
                 feature:
-                  - ["Ref($close,5)/$close", "EMA($close,12)/$close", "Resi($close,10)/$close", "Corr($close,Log($volume+1),10)", "Std($volume,20)/Mean($volume,60)"]
-                  - [A, B, C, D, E]
-                label: [["Ref($close,-2)/Ref($close,-1)>1"], [LABEL0]]
-      segments: {{train: [2024-03-01, 2024-07-31], valid: [2024-08-01, 2024-08-30], test: [2024-09-02, 2025-02-28]}}
+                  - ["Ref($close,5)/$close", "EMA($close,12)/$close", "Resi($close,10)/$close", "Corr($close,Log($volume+1),10)", "Std($volume,20)/Mean($volume,60)",
+                     "IdxMax($close,20)", "($close-$low)/($high-$open)", "Cov($change,ChangeInstrument('SH000300',$change),20)"]
+                  - [A, B, C, D, E, F, G, H]
+                label: [["Ref($close,-2)/Ref($close,-1)-1"], [LABEL0]]
+      segments: {{train: [2024-03-01, 2024-11-29], valid: [2024-12-02, 2024-12-31], test: [2025-01-02, 2025-06-30]}}
   record:
     - {{class: SignalRecord, module_path: qlib.workflow.record_temp, kwargs: {{model: <MODEL>, dataset: <DATASET>}}}}
     - class: PortAnaRecord
@@ -74,7 +78,7 @@ fn count(orders: &[Row], is: fn(&Row) -> bool) -> usize {
 fn a_small_account_pays_the_minimum_fee_and_rounds_buys_to_zero() {
     let backtest =
         "start_time: null, end_time: null, account: 60000, exchange_kwargs: {open_cost: 0.0005, close_cost: 0.0015}";
-    compare("loss: mse", "topk: 15, n_drop: 4, hold_thresh: 3", backtest, |orders| {
+    compare("", "loss: mse", "topk: 15, n_drop: 4, hold_thresh: 3", backtest, |orders| {
         assert!(count(orders, |order| number(order, "cost") == 5.0) > 100);
         assert!(count(orders, |order| number(order, "amount") == 0.0) > 20);
     });
@@ -82,23 +86,58 @@ fn a_small_account_pays_the_minimum_fee_and_rounds_buys_to_zero() {
 
 #[test]
 fn a_fully_invested_account_has_its_buys_clipped_by_cash() {
-    let backtest = "start_time: 2024-09-10, end_time: 2025-03-14, account: 400000, \
+    let backtest = "start_time: 2025-01-10, end_time: 2025-07-14, account: 400000, \
                     exchange_kwargs: {deal_price: open, open_cost: 0.01, close_cost: 0.001, min_cost: 900}";
-    compare("loss: mse, zero_as_missing: true", "topk: 4, n_drop: 2, risk_degree: 1.0", backtest, |orders| {
-        let clipped: Vec<Row> =
-            orders.iter().filter(|o| number(o, "deal_amount") < number(o, "amount") * 0.9999).cloned().collect();
-        // Qlib clips by one formula where the minimum fee binds, and by another where the rate does.
-        assert!(count(&clipped, |order| number(order, "cost") == 900.0) > 3);
-        assert!(count(&clipped, |order| number(order, "cost") > 900.0) > 3);
-    });
+    compare(
+        "",
+        "loss: mse, categorical_column: [5], zero_as_missing: true",
+        "topk: 4, n_drop: 2, risk_degree: 1.0",
+        backtest,
+        |orders| {
+            let clipped: Vec<Row> =
+                orders.iter().filter(|o| number(o, "deal_amount") < number(o, "amount") * 0.9999).cloned().collect();
+            // Qlib clips by one formula where the minimum fee binds, and by another where the rate does.
+            assert!(count(&clipped, |order| number(order, "cost") == 900.0) > 3);
+            assert!(count(&clipped, |order| number(order, "cost") > 900.0) > 3);
+        },
+    );
 }
 
 #[test]
 fn tradability_options_two_deal_prices_and_impact_cost_agree() {
-    let backtest = "start_time: 2024-09-02, end_time: 2025-02-28, account: 500000000, \
+    let backtest = "start_time: 2025-01-02, end_time: 2025-06-30, account: 500000000, \
                     exchange_kwargs: {deal_price: [$open, $vwap], limit_threshold: 0.03, impact_cost: 0.1, trade_unit: null}";
     let strategy = "topk: 30, n_drop: 6, only_tradable: true, forbid_all_trade_at_limit: false";
-    compare("loss: mse, use_missing: false", strategy, backtest, |orders| assert!(orders.len() > 500));
+    compare("", "loss: mse, use_missing: false", strategy, backtest, |orders| assert!(orders.len() > 500));
+}
+
+/// Every holding without a score is dropped, since among those Qlib's choice follows Python's hashing.
+const PLAIN_STRATEGY: &str = "topk: 10, n_drop: 50";
+const PLAIN_BACKTEST: &str = "start_time: 2025-01-02, end_time: 2025-03-31, account: 10000000";
+
+fn processors(classes: &str) -> String {
+    let entry = |class| match class {
+        "ProcessInf" => class.to_owned(),
+        "ZScoreNorm" | "MinMaxNorm" => {
+            format!(
+                "{{class: {class}, kwargs: {{fields_group: feature, fit_start_time: 2024-03-01, fit_end_time: 2024-07-31}}}}"
+            )
+        }
+        "robust" => "{class: CSZScoreNorm, kwargs: {fields_group: feature, method: robust}}".to_owned(),
+        _ => format!("{{class: {class}, kwargs: {{fields_group: feature}}}}"),
+    };
+    classes.split(' ').map(entry).collect::<Vec<_>>().join(", ")
+}
+
+/// A linear tree's score moves with every bit of its inputs, so equal scores show that the inputs are equal.
+#[test]
+fn processors_give_qlibs_bits_to_linear_trees() {
+    for classes in
+        ["ProcessInf ZScoreNorm CSZFillna CSZScoreNorm MinMaxNorm", "robust CSRankNorm ZScoreNorm DropnaProcessor"]
+    {
+        let model = "loss: mse, linear_tree: true, linear_lambda: 1";
+        compare(&processors(classes), model, PLAIN_STRATEGY, PLAIN_BACKTEST, |orders| assert!(orders.len() > 100));
+    }
 }
 
 #[test]

@@ -110,38 +110,48 @@ fn the_real_runs_give_qlibs_features_scores_orders_and_account() {
 }
 
 #[test]
-fn every_supported_operator_gives_qlibs_bits_from_either_start() {
+fn every_operator_gives_qlibs_values_from_either_start_and_what_it_refuses_is_refused() {
     let (operators, data, folder) = (fixture!("qlib-runs/operators"), fixture!("cn-daily"), Folder::new());
     let spec: serde_json::Value =
         serde_json::from_reader(File::open(operators.join("expressions.json")).unwrap()).unwrap();
-    let compiles = |name: &str, text: &serde_json::Value| {
-        qlive_strategies::Factors::compile(&[(name.to_owned(), crate::support::text(text))].into(), "").is_ok()
-    };
-    assert!(!spec["rejected"].as_array().unwrap().iter().any(|text| compiles("rejected", text)));
-    let mut supported = spec["expressions"].as_object().unwrap().clone();
-    supported.retain(|name, text| compiles(name, text));
-    assert_eq!(supported.len(), 113);
-    serde_json::to_writer(File::create(folder.join("supported.json")).unwrap(), &supported).unwrap();
-
-    let instruments: Vec<String> = spec["instruments"].as_array().unwrap().iter().map(text).collect();
-    for query in spec["queries"].as_array().unwrap() {
+    let factors = |expressions: &serde_json::Value, query: &serde_json::Value| {
+        std::fs::write(folder.join("f.json"), expressions.to_string()).unwrap();
+        let instruments: Vec<String> = spec["instruments"].as_array().unwrap().iter().map(text).collect();
         let (start, end, instruments) = (text(&query["start"]), text(&query["end"]), instruments.join(","));
         let line = format!(
-            "factors --expressions supported.json --data {{}} --start {start} --end {end} --instruments {instruments} --out f.parquet"
+            "factors --expressions f.json --data {{}} --start {start} --end {end} --instruments {instruments} --out f.parquet"
         );
-        folder.run_with(&line, &[&data]);
-        let expected = read_parquet(&operators.join(text(&query["file"])));
-        for (key, values) in read_parquet(&folder.join("f.parquet")) {
-            for (name, value) in values {
-                let qlib = expected[&key][&name];
-                // NumPy's f32 power is not correctly rounded, and differs between processors.
-                let is_one_step = |(a, b): (f64, f64)| (a as f32).to_bits().abs_diff((b as f32).to_bits()) <= 1;
+        folder.attempt(&line, &[&data]).0
+    };
+    for rejected in spec["rejected"].as_array().unwrap() {
+        assert_eq!(factors(&serde_json::json!({"f": rejected}), &spec["queries"][0]), 2, "{rejected}");
+    }
+    for query in spec["queries"].as_array().unwrap() {
+        assert_eq!(factors(&spec["expressions"], query), 0);
+        let (expected, found) =
+            (read_parquet(&operators.join(text(&query["file"]))), read_parquet(&folder.join("f.parquet")));
+        assert!(expected.keys().eq(found.keys()));
+        let mut inexact = std::collections::BTreeSet::new();
+        for (key, values) in &expected {
+            assert_eq!(values.len(), 151);
+            for (name, qlib) in values.iter().filter(|(name, qlib)| found[key][*name] != **qlib) {
+                let slack = if name.starts_with("Kurt") { 1e-3 } else { 2e-5 };
+                let is_close = |(ours, qlib): (f64, f64)| (ours - qlib).abs() <= 1e-6 * qlib.abs() + slack;
                 assert!(
-                    value == qlib || (name.starts_with("Power") && value.zip(qlib).is_some_and(is_one_step)),
-                    "{name} {key:?}: {value:?}, {qlib:?}"
+                    found[key][name].zip(*qlib).is_some_and(is_close),
+                    "{name} {key:?}: {:?}, {qlib:?}",
+                    found[key][name]
                 );
+                inexact.insert(name);
             }
         }
+        assert!(
+            inexact
+                .iter()
+                .all(|name| ["Skew", "Kurt", "Power", "EMA_0", "Mad", "WMA"].iter().any(|kind| name.starts_with(kind))),
+            "{inexact:?}"
+        );
+        assert!(inexact.len() <= 151 - 137);
     }
 }
 

@@ -8,7 +8,7 @@ use qlive_contracts::{
     bundle::{Bundle, FORMAT_VERSION, Manifest, Model},
     files,
 };
-use qlive_strategies::{Factors, Strategy};
+use qlive_strategies::{Factors, LookAhead, Strategy};
 use serde::de::{Deserializer, Error, MapAccess, Visitor};
 use serde_json::Value;
 
@@ -50,10 +50,10 @@ pub fn import_files(origin: &Path, mut contents: BTreeMap<&str, Vec<u8>>) -> Res
     let (workflow_text, model_text) = (text(WORKFLOW)?, text(MODEL)?);
     let workflow = workflow::read(&workflow_text, &place(WORKFLOW))?;
     let features = parse_expressions(&text(FEATURES)?, &place(FEATURES))?;
-    Factors::compile(&features, &place(FEATURES))?;
+    Factors::compile(&features, &place(FEATURES), LookAhead::Refused)?;
     let manifest = Manifest {
         format_version: FORMAT_VERSION,
-        processors: processors::read(&text(PROCESSORS)?, &place(PROCESSORS), &features)?,
+        processors: processors::read(&text(PROCESSORS)?, &place(PROCESSORS), &features, &workflow.infer_processors)?,
         features,
         stream_start: workflow.stream_start,
         universe: workflow.universe,

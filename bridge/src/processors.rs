@@ -1,38 +1,72 @@
 //! Reads `processors.json`: the infer processors in order, with fitted values by feature name.
 
 use indexmap::IndexMap;
-use qlive_contracts::{BadInput, Locate, bundle::Processor};
+use qlive_contracts::{
+    BadInput, Locate,
+    bundle::{Fitted, Processor},
+};
 use serde_json::Value;
 
 use crate::node::Node;
 
-pub(crate) fn read(text: &str, file: &str, features: &IndexMap<String, String>) -> Result<Vec<Processor>, BadInput> {
+/// `configured` is the workflow's list of the same processors, for settings that the export leaves out.
+pub(crate) fn read(
+    text: &str,
+    file: &str,
+    features: &IndexMap<String, String>,
+    configured: &Value,
+) -> Result<Vec<Processor>, BadInput> {
     let document: Value = serde_json::from_str(text).at(file)?;
+    let root = Node::root(file, &document);
     let mut processors = Vec::new();
-    for entry in Node::root(file, &document).list()? {
-        let (class, group) = (entry.class()?, entry.at("fields_group"));
-        // What only rewrites labels never reaches the model. Dropping rows by label would.
-        if group.value == "label" && !class.starts_with("Drop") {
-            continue;
-        }
-        group.require_default(&["feature"])?;
+    for (position, entry) in root.list()?.iter().enumerate() {
+        let fitted = |key: &str| fitted(&entry.at(key), features);
+        let (class, (on_features, on_labels)) = (entry.class()?, groups(&entry.at("fields_group"))?);
         processors.push(match class {
-            "RobustZScoreNorm" => {
-                entry.at("dtype").require_default(&["float32"])?;
-                Processor::RobustZScore {
-                    median: fitted(&entry.at("mean_train"), features)?,
-                    scale: fitted(&entry.at("std_train"), features)?,
-                    clip: entry.at("clip_outlier").optional(Node::flag)?.unwrap_or(true),
+            "DropnaProcessor" | "DropnaLabel" if on_labels => {
+                return entry.fail("dropping rows by their label looks ahead, so the run cannot be traded");
+            }
+            // `features.json` lists only the columns that were left.
+            "DropCol" | "FilterCol" if !processors.contains(&Processor::DropIncomplete) => continue,
+            _ if !on_features => continue,
+            "RobustZScoreNorm" | "ZScoreNorm" => Processor::Standardise {
+                centre: fitted("mean_train")?,
+                scale: fitted("std_train")?,
+                clip: entry.at("clip_outlier").optional(Node::flag)?.unwrap_or(class == "RobustZScoreNorm"),
+            },
+            "MinMaxNorm" => Processor::MinMax { min: fitted("min_val")?, max: fitted("max_val")? },
+            "Fillna" => Processor::FillMissing { value: entry.at("fill_value").optional(Node::number)?.unwrap_or(0.0) },
+            "DropnaProcessor" => Processor::DropIncomplete,
+            "ProcessInf" => Processor::InfinityToDayMean,
+            "CSZFillna" => Processor::MissingToDayMean,
+            "CSRankNorm" => Processor::DayRank,
+            "CSZScoreNorm" => {
+                match entry.value["method"].as_str().or(configured[position]["kwargs"]["method"].as_str()) {
+                    None | Some("zscore") => Processor::DayZScore,
+                    Some("robust") => Processor::DayRobustZScore,
+                    Some(method) => return entry.fail(format!("there is no method {method:?}")),
                 }
             }
-            "Fillna" => Processor::FillMissing { value: entry.at("fill_value").optional(Node::number)?.unwrap_or(0.0) },
-            _ => return entry.fail(format!("{class} is not supported; RobustZScoreNorm and Fillna are")),
+            _ => return entry.fail(format!("{class} is not supported here")),
         });
     }
-    Ok(processors)
+    match configured.as_array().map(Vec::len).zip(document.as_array().map(Vec::len)) {
+        Some((expected, found)) if expected != found => {
+            root.fail(format!("lists {found} processors, but the workflow ran {expected}"))
+        }
+        _ => Ok(processors),
+    }
 }
 
-fn fitted(by_name: &Node<'_>, features: &IndexMap<String, String>) -> Result<Vec<Option<f64>>, BadInput> {
+/// Whether a processor changes the features, and whether the labels. No group means both.
+fn groups(node: &Node<'_>) -> Result<(bool, bool), BadInput> {
+    let groups = node.one_or_many();
+    groups.iter().try_for_each(|group| group.require_default(&["feature", "label"]))?;
+    let covers = |name: &str| groups.iter().any(|group| !group.is_given() || group.value == name);
+    Ok((covers("feature"), covers("label")))
+}
+
+fn fitted(by_name: &Node<'_>, features: &IndexMap<String, String>) -> Result<Fitted, BadInput> {
     let value = |name: &String| match by_name.value.get(name) {
         Some(_) => by_name.member(name).optional(Node::number),
         None => by_name.fail(format!("there is no fitted value for feature {name:?}")),

@@ -52,7 +52,7 @@ fn settings_left_out_take_qlibs_defaults() {
     );
     assert_eq!((&*research.buy_price_field, &*research.sell_price_field), ("open", "close"));
     let in_column_order =
-        Processor::RobustZScore { median: vec![None, Some(1.0)], scale: vec![None, Some(2.0)], clip: true };
+        Processor::Standardise { centre: vec![None, Some(1.0)], scale: vec![None, Some(2.0)], clip: true };
     assert_eq!(manifest.processors, [in_column_order]);
 }
 
@@ -83,7 +83,17 @@ fn what_cannot_be_reproduced_is_refused_at_its_place() {
         ("\"B\": \"$open\"", "\"A\": \"$open\"", "features.json: the name \"A\" appears twice at line 1".into()),
         ("\"$close\"", "\"Ref($close,-2)\"", "features.json, expression \"A\", column 12: a negative window".into()),
         ("\"A\": 2, ", "", "processors.json, at [0].std_train: there is no fitted value for feature \"A\"".into()),
-        ("RobustZScoreNorm", "CSRankNorm", "processors.json, at [0]: CSRankNorm is not supported".into()),
+        ("RobustZScoreNorm", "HashStockFormat", "processors.json, at [0]: HashStockFormat is not supported".into()),
+        (
+            "RobustZScoreNorm",
+            "DropnaProcessor",
+            "processors.json, at [0]: dropping rows by their label looks ahead".into(),
+        ),
+        (
+            "csi300",
+            "csi300, infer_processors: [ProcessInf, Fillna]",
+            "lists 1 processors, but the workflow ran 2".into(),
+        ),
         ("max_feature_idx=1", "max_feature_idx=2", "model.txt: the model takes 3 columns, but there are 2".into()),
     ] {
         let message = import(|text| text.replace(from, to)).unwrap_err().to_string();

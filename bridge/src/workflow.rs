@@ -12,6 +12,7 @@ use crate::node::Node;
 pub(crate) struct Workflow {
     pub(crate) stream_start: Option<Day>,
     pub(crate) universe: Universe,
+    pub(crate) infer_processors: Value,
     pub(crate) rule: Rule,
     pub(crate) research: Research,
 }
@@ -57,6 +58,7 @@ pub(crate) fn read(text: &str, file: &str) -> Result<Workflow, BadInput> {
     Ok(Workflow {
         stream_start,
         universe: universe(&handler.at("instruments"), default_market)?,
+        infer_processors: handler.at("infer_processors").value.clone(),
         rule: Rule::TopkDropout(strategy(&config.at("strategy"))?),
         research: backtest(&config.at("backtest"), signal_days)?,
     })

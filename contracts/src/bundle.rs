@@ -37,12 +37,31 @@ pub enum Universe {
     Instruments(Vec<Symbol>),
 }
 
-/// Fitted values are in column order; `None` is a column that had no data to fit.
+/// A value for each column, in order; `None` where there was no data to fit.
+pub type Fitted = Vec<Option<f64>>;
+
+/// Each is documented with the Qlib class that it comes from.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Processor {
-    RobustZScore { median: Vec<Option<f64>>, scale: Vec<Option<f64>>, clip: bool },
+    /// `ZScoreNorm` and `RobustZScoreNorm`.
+    Standardise { centre: Fitted, scale: Fitted, clip: bool },
+    /// `MinMaxNorm`.
+    MinMax { min: Fitted, max: Fitted },
+    /// `Fillna`.
     FillMissing { value: f64 },
+    /// `DropnaProcessor`.
+    DropIncomplete,
+    /// `ProcessInf`.
+    InfinityToDayMean,
+    /// `CSZFillna`.
+    MissingToDayMean,
+    /// `CSZScoreNorm`.
+    DayZScore,
+    /// `CSZScoreNorm` with `method: robust`.
+    DayRobustZScore,
+    /// `CSRankNorm`.
+    DayRank,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

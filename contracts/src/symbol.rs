@@ -19,7 +19,7 @@ const EXCHANGES: [(Exchange, &[&str]); 3] = [
 ];
 
 /// An exchange and a six-digit code. Shown as `SH600000`; read in any usual spelling.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Symbol(u32);
 
 impl Symbol {

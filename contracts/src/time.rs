@@ -15,6 +15,10 @@ const CHINA_OFFSET_MS: i64 = 8 * 3_600_000;
 pub struct Day(i32);
 
 impl Day {
+    /// Before and after every real date.
+    pub const MIN: Self = Self(-1_000_000);
+    pub const MAX: Self = Self(3_000_000);
+
     pub fn from_ymd(year: i32, month: u32, day: u32) -> Option<Self> {
         NaiveDate::from_ymd_opt(year, month, day).map(|date| Self(date.to_epoch_days()))
     }

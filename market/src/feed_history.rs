@@ -38,6 +38,9 @@ impl History {
         if let Some(Chained { bar, .. }) = chained.iter().flatten().find(|bar| !bar.factor.is_normal()) {
             return Err(refuse(format!("{} has no adjustment factor to continue", bar.symbol)));
         }
+        if let Some(&index) = self.references.iter().find(|&&index| chained[index].is_none()) {
+            return Err(refuse(format!("they have none for {}, which the features read", self.symbols[index])));
+        }
         let volume_unit = volume_unit(&chained).map_err(refuse)?;
 
         for column in &mut self.columns {

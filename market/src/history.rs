@@ -15,8 +15,9 @@ pub struct History {
     pub(crate) symbols: Vec<Symbol>,
     /// From each instrument's first bar to its last. Suspended days inside are rows of NaN.
     pub(crate) rows: Vec<Range<usize>>,
-    /// `None` for a fixed list of instruments, which are always members.
-    pub(crate) membership: Option<Vec<Vec<(Day, Day)>>>,
+    pub(crate) membership: Vec<Vec<(Day, Day)>>,
+    /// Instruments that expressions read by name, such as an index. They need not be members.
+    pub(crate) references: Vec<usize>,
     pub(crate) columns: Vec<Column>,
 }
 
@@ -148,12 +149,11 @@ impl<'a> Row<'a> {
         if self.has_row(index) { self.number - self.history.rows[index].start + 1 } else { 0 }
     }
 
-    /// The members that have a row today, suspended ones included.
+    /// The members that have a row today, suspended ones included. As in Qlib, a reference's row counts too.
     pub fn members(self, carry_days: u32) -> Result<Members, NotAvailable> {
-        let with_rows = (0..self.history.symbols.len()).filter(|&index| self.has_row(index));
-        let Some(spans) = &self.history.membership else {
-            return Ok(Members { indices: with_rows.collect(), carried_from: None });
-        };
+        let has_reference = self.history.references.iter().any(|&index| self.has_row(index));
+        let with_rows = (0..self.history.symbols.len()).filter(|&index| has_reference || self.has_row(index));
+        let spans = &self.history.membership;
         let day = self.day();
         let known_until = spans.iter().flatten().map(|&(_, last)| last).max().unwrap_or(day);
         let days_past = (self.number + 1).saturating_sub(self.history.days.partition_point(|&d| d <= known_until));

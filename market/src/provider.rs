@@ -87,7 +87,18 @@ impl Provider {
 
     /// Reads `fields` from `first_row` on. As in Qlib, a field with no file is NaN throughout.
     pub fn load(&self, universe: &Universe, fields: &[&str], first_row: usize) -> Result<History, BadInput> {
-        let listed = self.listed(universe)?;
+        self.load_with(universe, &[], fields, first_row)
+    }
+
+    /// Also reads `references`, instruments that expressions name.
+    pub fn load_with(
+        &self,
+        universe: &Universe,
+        references: &[Symbol],
+        fields: &[&str],
+        first_row: usize,
+    ) -> Result<History, BadInput> {
+        let listed = self.listed_with(universe, references)?;
         let first_row = first_row.min(self.days.len());
         let (width, height) = (listed.len(), self.days.len() - first_row);
         let mut columns: Vec<Column> = Vec::new();
@@ -128,14 +139,18 @@ impl Provider {
         if rows.iter().all(|rows| rows.is_empty()) {
             return Err(BadInput::new(self.root.join("features").display(), "has no bars for these instruments"));
         }
-        let is_market = matches!(universe, Universe::Market(_));
         Ok(History {
             origin: self.root.display().to_string(),
             days: self.days.clone(),
             first_row,
             symbols: listed.keys().copied().collect(),
             rows,
-            membership: is_market.then(|| listed.into_values().map(|(_, spans)| spans).collect()),
+            references: (0..)
+                .zip(listed.keys())
+                .filter(|(_, symbol)| references.contains(symbol))
+                .map(|(index, _)| index)
+                .collect(),
+            membership: listed.into_values().map(|(_, spans)| spans).collect(),
             columns,
         })
     }
@@ -156,9 +171,9 @@ impl Provider {
         Ok(fields.iter().filter_map(warning).collect())
     }
 
-    /// Changes whenever a file that [`Provider::load`] would read is written. Not stable between runs.
-    pub fn fingerprint(&self, universe: &Universe, fields: &[&str]) -> Result<u64, BadInput> {
-        let listed = self.listed(universe)?;
+    /// Changes whenever a file that [`Provider::load_with`] would read is written. Not stable between runs.
+    pub fn fingerprint(&self, universe: &Universe, references: &[Symbol], fields: &[&str]) -> Result<u64, BadInput> {
+        let listed = self.listed_with(universe, references)?;
         let mut hasher = DefaultHasher::new();
         format!("{:?}{listed:?}", self.days).hash(&mut hasher);
         for (folder, _) in listed.values() {
@@ -168,6 +183,16 @@ impl Provider {
             }
         }
         Ok(hasher.finish())
+    }
+
+    fn listed_with(&self, universe: &Universe, references: &[Symbol]) -> Result<Listed, BadInput> {
+        let mut listed = self.listed(universe)?;
+        if !references.is_empty() {
+            for (symbol, (folder, _)) in self.listed(&Universe::Instruments(references.to_vec()))? {
+                listed.entry(symbol).or_insert((folder, Vec::new()));
+            }
+        }
+        Ok(listed)
     }
 
     fn listed(&self, universe: &Universe) -> Result<Listed, BadInput> {
@@ -180,7 +205,7 @@ impl Provider {
                 let folders: BTreeMap<Symbol, String> =
                     names.filter_map(|name| Some((name.parse().ok()?, name))).collect();
                 let find = |&symbol: &Symbol| match folders.get(&symbol) {
-                    Some(folder) => Ok((symbol, (folder.clone(), Vec::new()))),
+                    Some(folder) => Ok((symbol, (folder.clone(), vec![(Day::MIN, Day::MAX)]))),
                     None => Err(BadInput::new(features.display(), format!("has no folder for {symbol}"))),
                 };
                 symbols.iter().map(find).collect()

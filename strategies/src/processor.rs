@@ -1,29 +1,108 @@
-//! Qlib's infer processors, which work in f32.
+//! Qlib's infer processors, on one day's members. They work in f32 until `CSRankNorm` widens the table.
 
-use qlive_contracts::bundle::Processor;
+use qlive_contracts::bundle::{Fitted, Processor};
 
-const CLIP: f32 = 3.0;
+use crate::cross_section;
+
+const CLIP: f64 = 3.0;
+/// Scales a median absolute deviation to a normal distribution's standard deviation.
+const MAD_TO_DEVIATION: f64 = 1.4826;
+/// Scales a uniform rank to about unit deviation.
+const RANK_SCALE: f64 = 3.46;
 
 pub(crate) fn validate(processor: &Processor, columns: usize) -> Result<(), String> {
     match processor {
-        Processor::RobustZScore { median, scale, .. } if median.len() != columns || scale.len() != columns => {
-            Err(format!("RobustZScoreNorm was not fitted for exactly the {columns} features"))
+        Processor::Standardise { centre: one, scale: other, .. } | Processor::MinMax { min: one, max: other }
+            if one.len() != columns || other.len() != columns =>
+        {
+            Err(format!("a processor was not fitted for exactly the {columns} features"))
         }
         _ => Ok(()),
     }
 }
 
-pub(crate) fn apply(processor: &Processor, row: &mut [f32]) {
-    match processor {
-        Processor::RobustZScore { median, scale, clip } => {
-            let fitted = |value: &Option<f64>| value.map_or(f32::NAN, |value| value as f32);
-            for ((value, median), scale) in row.iter_mut().zip(median).zip(scale) {
-                let z = (*value - fitted(median)) / fitted(scale);
-                *value = if *clip { z.clamp(-CLIP, CLIP) } else { z };
+/// A model's inputs.
+pub(crate) struct Table {
+    /// What each row is about.
+    pub(crate) instruments: Vec<usize>,
+    /// Row after row.
+    pub(crate) values: Vec<f64>,
+    columns: usize,
+    round: fn(f64) -> f64,
+}
+
+impl Table {
+    pub(crate) fn new(instruments: Vec<usize>, values: Vec<f64>, columns: usize) -> Self {
+        Self { instruments, values, columns, round: |exact| f64::from(exact as f32) }
+    }
+
+    pub(crate) fn apply(&mut self, processor: &Processor) {
+        let round = self.round;
+        let fitted = |values: &Fitted, column: usize| round(values[column].unwrap_or(f64::NAN));
+        let mean = |values: &[f64]| round(cross_section::sum(values, round) / cross_section::count(values));
+        match processor {
+            Processor::Standardise { centre, scale, clip } => self.each_value(|column, value| {
+                let z = round(round(value - fitted(centre, column)) / fitted(scale, column));
+                if *clip { z.clamp(-CLIP, CLIP) } else { z }
+            }),
+            Processor::MinMax { min, max } => self.each_value(|column, value| {
+                round(round(value - fitted(min, column)) / round(fitted(max, column) - fitted(min, column)))
+            }),
+            Processor::FillMissing { value: fill } => {
+                self.each_value(|_, value| if value.is_nan() { round(*fill) } else { value })
+            }
+            Processor::DropIncomplete => self.drop_incomplete(),
+            Processor::InfinityToDayMean => self.each_column(|values| {
+                let mean = mean(&values.iter().copied().filter(|value| !value.is_infinite()).collect::<Vec<f64>>());
+                values.iter_mut().filter(|value| value.is_infinite()).for_each(|value| *value = mean);
+            }),
+            Processor::MissingToDayMean => self.each_column(|values| {
+                let mean = mean(values);
+                values.iter_mut().filter(|value| value.is_nan()).for_each(|value| *value = mean);
+            }),
+            Processor::DayZScore => self.each_column(|values| {
+                let (mean, deviation) = (mean(values), round(round(cross_section::variance(values)).sqrt()));
+                values.iter_mut().for_each(|value| *value = round(round(*value - mean) / deviation));
+            }),
+            Processor::DayRobustZScore => self.each_column(|values| {
+                let median = round(cross_section::median(values));
+                values.iter_mut().for_each(|value| *value = round(*value - median));
+                let deviation =
+                    round(cross_section::median(&values.iter().map(|value| value.abs()).collect::<Vec<f64>>()));
+                let z = |value: f64| round(round(value / deviation) / round(MAD_TO_DEVIATION)).clamp(-CLIP, CLIP);
+                values.iter_mut().for_each(|value| *value = z(*value));
+            }),
+            Processor::DayRank => {
+                self.each_column(cross_section::rank);
+                self.each_value(|_, rank| (rank - 0.5) * RANK_SCALE);
+                self.round = |exact| exact;
             }
         }
-        Processor::FillMissing { value: fill } => {
-            row.iter_mut().filter(|value| value.is_nan()).for_each(|value| *value = *fill as f32);
+    }
+
+    fn each_value(&mut self, change: impl Fn(usize, f64) -> f64) {
+        for row in self.values.chunks_exact_mut(self.columns) {
+            row.iter_mut().enumerate().for_each(|(column, value)| *value = change(column, *value));
         }
+    }
+
+    fn each_column(&mut self, change: impl Fn(&mut [f64])) {
+        for column in 0..self.columns {
+            let mut values: Vec<f64> = self.values.iter().skip(column).step_by(self.columns).copied().collect();
+            change(&mut values);
+            self.values
+                .iter_mut()
+                .skip(column)
+                .step_by(self.columns)
+                .zip(values)
+                .for_each(|(slot, value)| *slot = value);
+        }
+    }
+
+    fn drop_incomplete(&mut self) {
+        let rows = self.instruments.iter().copied().zip(self.values.chunks_exact(self.columns));
+        let (instruments, rows): (Vec<usize>, Vec<&[f64]>) =
+            rows.filter(|(_, row)| !row.iter().any(|value| value.is_nan())).unzip();
+        (self.instruments, self.values) = (instruments, rows.concat());
     }
 }

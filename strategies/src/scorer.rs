@@ -3,12 +3,16 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use qlive_contracts::{
-    BadInput, Locate, Price, Score, ScoreSource, Scores,
+    BadInput, Locate, Price, Score, ScoreSource, Scores, Symbol,
     bundle::{Bundle, MANIFEST_FILE, Manifest, Model},
 };
 use qlive_market::{History, NotAvailable, Provider, Row};
 
-use crate::{FactorStream, Factors, lightgbm::Forest, processor};
+use crate::{
+    FactorStream, Factors, LookAhead,
+    lightgbm::Forest,
+    processor::{self, Table},
+};
 
 /// A bundle that has been compiled and checked.
 #[derive(Debug)]
@@ -22,7 +26,7 @@ impl Strategy {
     pub fn load(bundle: &Bundle) -> Result<Arc<Self>, BadInput> {
         let manifest = bundle.manifest().clone();
         let place = bundle.place(MANIFEST_FILE);
-        let factors = Factors::compile(&manifest.features, &place)?;
+        let factors = Factors::compile(&manifest.features, &place, LookAhead::Refused)?;
         let columns = manifest.features.len();
         manifest.processors.iter().try_for_each(|step| processor::validate(step, columns)).at(&place)?;
         let Model::Lightgbm { file } = &manifest.model;
@@ -44,10 +48,14 @@ impl Strategy {
         fields.into_iter().collect()
     }
 
+    pub fn references(&self) -> &[Symbol] {
+        self.factors.references()
+    }
+
     /// Reads the history that the strategy needs, and starts a scorer for it.
     pub fn start(self: &Arc<Self>, provider: &Provider) -> Result<(History, Scorer), BadInput> {
         let start_row = self.manifest.stream_start.map_or(0, |day| provider.row_from(day));
-        let history = provider.load(&self.manifest.universe, &self.fields(), self.factors.first_row(start_row))?;
+        let history = self.factors.load(provider, &self.manifest.universe, &self.fields(), start_row)?;
         let stream = self.factors.stream(start_row, history.symbols().len());
         Ok((history, Scorer { strategy: Arc::clone(self), start_row, stream }))
     }
@@ -70,19 +78,18 @@ impl Scorer {
         if !self.stream.can_reach(row) {
             self.stream = self.strategy.factors.stream(self.start_row, row.symbols().len());
         }
-        self.stream.advance_to(row);
+        self.stream.advance_to(row, row);
         let Strategy { manifest, forest, .. } = &*self.strategy;
-        let mut inputs: Vec<f32> = members.indices.iter().flat_map(|&index| self.stream.values(index)).collect();
-        for values in inputs.chunks_exact_mut(forest.columns) {
-            manifest.processors.iter().for_each(|step| processor::apply(step, values));
-        }
+        let values = members.indices.iter().flat_map(|&index| self.stream.values(index)).map(f64::from).collect();
+        let mut inputs = Table::new(members.indices, values, forest.columns);
+        manifest.processors.iter().for_each(|step| inputs.apply(step));
         let score = |(&index, value): (&usize, f64)| Score {
             symbol: row.symbols()[index],
             value,
             close: row.last_traded(index).and_then(|row| row.raw_price("close", index, Price(1))).unwrap_or_default(),
             suspended: row.value("close", index).is_nan(),
         };
-        let scores = members.indices.iter().zip(forest.predict(&inputs)).map(score);
+        let scores = inputs.instruments.iter().zip(forest.predict(&inputs.values)).map(score);
         Ok(Scores {
             source: ScoreSource::History,
             members_as_of: members.carried_from,

@@ -13,7 +13,7 @@ use qlive_engine::Rules;
 use qlive_market::Provider;
 use qlive_policies::{Library, ids};
 use qlive_replay::{Period, replay_exchange, replay_research, research_spec};
-use qlive_strategies::Strategy;
+use qlive_strategies::{LookAhead, Strategy};
 use rust_decimal::prelude::ToPrimitive;
 
 use crate::output::{FactorFile, Progress, check_replay_folder, say, warn, write_replay};
@@ -70,6 +70,9 @@ pub(super) struct Factors {
     /// Only these, separated by commas
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     instruments: Vec<Symbol>,
+    /// A membership list of the data folder
+    #[arg(long, value_name = "NAME", default_value = "all", conflicts_with = "instruments")]
+    market: String,
     /// A .csv or .parquet file
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
@@ -86,26 +89,32 @@ impl Factors {
                 BadInput::new(place, format!("{name:?} cannot be the name of a factor's column; rename it")).into()
             );
         }
-        let factors = qlive_strategies::Factors::compile(&named, &place)?;
+        let factors = qlive_strategies::Factors::compile(&named, &place, LookAhead::Allowed)?;
+        warn(
+            factors
+                .looks_ahead()
+                .then(|| format!("{place} has an expression that looks ahead: a label, never a feature")),
+        );
         let provider = Provider::open(&self.data)?;
         let (days, start_row) = (provider.days_between(self.start, self.end)?, provider.row_from(self.start));
         let universe = if self.instruments.is_empty() {
-            Universe::Market("all".into())
+            Universe::Market(self.market)
         } else {
             Universe::Instruments(self.instruments)
         };
         let fields: Vec<&str> = factors.fields().collect();
-        let history = provider.load(&universe, &fields, factors.first_row(start_row))?;
+        let history = factors.load(&provider, &universe, &[], start_row)?;
         warn(provider.missing_field_warnings(&universe, &fields)?);
 
         let as_of = Library::built_in().as_of(ids::AS_OF)?;
         let mut stream = factors.stream(start_row, history.symbols().len());
         let (mut file, mut progress, mut rows) =
             (FactorFile::create(&self.out, &names)?, Progress::new("evaluating"), 0);
+        let row_of = |day: Day| history.as_of(as_of.bar_available_at(day), &as_of).day(day).at(self.data.display());
         for &day in days {
-            let row = history.as_of(as_of.bar_available_at(day), &as_of).day(day).at(self.data.display())?;
-            stream.advance_to(row);
-            for index in (0..history.symbols().len()).filter(|&index| row.has_row(index)) {
+            let row = row_of(day)?;
+            stream.advance_to(row, if factors.looks_ahead() { row_of(provider.last_day())? } else { row });
+            for index in row.members(u32::MAX).at(self.data.display())?.indices {
                 file.add(day, history.symbols()[index], stream.values(index))?;
                 rows += 1;
             }

@@ -99,7 +99,7 @@ fn refresh<'a>(
     strategy: &Arc<Strategy>,
     provider: &Provider,
 ) -> Result<&'a mut Stream> {
-    let fingerprint = || provider.fingerprint(&strategy.manifest().universe, &strategy.fields());
+    let fingerprint = || provider.fingerprint(&strategy.manifest().universe, strategy.references(), &strategy.fields());
     let before = fingerprint()?;
     if let Some(unchanged) = stream.take().filter(|stream| stream.fingerprint == before) {
         return Ok(stream.insert(unchanged));

@@ -1,14 +1,30 @@
 //! Checks an expression and adds it to the graph, with NumPy's number type at every node.
 
+use std::collections::BTreeSet;
+
 use super::{
-    ExpressionError,
-    graph::{Binary, Bits, Graph, Node, NodeId, Op, Test, Unary, Window},
+    ExpressionError, LookAhead,
+    graph::{Across, Binary, Bits, EXPANDING, Graph, NodeId, Op, Test, Unary, View, Window},
     parse::{Expr, Kind, Number},
 };
 
 /// Twenty years of trading days.
 const MAX_WINDOW: usize = 5000;
-const UNSUPPORTED: [&str; 8] = ["Skew", "Kurt", "ChangeInstrument", "Mask", "Rolling", "P", "PRef", "TResample"];
+/// They need point-in-time financial data or intraday bars.
+const UNSUPPORTED: [&str; 3] = ["P", "PRef", "TResample"];
+/// The pandas methods that `Rolling` takes, with the operators that they are.
+const METHODS: [(&str, &str); 10] = [
+    ("count", "Count"),
+    ("sum", "Sum"),
+    ("mean", "Mean"),
+    ("var", "Var"),
+    ("std", "Std"),
+    ("max", "Max"),
+    ("min", "Min"),
+    ("median", "Med"),
+    ("skew", "Skew"),
+    ("kurt", "Kurt"),
+];
 
 type Compiled<T> = Result<T, ExpressionError>;
 
@@ -27,8 +43,8 @@ enum Value {
 }
 
 /// `max_lead` is how many rows the calendar has before the query's start.
-pub(super) fn add_output(graph: &mut Graph, expression: &Expr, max_lead: usize) -> Compiled<()> {
-    let mut builder = Builder { graph, lead: lead(expression).min(max_lead) };
+pub(super) fn add_output(graph: &mut Graph, expression: &Expr, max_lead: usize, look_ahead: LookAhead) -> Compiled<()> {
+    let mut builder = Builder { graph, lead: lead(expression).min(max_lead), view: View::default(), look_ahead };
     let (node, _) = builder.series(expression)?;
     graph.outputs.push(node);
     Ok(())
@@ -38,12 +54,12 @@ pub(super) fn add_output(graph: &mut Graph, expression: &Expr, max_lead: usize) 
 fn lead(expression: &Expr) -> usize {
     let Kind::Call(name, arguments) = &expression.kind else { return 0 };
     let window = match (name.as_str(), &arguments[..]) {
-        ("Corr" | "Cov", [_, _, window]) | ("Quantile", [_, window, _]) => Some(window),
+        ("Corr" | "Cov", [_, _, window]) | ("Quantile" | "Rolling", [_, window, _]) => Some(window),
         (name, [_, window]) if matches!(name, "Ref" | "Delta" | "EMA") || is_statistic(name) => Some(window),
         _ => None,
     };
     let own = match window.map(|window| &window.kind) {
-        Some(&Kind::Number(Number { value, .. })) => {
+        Some(&Kind::Number(Number { value, .. })) if value > 0.0 => {
             let rows = if value < 1.0 { libm::log(1e-6) / libm::log(1.0 - value) } else { value };
             (rows.min(1e9) as usize).saturating_sub(usize::from(name != "Ref"))
         }
@@ -53,7 +69,7 @@ fn lead(expression: &Expr) -> usize {
 }
 
 fn is_statistic(name: &str) -> bool {
-    let names = "Count Sum Mean Var Std Max Min Med IdxMax IdxMin Rank Mad WMA Slope Resi Rsquare";
+    let names = "Count Sum Mean Var Std Max Min Med IdxMax IdxMin Rank Mad WMA Slope Resi Rsquare Skew Kurt";
     names.split(' ').any(|known| known == name)
 }
 
@@ -68,9 +84,16 @@ fn arguments<'a, const N: usize>(at: &Expr, name: &str, given: &'a [Expr]) -> Co
 fn window_length(at: &Expr) -> Compiled<usize> {
     match at.kind {
         Kind::Number(Number { value, .. }) if value < 0.0 => fail(at, "a negative window would look ahead"),
-        Kind::Number(Number { value: 0.0, .. }) => fail(at, "a window of 0 (all history) is not supported"),
         Kind::Number(Number { value, is_integer: true }) if value <= MAX_WINDOW as f64 => Ok(value as usize),
-        _ => fail(at, format!("a window must be a whole number from 1 to {MAX_WINDOW}")),
+        _ => fail(at, format!("a window must be a whole number from 0 to {MAX_WINDOW}")),
+    }
+}
+
+/// A window between 0 and 1 is the weight of an exponential mean.
+fn fraction(window: &Expr) -> Option<f64> {
+    match window.kind {
+        Kind::Number(Number { value, .. }) if 0.0 < value && value < 1.0 => Some(value),
+        _ => None,
     }
 }
 
@@ -95,11 +118,35 @@ fn common_type(left: Value, right: Value) -> Type {
 struct Builder<'a> {
     graph: &'a mut Graph,
     lead: usize,
+    view: View,
+    look_ahead: LookAhead,
 }
 
 impl Builder<'_> {
     fn add(&mut self, op: Op) -> NodeId {
-        self.graph.nodes.insert_full(Node { op, lead: self.lead }).0
+        let dates = op.dated_by().into_iter().flatten().flat_map(|input| self.graph.dates_of(input)).copied().collect();
+        self.add_dated(op, dates)
+    }
+
+    fn add_dated(&mut self, op: Op, dates: BTreeSet<View>) -> NodeId {
+        self.graph.add(op, self.lead + self.view.ahead, dates)
+    }
+
+    /// Two series with different dates meet on all of them, each with NaN where it has no row.
+    fn aligned<const N: usize>(&mut self, nodes: [NodeId; N]) -> [NodeId; N] {
+        let dated: BTreeSet<_> =
+            nodes.iter().map(|&node| self.graph.dates_of(node)).filter(|dates| !dates.is_empty()).collect();
+        let differ = dated.len() > 1;
+        nodes.map(
+            |node| if differ && !self.graph.dates_of(node).is_empty() { self.add(Op::Aligned(node)) } else { node },
+        )
+    }
+
+    fn seen_through(&mut self, view: View, expression: &Expr) -> Compiled<(NodeId, Type)> {
+        let outer = std::mem::replace(&mut self.view, view);
+        let series = self.series(expression);
+        self.view = outer;
+        series
     }
 
     fn unary(&mut self, op: Unary, input: NodeId) -> NodeId {
@@ -137,11 +184,8 @@ impl Builder<'_> {
     }
 
     fn field(&mut self, name: &str) -> NodeId {
-        let index = self.graph.fields.iter().position(|known| known == name).unwrap_or_else(|| {
-            self.graph.fields.push(name.to_owned());
-            self.graph.fields.len() - 1
-        });
-        self.add(Op::Field(index))
+        let column = self.graph.columns.insert_full((name.to_owned(), self.view)).0;
+        self.add_dated(Op::Column(column), [self.view].into())
     }
 
     fn call(&mut self, at: &Expr, name: &str, given: &[Expr]) -> Compiled<(NodeId, Type)> {
@@ -151,10 +195,13 @@ impl Builder<'_> {
             | "And" | "Or" => return self.pair(at, name, arguments(at, name, given)?),
             "If" => return self.choice(arguments(at, name, given)?),
             "Ref" | "Delta" => return self.shift(name, arguments(at, name, given)?),
-            "Corr" | "Cov" => self.co_movement(name, arguments(at, name, given)?)?,
+            "ChangeInstrument" | "Mask" => return self.other_instrument(name, arguments(at, name, given)?),
+            "CSRank" | "CSZScore" | "CSDemean" => self.across(at, name, &arguments::<1>(at, name, given)?[0])?,
+            "Corr" | "Cov" => self.co_movement(at, name, arguments(at, name, given)?)?,
+            "Rolling" => self.by_method(arguments(at, name, given)?)?,
             "Quantile" => self.quantile(arguments(at, name, given)?)?,
-            "EMA" => self.ema(arguments(at, name, given)?)?,
-            _ if is_statistic(name) => self.statistic(name, arguments(at, name, given)?)?,
+            "EMA" => self.ema(arguments::<2>(at, name, given)?.each_ref())?,
+            _ if is_statistic(name) => self.statistic(name, arguments::<2>(at, name, given)?.each_ref())?,
             _ if UNSUPPORTED.contains(&name) => return fail(at, format!("Qlib's operator {name} is not supported")),
             _ => return fail(at, format!("there is no operator {name}")),
         };
@@ -183,7 +230,8 @@ impl Builder<'_> {
             return fail(at, format!("{name} needs a series on at least one side"));
         }
         let kind = common_type(left, right);
-        let (left, right) = (self.node(left, kind), self.node(right, kind));
+        let operands = [self.node(left, kind), self.node(right, kind)];
+        let [left, right] = self.aligned(operands);
         let mut test = |test, left, right| Ok((self.add(Op::Test(test, left, right)), Type::Bool));
         let op = match (name, kind) {
             ("Gt", _) => return test(Test::Gt, left, right),
@@ -205,20 +253,29 @@ impl Builder<'_> {
             _ => Binary::Power,
         };
         let kind = if (op, kind) == (Binary::Div, Type::Integer) { Type::Double } else { kind };
-        Ok((self.add(Op::Binary { op, left, right, narrow: kind == Type::Single }), kind))
+        let node = self.add(Op::Binary { op, left, right, narrow: kind == Type::Single });
+        // A power of NaN can be 1.
+        Ok((if op == Binary::Power { self.add(Op::Aligned(node)) } else { node }, kind))
     }
 
     fn choice(&mut self, [condition, then, otherwise]: &[Expr; 3]) -> Compiled<(NodeId, Type)> {
         let (condition, _) = self.series(condition)?;
         let (then, otherwise) = (self.value(then)?, self.value(otherwise)?);
         let kind = common_type(then, otherwise);
-        let (then, otherwise) = (self.node(then, kind), self.node(otherwise, kind));
+        let operands = [condition, self.node(then, kind), self.node(otherwise, kind)];
+        let [condition, then, otherwise] = self.aligned(operands);
         Ok((self.add(Op::If { condition, then, otherwise }), kind))
     }
 
     fn shift(&mut self, name: &str, [argument, rows]: &[Expr; 2]) -> Compiled<(NodeId, Type)> {
+        if let (Kind::Number(Number { value: value @ ..0.0, is_integer: true }), "Ref") = (&rows.kind, name) {
+            return self.later(argument, rows, -value as usize);
+        }
         let (input, kind) = self.series(argument)?;
-        let earlier = self.add(Op::Lag(input, window_length(rows)?));
+        let earlier = match window_length(rows)? {
+            EXPANDING => self.add(Op::First(input)),
+            rows => self.add(Op::Lag(input, rows)),
+        };
         // Making room for NaN turns whole numbers into f64.
         let narrow = kind == Type::Single;
         let node = match name {
@@ -226,6 +283,48 @@ impl Builder<'_> {
             _ => self.add(Op::Binary { op: Binary::Sub, left: input, right: earlier, narrow }),
         };
         Ok((node, if narrow { Type::Single } else { Type::Double }))
+    }
+
+    fn later(&mut self, argument: &Expr, at: &Expr, rows: usize) -> Compiled<(NodeId, Type)> {
+        let now = self.view.ahead;
+        if self.look_ahead == LookAhead::Refused {
+            return fail(at, "a negative window would look ahead, which a feature must not");
+        }
+        if rows > MAX_WINDOW - now {
+            return fail(at, format!("an expression may look at most {MAX_WINDOW} days ahead"));
+        }
+        let (input, kind) = self.seen_through(View { ahead: now + rows, ..self.view }, argument)?;
+        let dates = self.graph.dates_of(input).iter().map(|&view| View { ahead: now, ..view }).collect();
+        Ok((self.add_dated(Op::Aligned(input), dates), if kind == Type::Single { kind } else { Type::Double }))
+    }
+
+    fn other_instrument(&mut self, name: &str, [first, second]: &[Expr; 2]) -> Compiled<(NodeId, Type)> {
+        let (instrument, argument) = if name == "Mask" { (second, first) } else { (first, second) };
+        let Kind::Text(text) = &instrument.kind else { return fail(instrument, "expected an instrument in quotes") };
+        let instrument = Some(text.parse().or_else(|cause: String| fail(instrument, cause))?);
+        self.seen_through(View { instrument, ..self.view }, argument)
+    }
+
+    fn across(&mut self, at: &Expr, name: &str, argument: &Expr) -> Compiled<NodeId> {
+        if self.view != View::default() {
+            return fail(at, format!("{name} cannot be taken for another instrument or a later day"));
+        }
+        let kind = match name {
+            "CSRank" => Across::Rank,
+            "CSZScore" => Across::ZScore,
+            _ => Across::Demean,
+        };
+        let input = self.finite(argument)?;
+        Ok(self.add(Op::Across(kind, input)))
+    }
+
+    fn by_method(&mut self, [argument, length, method]: &[Expr; 3]) -> Compiled<NodeId> {
+        match METHODS.iter().find(|(name, _)| method.kind == Kind::Text((*name).to_owned())) {
+            Some((_, operator)) => self.statistic(operator, [argument, length]),
+            None => {
+                fail(method, format!("expected one of these, in quotes: {}", METHODS.map(|(name, _)| name).join(", ")))
+            }
+        }
     }
 
     fn finite(&mut self, expression: &Expr) -> Compiled<NodeId> {
@@ -243,13 +342,26 @@ impl Builder<'_> {
         self.double(Binary::UnlessFlat, value, deviation)
     }
 
-    fn statistic(&mut self, name: &str, [argument, length]: &[Expr; 2]) -> Compiled<NodeId> {
-        let ((input, _), length) = (self.series(argument)?, window_length(length)?);
-        // These three see infinities; everything that pandas computes sees NaN in their place.
+    fn statistic(&mut self, name: &str, [argument, window]: [&Expr; 2]) -> Compiled<NodeId> {
+        let least = match name {
+            "Skew" => 3,
+            "Kurt" => 4,
+            // Whatever their names say, in Qlib these become an exponential mean.
+            _ if fraction(window).is_some() && METHODS.iter().any(|&(_, operator)| operator == name) => {
+                return self.ema([argument, window]);
+            }
+            _ => 1,
+        };
+        let ((input, _), length) = (self.series(argument)?, window_length(window)?);
+        if (1..least).contains(&length) {
+            return fail(window, format!("{name} needs a window of at least {least}"));
+        }
+        // These see infinities; everything that pandas computes sees NaN in their place.
         let (window, input) = match name {
             "Count" => (Window::Count, input),
             "Slope" => (Window::Slope, input),
             "Resi" => (Window::Residual, input),
+            "Rsquare" if length == EXPANDING => (Window::Rsquare, input),
             _ => return Ok(self.screened_statistic(name, input, length)),
         };
         Ok(self.add(Op::Window(window, input, length)))
@@ -276,6 +388,8 @@ impl Builder<'_> {
             "IdxMin" => Window::IdxMin,
             "Rank" => Window::Rank,
             "Mad" => Window::Mad,
+            "Skew" => Window::Skew,
+            "Kurt" => Window::Kurt,
             _ => Window::Wma,
         };
         self.add(Op::Window(window, finite, length))
@@ -290,18 +404,28 @@ impl Builder<'_> {
         Ok(self.add(Op::Quantile { sorted, share: Bits::of(share) }))
     }
 
-    fn ema(&mut self, [argument, span]: &[Expr; 2]) -> Compiled<NodeId> {
+    fn ema(&mut self, [argument, span]: [&Expr; 2]) -> Compiled<NodeId> {
         let input = self.finite(argument)?;
         // pandas goes through the centre of mass, which shows in the last bits.
-        let centre = match span.kind {
-            Kind::Number(Number { value, .. }) if 0.0 < value && value < 1.0 => (1.0 - value) / value,
-            _ => (window_length(span)? as f64 - 1.0) / 2.0,
+        let centre = match fraction(span) {
+            Some(weight) => (1.0 - weight) / weight,
+            None => match window_length(span)? {
+                EXPANDING => return Ok(self.add(Op::Window(Window::WholeEma, input, EXPANDING))),
+                length => (length as f64 - 1.0) / 2.0,
+            },
         };
         Ok(self.add(Op::Ema { input, decay: Bits::of(1.0 - 1.0 / (1.0 + centre)) }))
     }
 
-    fn co_movement(&mut self, name: &str, [left, right, length]: &[Expr; 3]) -> Compiled<NodeId> {
-        let (left, right, length) = (self.finite(left)?, self.finite(right)?, window_length(length)?);
+    fn co_movement(&mut self, at: &Expr, name: &str, [left, right, window]: &[Expr; 3]) -> Compiled<NodeId> {
+        let (left, right, length) = (self.finite(left)?, self.finite(right)?, window_length(window)?);
+        if length == EXPANDING {
+            return fail(window, format!("Qlib's {name} fails on a window of 0"));
+        }
+        if name == "Corr" && self.graph.dates_of(left) != self.graph.dates_of(right) {
+            return fail(at, "Qlib's Corr fails once two instruments' dates differ; divide Cov by both Std");
+        }
+        let [left, right] = self.aligned([left, right]);
         let (x, y) = (self.double(Binary::Paired, left, right), self.double(Binary::Paired, right, left));
         let product = self.double(Binary::Mul, x, y);
         let [mean_product, mean_x, mean_y] =

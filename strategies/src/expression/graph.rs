@@ -1,6 +1,9 @@
 //! The compiled form: one list of nodes for all expressions, with equal nodes shared.
 
+use std::collections::BTreeSet;
+
 use indexmap::IndexSet;
+use qlive_contracts::Symbol;
 
 pub(super) type NodeId = usize;
 
@@ -72,6 +75,10 @@ pub(super) enum Window {
     Rank,
     Mad,
     Wma,
+    Skew,
+    Kurt,
+    /// Qlib's `EMA(x,0)`, whose weights change with the length of the series.
+    WholeEma,
     Slope,
     Residual,
     Rsquare,
@@ -79,10 +86,33 @@ pub(super) enum Window {
     Sorted,
 }
 
+impl Window {
+    /// Whether it reads every value of its window at each bar, and not just running sums.
+    pub(super) fn scans(self) -> bool {
+        use Window::*;
+        matches!(self, Max | Min | IdxMax | IdxMin | Rank | Mad | Wma | Skew | Kurt | WholeEma)
+    }
+}
+
+/// Over the day's members.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Across {
+    Rank,
+    ZScore,
+    Demean,
+}
+
+/// A length that takes in every row so far.
+pub(super) const EXPANDING: usize = 0;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Op {
     Constant(Bits),
-    Field(usize),
+    Column(usize),
+    /// The input on the node's own dates, and NaN on others.
+    Aligned(NodeId),
+    First(NodeId),
+    Across(Across, NodeId),
     Unary(Unary, NodeId),
     /// With `narrow`, the result is rounded to f32.
     Binary {
@@ -113,13 +143,31 @@ pub(super) enum Op {
 }
 
 impl Op {
+    /// The inputs whose dates it has.
+    pub(super) fn dated_by(self) -> [Option<NodeId>; 2] {
+        match self {
+            Self::Constant(_) | Self::Column(_) => [None, None],
+            Self::Binary { left, right, .. } | Self::Test(_, left, right) => [Some(left), Some(right)],
+            Self::Aligned(input)
+            | Self::First(input)
+            | Self::Across(_, input)
+            | Self::Unary(_, input)
+            | Self::If { condition: input, .. }
+            | Self::Lag(input, _)
+            | Self::Window(_, input, _)
+            | Self::Quantile { sorted: input, .. }
+            | Self::Median { sorted: input }
+            | Self::Ema { input, .. } => [Some(input), None],
+        }
+    }
+
     /// How many numbers it carries from bar to bar, besides its past values.
     pub(super) fn state_size(self) -> usize {
         match self {
             Self::Window(Window::Count, ..) | Self::Ema { .. } => 1,
             Self::Window(Window::Sum | Window::Mean | Window::Var, ..) => super::rolling::SUMS,
             Self::Window(Window::Slope | Window::Residual | Window::Rsquare, ..) => super::rolling::SUMS,
-            Self::Window(Window::Sorted, _, length) => length + 1,
+            Self::Window(Window::Sorted, _, length) if length != EXPANDING => length + 1,
             _ => 0,
         }
     }
@@ -131,6 +179,16 @@ pub(super) struct Node {
     /// How many rows before the query's start it begins. Qlib loads each expression from its own start, and
     /// running sums depend on it, so nodes are shared only between expressions with the same lead.
     pub(super) lead: usize,
+    /// An index into [`Graph::dates`].
+    pub(super) dates: usize,
+}
+
+/// Whose bars a part of an expression reads, and how far ahead of the bar being evaluated.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct View {
+    /// `None` for each instrument's own.
+    pub(super) instrument: Option<Symbol>,
+    pub(super) ahead: usize,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -138,10 +196,34 @@ pub(super) struct Graph {
     /// Inputs come before their readers.
     pub(super) nodes: IndexSet<Node>,
     pub(super) outputs: Vec<NodeId>,
-    pub(super) fields: Vec<String>,
+    pub(super) columns: IndexSet<(String, View)>,
+    /// A series has a row wherever any of these views has one.
+    pub(super) dates: IndexSet<BTreeSet<View>>,
 }
 
 impl Graph {
+    pub(super) fn add(&mut self, op: Op, lead: usize, dates: BTreeSet<View>) -> NodeId {
+        let dates = self.dates.insert_full(dates).0;
+        self.nodes.insert_full(Node { op, lead, dates }).0
+    }
+
+    pub(super) fn dates_of(&self, node: NodeId) -> &BTreeSet<View> {
+        &self.dates[self.nodes[node].dates]
+    }
+
+    pub(super) fn references(&self) -> BTreeSet<Symbol> {
+        self.columns.iter().filter_map(|(_, view)| view.instrument).collect()
+    }
+
+    /// A reference gives an instrument rows outside its own, on which its own series must have no value.
+    pub(super) fn align_outputs(&mut self) {
+        if !self.references().is_empty() {
+            for output in &mut self.outputs {
+                *output = self.nodes.insert_full(Node { op: Op::Aligned(*output), ..self.nodes[*output] }).0;
+            }
+        }
+    }
+
     pub(super) fn lead(&self) -> usize {
         self.nodes.iter().map(|node| node.lead).max().unwrap_or(0)
     }

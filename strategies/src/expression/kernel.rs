@@ -1,8 +1,10 @@
-//! Evaluates every node for one block of instruments and one bar.
+//! Evaluates a run of nodes for one block of instruments and one bar.
+
+use std::ops::Range;
 
 use super::{
-    graph::{Binary, Op, Test, Unary, Window},
-    lanes::{Lanes, Past, flag, pick},
+    graph::{Binary, EXPANDING, NodeId, Op, Test, Unary, Window},
+    lanes::{LANES, Lanes, Past, flag, pick},
     log::log_single,
     rolling,
 };
@@ -14,6 +16,7 @@ const FLAT: f64 = 2e-5;
 #[derive(Debug, Clone)]
 pub(super) struct Placed {
     pub(super) op: Op,
+    pub(super) dates: usize,
     pub(super) start: usize,
     pub(super) depth: usize,
     pub(super) state: usize,
@@ -23,120 +26,176 @@ pub(super) struct Placed {
     pub(super) rows: f64,
 }
 
-/// One bar of one block.
-pub(super) struct Bar<'a> {
-    pub(super) fields: &'a [Lanes],
-    /// How many rows each instrument has had.
-    pub(super) ages: Lanes,
+/// All that is kept for one block of instruments.
+#[derive(Debug, Clone)]
+pub(super) struct Block {
+    pub(super) memory: Vec<Lanes>,
+    /// By node. Only an expanding window has anything here, and it grows by a row at each bar.
+    pub(super) growing: Vec<Vec<Lanes>>,
+    /// Today's value of each of the graph's columns.
+    pub(super) columns: Vec<Lanes>,
+    /// For each of the graph's sets of dates, how many rows there have been; 0 where there is none today.
+    pub(super) ages: Vec<Lanes>,
 }
 
 /// With `use_avx2` false, or on other processors, the same code runs as compiled for the baseline.
-pub(super) fn evaluate(use_avx2: bool, nodes: &[Placed], memory: &mut [Lanes], bar: &Bar<'_>) {
+pub(super) fn evaluate(use_avx2: bool, nodes: &[Placed], run: Range<NodeId>, block: &mut Block) {
     #[cfg(target_arch = "x86_64")]
     if use_avx2 && is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
         #[target_feature(enable = "avx2,fma")]
-        fn with_avx2(nodes: &[Placed], memory: &mut [Lanes], bar: &Bar<'_>) {
-            evaluate_all(nodes, memory, bar);
+        fn with_avx2(nodes: &[Placed], run: Range<NodeId>, block: &mut Block) {
+            evaluate_run(nodes, run, block);
         }
         #[expect(unsafe_code, reason = "the instruction set is chosen at run time")]
         // SAFETY: the processor has just been found to support both features.
-        return unsafe { with_avx2(nodes, memory, bar) };
+        return unsafe { with_avx2(nodes, run, block) };
     }
     _ = use_avx2;
-    evaluate_all(nodes, memory, bar);
+    evaluate_run(nodes, run, block);
 }
 
 #[inline(always)]
-fn evaluate_all(nodes: &[Placed], memory: &mut [Lanes], bar: &Bar<'_>) {
-    for node in nodes {
-        let (inputs, own) = memory.split_at_mut(node.start);
+fn evaluate_run(nodes: &[Placed], run: Range<NodeId>, block: &mut Block) {
+    for id in run {
+        let node = &nodes[id];
+        let (memory, own) = block.memory.split_at_mut(node.start);
+        let (growing, own_growing) = block.growing.split_at_mut(id);
         let (ring, state) = own[..node.depth + node.state].split_at_mut(node.depth);
-        let previous = &ring[node.today.checked_sub(1).unwrap_or(node.depth - 1)];
-        let value = evaluate_node(node, Inputs { nodes, memory: inputs }, previous, state, bar);
+        let own = Own {
+            previous: &ring[node.today.checked_sub(1).unwrap_or(node.depth - 1)],
+            state,
+            growing: &mut own_growing[0],
+            ages: &block.ages[node.dates],
+            rows: node.rows,
+        };
+        let value = evaluate_node(node.op, Inputs { nodes, memory, growing, columns: &block.columns }, own);
         ring[node.today] = value;
     }
 }
 
+/// What earlier nodes hold.
 #[derive(Clone, Copy)]
 struct Inputs<'a> {
     nodes: &'a [Placed],
     memory: &'a [Lanes],
+    growing: &'a [Vec<Lanes>],
+    columns: &'a [Lanes],
 }
 
 impl<'a> Inputs<'a> {
     #[inline(always)]
-    fn today(self, id: usize) -> &'a Lanes {
+    fn today(self, id: NodeId) -> &'a Lanes {
         &self.memory[self.nodes[id].start + self.nodes[id].today]
     }
 
     #[inline(always)]
-    fn past(self, id: usize) -> Past<'a> {
+    fn past(self, id: NodeId) -> Past<'a> {
         let node = &self.nodes[id];
         Past { ring: &self.memory[node.start..][..node.depth], today: node.today }
     }
 
     #[inline(always)]
-    fn state(self, id: usize) -> &'a [Lanes] {
+    fn sorted(self, id: NodeId) -> &'a [Lanes] {
         let node = &self.nodes[id];
-        &self.memory[node.start + node.depth..][..node.state]
+        if node.state == 0 { &self.growing[id] } else { &self.memory[node.start + node.depth..][..node.state] }
     }
 }
 
-/// Where an instrument has no row, even a comparison or a count has no value.
-#[inline(always)]
-fn where_present(values: &Lanes, node: &Placed, bar: &Bar<'_>) -> Lanes {
-    values.zip(&bar.ages, |value, age| pick((age > 0.0) & (node.rows > 0.0), value, f64::NAN))
+/// What the node being evaluated holds.
+struct Own<'a> {
+    previous: &'a Lanes,
+    state: &'a mut [Lanes],
+    growing: &'a mut Vec<Lanes>,
+    ages: &'a Lanes,
+    rows: f64,
+}
+
+impl Own<'_> {
+    /// How many rows the node's series has had.
+    #[inline(always)]
+    fn age(&self) -> Lanes {
+        self.ages.map(|age| pick(age < self.rows, age, self.rows))
+    }
+
+    /// Where a series has no row, even a comparison or a count has no value.
+    #[inline(always)]
+    fn aligned(&self, values: &Lanes) -> Lanes {
+        values.zip(self.ages, |value, age| pick((age > 0.0) & (self.rows > 0.0), value, f64::NAN))
+    }
 }
 
 #[inline(always)]
-fn evaluate_node(node: &Placed, inputs: Inputs<'_>, previous: &Lanes, state: &mut [Lanes], bar: &Bar<'_>) -> Lanes {
-    match node.op {
-        Op::Constant(value) => where_present(&Lanes::splat(value.get()), node, bar),
-        Op::Field(field) => where_present(&bar.fields[field], node, bar),
+fn evaluate_node(op: Op, inputs: Inputs<'_>, own: Own<'_>) -> Lanes {
+    match op {
+        Op::Constant(value) => Lanes::splat(value.get()),
+        Op::Column(column) => own.aligned(&inputs.columns[column]),
+        // The stream works a cross-section out afterwards, from what every block holds here.
+        Op::Aligned(input) | Op::Across(_, input) => own.aligned(inputs.today(input)),
+        Op::First(input) => {
+            let (age, today) = (own.age(), inputs.today(input));
+            Lanes::from_fn(|i| pick(age.0[i] == 1.0, today.0[i], own.previous.0[i]))
+        }
         Op::Unary(op, input) => unary(op, inputs.today(input)),
         Op::Binary { op, left, right, narrow } => {
             let result = binary(op, inputs.today(left), inputs.today(right));
             // For arithmetic on two f32, rounding the f64 result gives what f32 arithmetic gives.
             if narrow { unary(Unary::Narrow, &result) } else { result }
         }
-        Op::Test(op, left, right) => where_present(&test(op, inputs.today(left), inputs.today(right)), node, bar),
+        Op::Test(op, left, right) => own.aligned(&test(op, inputs.today(left), inputs.today(right))),
         Op::If { condition, then, otherwise } => {
             let (condition, then, otherwise) = (inputs.today(condition), inputs.today(then), inputs.today(otherwise));
-            Lanes::from_fn(|i| pick(condition.0[i] != 0.0, then.0[i], otherwise.0[i]))
+            own.aligned(&Lanes::from_fn(|i| pick(condition.0[i] != 0.0, then.0[i], otherwise.0[i])))
         }
         Op::Lag(input, rows) => *inputs.past(input).ago(rows),
-        Op::Window(kind, input, length) => {
-            let past = inputs.past(input);
-            let (new, old) = (past.ago(0), past.ago(length));
-            let age = bar.ages.map(|age| pick(age < node.rows, age, node.rows));
-            match kind {
-                Window::Count => where_present(&rolling::count(state, new, old), node, bar),
-                Window::Sum => rolling::sum::<false>(state, new, old),
-                Window::Mean => rolling::sum::<true>(state, new, old),
-                Window::Var => rolling::variance(state, new, old),
-                Window::Max => rolling::extreme(past, length, 1.0),
-                Window::Min => rolling::extreme(past, length, -1.0),
-                Window::IdxMax => rolling::extreme_position(past, length, &age, 1.0),
-                Window::IdxMin => rolling::extreme_position(past, length, &age, -1.0),
-                Window::Rank => rolling::rank(past, length),
-                Window::Mad => rolling::mean_deviation(past, length),
-                Window::Wma => rolling::weighted_mean(past, length, &age),
-                Window::Slope => rolling::regress(state, new, old, length, |fit, _| fit.slope()),
-                Window::Rsquare => rolling::regress(state, new, old, length, |fit, _| fit.r_squared()),
-                Window::Residual => {
-                    rolling::regress(state, new, old, length, |fit, today| today - fit.value_at(length as f64))
-                }
-                Window::Sorted => rolling::keep_sorted(state, previous, new, old),
-            }
-        }
+        Op::Window(kind, input, length) => window(kind, inputs.past(input), length, own),
         Op::Quantile { sorted, share } => {
             let between = |low: f64, high: f64, fraction: f64| low + (high - low) * fraction;
-            rolling::quantile(inputs.state(sorted), inputs.today(sorted), share.get(), between)
+            rolling::quantile(inputs.sorted(sorted), inputs.today(sorted), share.get(), between)
         }
         Op::Median { sorted } => {
-            rolling::quantile(inputs.state(sorted), inputs.today(sorted), 0.5, |low, high, _| (low + high) / 2.0)
+            rolling::quantile(inputs.sorted(sorted), inputs.today(sorted), 0.5, |low, high, _| (low + high) / 2.0)
         }
-        Op::Ema { input, decay } => rolling::exponential_mean(state, previous, inputs.today(input), decay.get()),
+        Op::Ema { input, decay } => {
+            rolling::exponential_mean(own.state, own.previous, inputs.today(input), decay.get())
+        }
+    }
+}
+
+#[inline(always)]
+fn window(kind: Window, past: Past<'_>, length: usize, own: Own<'_>) -> Lanes {
+    const NOTHING: Lanes = Lanes([f64::NAN; LANES]);
+    let (is_expanding, age) = (length == EXPANDING, own.age());
+    let (new, old) = (past.ago(0), if is_expanding { &NOTHING } else { past.ago(length) });
+    let slots = (&if is_expanding { age } else { Lanes::splat(length as f64) }, is_expanding);
+    let (past, length) = if is_expanding && kind.scans() {
+        own.growing.push(*new);
+        (Past { ring: own.growing, today: own.growing.len() - 1 }, own.growing.len())
+    } else {
+        (past, length)
+    };
+    match kind {
+        Window::Count => rolling::count(own.state, new, old).zip(&age, |count, age| pick(age > 0.0, count, f64::NAN)),
+        Window::Sum => rolling::sum::<false>(own.state, new, old),
+        Window::Mean => rolling::sum::<true>(own.state, new, old),
+        Window::Var => rolling::variance(own.state, new, old),
+        Window::Slope => rolling::regress(own.state, new, old, slots, |fit, _, _| fit.slope()),
+        Window::Rsquare => rolling::regress(own.state, new, old, slots, |fit, _, _| fit.r_squared()),
+        Window::Residual => rolling::regress(own.state, new, old, slots, |fit, slot, today| today - fit.value_at(slot)),
+        Window::Max => rolling::extreme(past, length, 1.0),
+        Window::Min => rolling::extreme(past, length, -1.0),
+        Window::IdxMax => rolling::extreme_position(past, length, &age, 1.0),
+        Window::IdxMin => rolling::extreme_position(past, length, &age, -1.0),
+        Window::Rank => rolling::rank(past, length),
+        Window::Mad => rolling::mean_deviation(past, length),
+        Window::Wma => rolling::weighted_mean(past, length, &age),
+        Window::Skew => rolling::shape::<false>(past, length),
+        Window::Kurt => rolling::shape::<true>(past, length),
+        Window::WholeEma => rolling::whole_exponential_mean(past, length, &age),
+        Window::Sorted if is_expanding => {
+            own.growing.resize(own.growing.len().max(1) + 1, Lanes::splat(f64::INFINITY));
+            rolling::keep_sorted(own.growing, own.previous, new, old)
+        }
+        Window::Sorted => rolling::keep_sorted(own.state, own.previous, new, old),
     }
 }
 

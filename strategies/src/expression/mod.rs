@@ -14,8 +14,11 @@ mod stream;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+
 use indexmap::IndexMap;
-use qlive_contracts::BadInput;
+use qlive_contracts::{BadInput, Symbol, bundle::Universe};
+use qlive_market::{History, Provider};
 pub use stream::FactorStream;
 
 use self::{graph::Graph, parse::Expr};
@@ -24,25 +27,33 @@ const MAX_EXPRESSIONS: usize = 10_000;
 /// Each instrument keeps this many numbers at most: over a hundred times what Alpha158 needs.
 const MAX_STATE: usize = 500_000;
 
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("column {column}: {cause}")]
-pub struct ExpressionError {
+#[derive(Debug, Clone, PartialEq, Eq)]
+struct ExpressionError {
     /// From 1, in characters.
-    pub column: usize,
-    pub cause: String,
+    column: usize,
+    cause: String,
+}
+
+/// Whether `Ref` may take a negative window. A label may; nothing that trades can.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum LookAhead {
+    Allowed,
+    Refused,
 }
 
 /// Named expressions that are known to compile.
 #[derive(Debug, Clone)]
 pub struct Factors {
     expressions: Vec<Expr>,
-    fields: Vec<String>,
+    fields: BTreeSet<String>,
+    references: Vec<Symbol>,
     lead: usize,
+    looks_ahead: bool,
 }
 
 impl Factors {
     /// `place` names the source of the expressions in messages.
-    pub fn compile(named: &IndexMap<String, String>, place: &str) -> Result<Self, BadInput> {
+    pub fn compile(named: &IndexMap<String, String>, place: &str, look_ahead: LookAhead) -> Result<Self, BadInput> {
         if named.is_empty() || named.len() > MAX_EXPRESSIONS {
             let cause = format!("holds {} expressions; it must hold 1 to {MAX_EXPRESSIONS}", named.len());
             return Err(BadInput::new(place, cause));
@@ -54,14 +65,23 @@ impl Factors {
                 BadInput::new(format_args!("{place}, expression {name:?}, column {}", error.column), error.cause)
             };
             let expression = parse::parse(text).map_err(located)?;
-            compile::add_output(&mut graph, &expression, usize::MAX).map_err(located)?;
+            compile::add_output(&mut graph, &expression, usize::MAX, look_ahead).map_err(located)?;
             expressions.push(expression);
+            if graph.nodes.len() > MAX_STATE {
+                break;
+            }
         }
         if graph.state_size() > MAX_STATE {
-            let cause = format!("the windows of these expressions hold over {MAX_STATE} values for each instrument");
+            let cause = format!("these expressions keep over {MAX_STATE} values for each instrument");
             return Err(BadInput::new(place, cause));
         }
-        Ok(Self { expressions, lead: graph.lead(), fields: graph.fields })
+        Ok(Self {
+            expressions,
+            fields: graph.columns.iter().map(|(field, _)| field.clone()).collect(),
+            references: graph.references().into_iter().collect(),
+            lead: graph.lead(),
+            looks_ahead: graph.columns.iter().any(|(_, view)| view.ahead > 0),
+        })
     }
 
     /// The columns that the expressions read.
@@ -69,17 +89,34 @@ impl Factors {
         self.fields.iter().map(String::as_str)
     }
 
-    /// The first row of history that a query from `start_row` reads.
-    pub fn first_row(&self, start_row: usize) -> usize {
-        start_row.saturating_sub(self.lead)
+    /// The instruments that the expressions name.
+    pub fn references(&self) -> &[Symbol] {
+        &self.references
+    }
+
+    pub fn looks_ahead(&self) -> bool {
+        self.looks_ahead
+    }
+
+    /// Reads what a query from `start_row` needs, and `more_fields` with it.
+    pub fn load(
+        &self,
+        provider: &Provider,
+        universe: &Universe,
+        more_fields: &[&str],
+        start_row: usize,
+    ) -> Result<History, BadInput> {
+        let fields: Vec<&str> = self.fields().chain(more_fields.iter().copied()).collect();
+        provider.load_with(universe, &self.references, &fields, start_row.saturating_sub(self.lead))
     }
 
     /// A stream that gives what Qlib gives for a query that starts at `start_row`.
     pub fn stream(&self, start_row: usize, instruments: usize) -> FactorStream {
         let mut graph = Graph::default();
         for expression in &self.expressions {
-            compile::add_output(&mut graph, expression, start_row).expect("it compiled before");
+            compile::add_output(&mut graph, expression, start_row, LookAhead::Allowed).expect("it compiled before");
         }
+        graph.align_outputs();
         FactorStream::new(graph, start_row, instruments)
     }
 }

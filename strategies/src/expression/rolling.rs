@@ -90,7 +90,7 @@ pub(super) fn variance(state: &mut [Lanes], new: &Lanes, old: &Lanes) -> Lanes {
     result
 }
 
-/// The sums of a least-squares line through (slot, value), with today in slot `length`.
+/// The sums of a least-squares line through (slot, value), with today in the highest slot.
 pub(super) struct Fit {
     count: f64,
     slots: f64,
@@ -130,31 +130,32 @@ impl Fit {
     }
 }
 
-/// `answer` gets the fit and today's value.
+/// `answer` gets the fit, today's slot and today's value. An expanding window's slots do not move.
 #[inline(always)]
 pub(super) fn regress(
     state: &mut [Lanes],
     new: &Lanes,
     old: &Lanes,
-    length: usize,
-    answer: impl Fn(&Fit, f64) -> f64,
+    (slot, is_expanding): (&Lanes, bool),
+    answer: impl Fn(&Fit, f64, f64) -> f64,
 ) -> Lanes {
     let [count, slots, slots_squared, values, values_squared, products, _] = sums(state);
-    let newest = length as f64;
     let mut result = Lanes::splat(0.0);
     for i in 0..LANES {
         let (enters, leaves) = (flag(!new.0[i].is_nan()), flag(!old.0[i].is_nan()));
         let (entering, leaving) = (pick(new.0[i].is_nan(), 0.0, new.0[i]), pick(old.0[i].is_nan(), 0.0, old.0[i]));
         // Every value moves down a slot; the one that reaches slot 0 has no weight left.
+        let moved = |sum: f64| pick(is_expanding, 0.0, sum);
+        let newest = slot.0[i];
         let fit = Fit {
             count: count[i] - leaves + enters,
-            slots: slots[i] - count[i] + enters * newest,
-            slots_squared: slots_squared[i] + count[i] - 2.0 * slots[i] + enters * newest * newest,
+            slots: slots[i] - moved(count[i]) + enters * newest,
+            slots_squared: slots_squared[i] + moved(count[i] - 2.0 * slots[i]) + enters * newest * newest,
             values: values[i] - leaving + entering,
             values_squared: values_squared[i] - leaving * leaving + entering * entering,
-            products: products[i] - values[i] + newest * entering,
+            products: products[i] - moved(values[i]) + newest * entering,
         };
-        result.0[i] = answer(&fit, new.0[i]);
+        result.0[i] = answer(&fit, newest, new.0[i]);
         (count[i], slots[i], slots_squared[i]) = (fit.count, fit.slots, fit.slots_squared);
         (values[i], values_squared[i], products[i]) = (fit.values, fit.values_squared, fit.products);
     }
@@ -219,6 +220,54 @@ fn mean_of(past: Past<'_>, length: usize, term: impl Fn(usize, f64, f64) -> f64)
 pub(super) fn mean_deviation(past: Past<'_>, length: usize) -> Lanes {
     let mean = mean_of(past, length, |_, _, value| value);
     mean_of(past, length, |i, _, value| (value - mean.0[i]).abs())
+}
+
+#[inline(always)]
+fn count_valid(past: Past<'_>, length: usize) -> Lanes {
+    (0..length)
+        .fold(Lanes::splat(0.0), |count, rows| count.zip(past.ago(rows), |count, value| count + flag(!value.is_nan())))
+}
+
+/// Skew, or excess kurtosis. pandas centres its sums on the mean of the whole series, future included, so its
+/// last bits cannot be had from a stream; these are the exact moments.
+#[inline(always)]
+pub(super) fn shape<const KURTOSIS: bool>(past: Past<'_>, length: usize) -> Lanes {
+    let mean = mean_of(past, length, |_, _, value| value);
+    let square = |i: usize, value: f64| (value - mean.0[i]) * (value - mean.0[i]);
+    let second = mean_of(past, length, |i, _, value| square(i, value));
+    let higher = mean_of(past, length, |i, _, value| {
+        square(i, value) * if KURTOSIS { square(i, value) } else { value - mean.0[i] }
+    });
+    let (count, highest, lowest) = (count_valid(past, length), extreme(past, length, 1.0), extreme(past, length, -1.0));
+    Lanes::from_fn(|i| {
+        let (n, m2) = (count.0[i], second.0[i]);
+        let (value, when_equal, least) = if KURTOSIS {
+            (
+                ((n * n - 1.0) * higher.0[i] / (m2 * m2) - 3.0 * (n - 1.0) * (n - 1.0)) / ((n - 2.0) * (n - 3.0)),
+                -3.0,
+                4.0,
+            )
+        } else {
+            ((n * (n - 1.0)).sqrt() * higher.0[i] / ((n - 2.0) * m2 * m2.sqrt()), 0.0, 3.0)
+        };
+        pick(n < least, NAN, pick(highest.0[i] == lowest.0[i], when_equal, pick(m2 <= 1e-14, NAN, value)))
+    })
+}
+
+/// A gap counts as zero and keeps its weight.
+#[inline(always)]
+pub(super) fn whole_exponential_mean(past: Past<'_>, length: usize, age: &Lanes) -> Lanes {
+    let (decay, count) = (age.map(|age| 1.0 - 2.0 / (1.0 + age)), count_valid(past, length));
+    let (mut weight, mut weights, mut total) = ([1.0; LANES], [0.0; LANES], [0.0; LANES]);
+    for rows in 0..length {
+        let values = past.ago(rows);
+        for i in 0..LANES {
+            weights[i] += pick((rows as f64) < age.0[i], weight[i], 0.0);
+            total[i] += pick(values.0[i].is_nan(), 0.0, weight[i] * values.0[i]);
+            weight[i] *= decay.0[i];
+        }
+    }
+    Lanes::from_fn(|i| pick(count.0[i] > 0.0, total[i] / weights[i], NAN))
 }
 
 /// Qlib's WMA, which divides by the count again after weights that already sum to 1.

@@ -3,19 +3,20 @@
 use qlive_market::Row;
 
 use super::{
-    graph::{Graph, Op, Window},
-    kernel::{self, Bar, Placed},
+    graph::{Across, Graph, Op, View, Window},
+    kernel::{self, Block, Placed},
     lanes::{LANES, Lanes},
 };
+use crate::cross_section;
 
 #[derive(Debug, Clone)]
 pub struct FactorStream {
     graph: Graph,
     nodes: Vec<Placed>,
-    /// The memory of each block of [`LANES`] instruments.
-    blocks: Vec<Vec<Lanes>>,
+    blocks: Vec<Block>,
     start_row: usize,
-    next_row: usize,
+    /// Below zero only while an expression that looks ahead takes in the calendar's first rows.
+    next_row: isize,
     pub(super) use_avx2: bool,
 }
 
@@ -28,48 +29,100 @@ impl FactorStream {
             let empty = if matches!(node.op, Op::Window(Window::Sorted, ..)) { f64::INFINITY } else { 0.0 };
             memory.resize(start + depth, Lanes::splat(f64::NAN));
             memory.resize(start + depth + state, Lanes::splat(empty));
-            nodes.push(Placed { op: node.op, start, depth, state, today: 0, rows: 0.0 });
+            nodes.push(Placed { op: node.op, dates: node.dates, start, depth, state, today: 0, rows: 0.0 });
         }
-        let (blocks, next_row) = (vec![memory; instruments.div_ceil(LANES)], start_row - graph.lead());
+        let [columns, ages] = [graph.columns.len(), graph.dates.len()].map(|count| vec![Lanes::splat(0.0); count]);
+        let block = Block { memory, growing: vec![Vec::new(); nodes.len()], columns, ages };
+        let (blocks, next_row) = (vec![block; instruments.div_ceil(LANES)], start_row as isize - graph.lead() as isize);
         Self { graph, nodes, blocks, start_row, next_row, use_avx2: true }
     }
 
     /// Whether [`FactorStream::advance_to`] can reach the row: a stream only moves forward.
     pub fn can_reach(&self, row: Row<'_>) -> bool {
-        row.number() >= self.start_row && row.number() + 1 >= self.next_row
+        row.number() >= self.start_row && row.number() as isize + 1 >= self.next_row
     }
 
-    /// Takes in every bar up to `row`. Its history must be loaded from [`super::Factors::first_row`].
-    pub fn advance_to(&mut self, row: Row<'_>) {
+    /// Takes in every bar up to `row`, from the history that [`super::Factors::load`] read. What looks
+    /// ahead sees as far as `latest`.
+    pub fn advance_to(&mut self, row: Row<'_>, latest: Row<'_>) {
         assert!(self.can_reach(row), "a stream cannot go back");
-        while self.next_row <= row.number() {
-            self.take_in(row.back_to(self.next_row).expect("history is loaded from the stream's first row"));
+        while self.next_row <= row.number() as isize {
+            self.read_bar(latest);
+            self.evaluate(latest);
             self.next_row += 1;
         }
     }
 
-    fn take_in(&mut self, row: Row<'_>) {
+    fn read_bar(&mut self, latest: Row<'_>) {
         for (placed, node) in self.nodes.iter_mut().zip(&self.graph.nodes) {
             placed.today = if placed.today + 1 == placed.depth { 0 } else { placed.today + 1 };
-            placed.rows = (row.number() + 1 + node.lead).saturating_sub(self.start_row) as f64;
+            placed.rows = (self.next_row + 1 + node.lead as isize - self.start_row as isize).max(0) as f64;
         }
-        let columns: Vec<&[f32]> = self.graph.fields.iter().map(|field| row.values(field)).collect();
-        let mut fields = vec![Lanes::splat(0.0); columns.len()];
-        let instruments = row.symbols().len();
-        for (memory, first) in self.blocks.iter_mut().zip((0..).step_by(LANES)) {
-            for (lanes, column) in fields.iter_mut().zip(&columns) {
-                *lanes = Lanes::from_fn(|lane| column.get(first + lane).map_or(f64::NAN, |&value| value.into()));
+        let row_of = |view: &View| latest.back_to(usize::try_from(self.next_row + view.ahead as isize).ok()?);
+        for (column, (field, view)) in self.graph.columns.iter().enumerate() {
+            let values = row_of(view).map(|row| row.values(field));
+            let read = |index: usize| values.map_or(f64::NAN, |values| values[index].into());
+            self.blocks
+                .iter_mut()
+                .zip(spread(view, latest, read))
+                .for_each(|(block, lanes)| block.columns[column] = lanes);
+        }
+        for (dates, views) in self.graph.dates.iter().enumerate() {
+            self.blocks.iter_mut().for_each(|block| block.ages[dates] = Lanes::splat(0.0));
+            for (view, row) in views.iter().filter_map(|view| Some((view, row_of(view)?))) {
+                for (block, ages) in self.blocks.iter_mut().zip(spread(view, latest, |index| row.age(index) as f64)) {
+                    block.ages[dates] = block.ages[dates].zip(&ages, f64::max);
+                }
             }
-            let ages =
-                Lanes::from_fn(|lane| if first + lane < instruments { row.age(first + lane) as f64 } else { 0.0 });
-            kernel::evaluate(self.use_avx2, &self.nodes, memory, &Bar { fields: &fields, ages });
+        }
+    }
+
+    /// Blocks are independent, except that each cross-section needs all of them to have got that far.
+    fn evaluate(&mut self, latest: Row<'_>) {
+        let mut first = 0;
+        while first < self.nodes.len() {
+            let is_across = |id: &usize| matches!(self.nodes[*id].op, Op::Across(..));
+            let last = (first..self.nodes.len()).find(is_across).unwrap_or(self.nodes.len() - 1);
+            self.blocks
+                .iter_mut()
+                .for_each(|block| kernel::evaluate(self.use_avx2, &self.nodes, first..last + 1, block));
+            if let Placed { op: Op::Across(kind, _), start, today, .. } = self.nodes[last] {
+                self.cross_section(kind, start + today, latest);
+            }
+            first = last + 1;
+        }
+    }
+
+    fn cross_section(&mut self, kind: Across, slot: usize, latest: Row<'_>) {
+        // How far membership may be carried is for whoever uses the values to judge.
+        let members = usize::try_from(self.next_row).ok().and_then(|row| latest.back_to(row)?.members(u32::MAX).ok());
+        let members = members.map(|members| members.indices).unwrap_or_default();
+        let mut values: Vec<f64> =
+            members.iter().map(|&index| self.blocks[index / LANES].memory[slot].0[index % LANES]).collect();
+        let (mean, deviation) = (cross_section::mean(&values), cross_section::variance(&values).sqrt());
+        match kind {
+            Across::Rank => cross_section::rank(&mut values),
+            Across::ZScore => values.iter_mut().for_each(|value| *value = (*value - mean) / deviation),
+            Across::Demean => values.iter_mut().for_each(|value| *value -= mean),
+        }
+        self.blocks.iter_mut().for_each(|block| block.memory[slot] = Lanes::splat(f64::NAN));
+        for (index, value) in members.into_iter().zip(values) {
+            self.blocks[index / LANES].memory[slot].0[index % LANES] = value;
         }
     }
 
     /// An instrument's value of every expression, in order, at the row last advanced to.
     pub fn values(&self, instrument: usize) -> impl Iterator<Item = f32> {
-        let (memory, lane) = (&self.blocks[instrument / LANES], instrument % LANES);
+        let (memory, lane) = (&self.blocks[instrument / LANES].memory, instrument % LANES);
         let nodes = self.graph.outputs.iter().map(|&output| &self.nodes[output]);
         nodes.map(move |node| memory[node.start + node.today].0[lane] as f32)
     }
+}
+
+/// Block by block, `read` of the instrument that each lane sees through `view`. Spare lanes repeat the last.
+fn spread(view: &View, row: Row<'_>, read: impl Fn(usize) -> f64) -> impl Iterator<Item = Lanes> {
+    let symbols = row.symbols();
+    let named = view.instrument.map(|symbol| symbols.binary_search(&symbol).expect("references are loaded"));
+    let last = symbols.len() - 1;
+    (0..=last).step_by(LANES).map(move |first| Lanes::from_fn(|lane| read(named.unwrap_or(last.min(first + lane)))))
 }

@@ -12,7 +12,7 @@ const NAN: f32 = f32::NAN;
 fn compile(expressions: &[&str]) -> Result<Factors, BadInput> {
     let named: IndexMap<String, String> =
         (0..).zip(expressions).map(|(n, e)| (format!("f{n}"), e.to_string())).collect();
-    Factors::compile(&named, "features.json")
+    Factors::compile(&named, "features.json", LookAhead::Refused)
 }
 
 /// Values by day, instrument and expression. Instrument `n` has `closes[n]`, ending on the last day.
@@ -28,14 +28,13 @@ fn evaluate(expressions: &[&str], closes: &[Vec<f32>], start_row: usize, use_avx
     let instruments = (0..).zip(closes).map(instrument).collect();
     ProviderData { days: days.clone(), instruments, markets: [].into() }.write(folder.path()).unwrap();
     let factors = compile(expressions).unwrap();
-    let fields: Vec<&str> = factors.fields().collect();
     let provider = Provider::open(folder.path()).unwrap();
-    let history = provider.load(&Universe::Market("all".into()), &fields, factors.first_row(start_row)).unwrap();
+    let history = factors.load(&provider, &Universe::Market("all".into()), &[], start_row).unwrap();
     let visible = history.as_of(moment("2027-01-01 00:00:00"), &Library::built_in().as_of(ids::AS_OF).unwrap());
     let mut stream = factors.stream(start_row, closes.len());
     stream.use_avx2 = use_avx2;
     let values = |&day: &Day| {
-        stream.advance_to(visible.day(day).unwrap());
+        stream.advance_to(visible.day(day).unwrap(), visible.day(day).unwrap());
         (0..closes.len()).map(|instrument| stream.values(instrument).collect()).collect()
     };
     days[start_row..].iter().map(values).collect()
@@ -77,6 +76,17 @@ fn a_late_start_loads_only_what_qlib_loads() {
 }
 
 #[test]
+fn cross_sections_span_blocks_skip_gaps_and_feed_windows() {
+    let mut closes = vec![vec![NAN, NAN]; 40];
+    (closes[0], closes[17], closes[39]) = (vec![1.0, 5.0], vec![3.0, 5.0], vec![5.0, f32::INFINITY]);
+    let expressions = ["CSRank($close)", "CSZScore($close)", "CSDemean($close)", "CSDemean(Sum(CSRank($close),2))"];
+    let values = evaluate(&expressions, &closes, 0, true);
+    assert_eq!([&values[0][0], &values[0][39]], [&[1.0 / 3.0, -1.0, -2.0, -1.0 / 3.0], &[1.0, 1.0, 2.0, 1.0 / 3.0]]);
+    assert_eq!((values[1][0][0], values[1][17][2], values[1][17][3]), (0.75, 0.0, 0.25));
+    assert!(values[1][39][0].is_nan() && values[0][1].iter().all(|value| value.is_nan()));
+}
+
+#[test]
 fn a_bad_expression_names_its_column_and_cause() {
     let deep = format!("{}$close{}", "Abs(".repeat(300), ")".repeat(300));
     let long_chain = vec!["$close"; 1000].join("+");
@@ -88,6 +98,9 @@ fn a_bad_expression_names_its_column_and_cause() {
         ("Mean($close,2.5)", "column 13: a window must be a whole number"),
         ("Mean($close,99999999999999999999)", "column 13: a window must be a whole number"),
         ("Ref($close,-1)", "column 12: a negative window would look ahead"),
+        ("Mask(Ref($close,-1),'SH000300')", "column 17: a negative window would look ahead"),
+        ("Mask($close,'000300')", "column 13: \"000300\" is not an instrument"),
+        ("Rolling($close,5,'sem')", "column 18: expected one of these"),
         ("Mean(1,5)", "column 6: expected a series"),
         ("-$close", "column 1: Qlib has no sign"),
         ("$close&$open", "column 7: & and | need a comparison"),
@@ -113,8 +126,8 @@ proptest! {
             17..20,
         ),
     ) {
-        let statistics = "Count Sum Mean Std Max Min Med IdxMax IdxMin Rank Mad WMA EMA Slope Resi Rsquare Delta";
-        let mut expressions: Vec<String> = statistics.split(' ').map(|name| format!("{name}($close,7)")).collect();
+        let statistics = "Count Sum Mean Std Max Min Med IdxMax IdxMin Rank Mad WMA EMA Slope Resi Rsquare Delta Skew Kurt";
+        let mut expressions: Vec<String> = statistics.split(' ').flat_map(|name| [7, 0].map(|rows| format!("{name}($close,{rows})"))).collect();
         expressions.extend(["Corr($close,Log($close),5)", "Quantile(1/$close,6,0.3)", "Sign($close)**2"].map(String::from));
         let expressions: Vec<&str> = expressions.iter().map(String::as_str).collect();
         let best = evaluate(&expressions, &closes, 0, true);
@@ -129,7 +142,7 @@ proptest! {
 
     #[test]
     fn any_text_compiles_or_is_refused_at_one_of_its_columns(
-        text in r"(Mean\(|Corr\(|If\(|EMA\(|\$close|\$|[-+*/<>&|(),.' é]|[0-9]{1,3}|1e){0,14}",
+        text in r"(Mean\(|Corr\(|If\(|EMA\(|Ref\(|CSRank\(|\$close|\$|[-+*/<>&|(),.' é]|[0-9]{1,3}|1e){0,14}",
     ) {
         match compile(&[&text]) {
             Ok(factors) => prop_assert!(factors.fields().count() > 0),

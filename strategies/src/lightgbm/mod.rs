@@ -1,12 +1,12 @@
 //! LightGBM's text models. Written here, not taken from a library, so that a damaged model names its line
 //! and the sum of leaves keeps LightGBM's order.
 
-use std::{collections::BTreeMap, str::FromStr};
+mod section;
+mod tree;
 
 use qlive_contracts::BadInput;
 
-/// LightGBM reads anything this small as zero.
-const ZERO: f32 = 1e-35;
+use self::{section::Section, tree::Tree};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Forest {
@@ -20,22 +20,6 @@ pub(crate) struct Forest {
 enum Link {
     Identity,
     Sigmoid(f64),
-}
-
-#[derive(Debug, Clone)]
-struct Tree {
-    splits: Vec<Split>,
-    leaves: Vec<f64>,
-}
-
-#[derive(Debug, Clone, Copy)]
-struct Split {
-    threshold: f64,
-    column: u32,
-    /// Left, then right. A negative child `c` is the leaf `!c`.
-    children: [i32; 2],
-    nan_goes_right: bool,
-    zero_goes_right: bool,
 }
 
 impl Forest {
@@ -78,11 +62,11 @@ impl Forest {
     }
 
     /// Scores rows of `columns` values each.
-    pub(crate) fn predict(&self, rows: &[f32]) -> Vec<f64> {
+    pub(crate) fn predict(&self, rows: &[f64]) -> Vec<f64> {
         let mut sums = vec![0.0; rows.len() / self.columns];
         for tree in &self.trees {
             for (sum, row) in sums.iter_mut().zip(rows.chunks_exact(self.columns)) {
-                *sum += tree.leaf_of(row);
+                *sum += tree.output(row);
             }
         }
         let score = |sum: f64| match self.link {
@@ -106,116 +90,6 @@ impl Link {
     }
 }
 
-impl Tree {
-    fn parse(section: &Section<'_>, columns: usize) -> Result<Self, BadInput> {
-        if section.entries.get("is_linear").is_some_and(|&(_, value)| value != "0") {
-            return Err(section.fault("is_linear", "linear trees are not supported"));
-        }
-        let leaves: Vec<f64> = section.list("leaf_value", section.one("num_leaves")?)?;
-        if leaves.is_empty() || !leaves.iter().all(|leaf| leaf.is_finite()) {
-            return Err(section.fault("leaf_value", "every leaf needs a finite value"));
-        }
-        let count = leaves.len() - 1;
-        let features: Vec<u32> = section.list("split_feature", count)?;
-        let thresholds: Vec<f64> = section.list("threshold", count)?;
-        let kinds: Vec<u8> = section.list("decision_type", count)?;
-        let (left, right): (Vec<i32>, Vec<i32>) =
-            (section.list("left_child", count)?, section.list("right_child", count)?);
-        let mut reached = vec![false; count + leaves.len()];
-        let mut splits = Vec::new();
-        for (at, (&threshold, &column)) in thresholds.iter().zip(&features).enumerate() {
-            if column as usize >= columns {
-                return Err(
-                    section.fault("split_feature", format!("column {column} is not among the model's {columns}"))
-                );
-            }
-            if threshold.is_nan() {
-                return Err(section.fault("threshold", "a threshold is not a number"));
-            }
-            // Children come after their parent and are reached once, so every walk ends at a leaf.
-            for (key, child) in [("left_child", left[at]), ("right_child", right[at])] {
-                let (slot, valid) = match usize::try_from(child) {
-                    Ok(split) => (split, at < split && split < count),
-                    Err(_) => (count + !child as usize, (!child as usize) < leaves.len()),
-                };
-                if !valid || std::mem::replace(&mut reached[slot], true) {
-                    return Err(section.fault(key, format!("child {child} of split {at} does not form a tree")));
-                }
-            }
-            let (by_default, as_zero) = (kinds[at] & 2 == 0, 0.0 > threshold);
-            let (nan_goes_right, zero_goes_right) = match kinds[at] & !2 {
-                0 => (as_zero, as_zero),
-                4 => (by_default, by_default),
-                8 => (by_default, as_zero),
-                kind if kind & 1 == 1 => {
-                    return Err(section.fault("decision_type", "categorical splits are not supported"));
-                }
-                _ => return Err(section.fault("decision_type", format!("{} is not a kind of split", kinds[at]))),
-            };
-            splits.push(Split { threshold, column, children: [left[at], right[at]], nan_goes_right, zero_goes_right });
-        }
-        Ok(Self { splits, leaves })
-    }
-
-    fn leaf_of(&self, row: &[f32]) -> f64 {
-        let mut at: i32 = if self.splits.is_empty() { !0 } else { 0 };
-        while let Ok(index) = usize::try_from(at) {
-            let split = &self.splits[index];
-            let right = match row[split.column as usize] {
-                value if value.abs() > ZERO => f64::from(value) > split.threshold,
-                value if value.is_nan() => split.nan_goes_right,
-                _ => split.zero_goes_right,
-            };
-            at = split.children[usize::from(right)];
-        }
-        self.leaves[!at as usize]
-    }
-}
-
-/// The `key=value` lines of the header or of one tree.
-struct Section<'a> {
-    place: &'a str,
-    first_line: usize,
-    entries: BTreeMap<&'a str, (usize, &'a str)>,
-}
-
-impl<'a> Section<'a> {
-    fn new(place: &'a str, first_line: usize) -> Self {
-        Self { place, first_line, entries: BTreeMap::new() }
-    }
-
-    fn insert(&mut self, number: usize, line: &'a str) -> Result<(), BadInput> {
-        let (key, value) = line.split_once('=').unwrap_or((line, ""));
-        match self.entries.insert(key, (number, value)) {
-            None => Ok(()),
-            Some(_) => Err(self.fault(key, "appears twice in one tree")),
-        }
-    }
-
-    fn fault(&self, key: &str, cause: impl std::fmt::Display) -> BadInput {
-        let line = self.entries.get(key).map_or(self.first_line, |&(line, _)| line);
-        BadInput::at_line(self.place, line, format!("{key}: {cause}"))
-    }
-
-    fn list<T: FromStr>(&self, key: &str, count: usize) -> Result<Vec<T>, BadInput> {
-        let text = match self.entries.get(key) {
-            Some(&(_, text)) => text,
-            None if count == 0 => "",
-            None => return Err(self.fault(key, "this line is missing")),
-        };
-        let parse = |word: &str| word.parse().map_err(|_| self.fault(key, format!("{word:?} is not a valid number")));
-        let values: Vec<T> = text.split_whitespace().map(parse).collect::<Result<_, _>>()?;
-        if values.len() != count {
-            return Err(self.fault(key, format!("has {} values where {count} are needed", values.len())));
-        }
-        Ok(values)
-    }
-
-    fn one<T: FromStr>(&self, key: &str) -> Result<T, BadInput> {
-        Ok(self.list(key, 1)?.remove(0))
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -228,15 +102,15 @@ mod tests {
 
     #[test]
     fn each_kind_of_missing_value_takes_its_own_way() {
-        let score = |kind: &str, row: [f32; 2]| {
+        let score = |kind: &str, row: [f64; 2]| {
             let text = MODEL.replace("decision_type=2", &format!("decision_type={kind}"));
             Forest::parse(&text, "m").unwrap().predict(&row)[0]
         };
         assert_eq!(score("2", [-0.5, 0.0]), 1.5);
-        assert_eq!(score("2", [f32::NAN, f32::INFINITY]), 2.5, "with no missing kind, NaN is zero");
-        assert_eq!(score("2", [0.0, f32::NAN]), 4.5);
+        assert_eq!(score("2", [f64::NAN, f64::INFINITY]), 2.5, "with no missing kind, NaN is zero");
+        assert_eq!(score("2", [0.0, f64::NAN]), 4.5);
         assert_eq!(score("6", [0.0, 0.0]), 1.5, "zero is missing, and goes left");
-        assert_eq!(score("10", [f32::NAN, 0.0]), 1.5);
+        assert_eq!(score("10", [f64::NAN, 0.0]), 1.5);
         assert_eq!(score("10", [0.0, 0.0]), 2.5);
     }
 
