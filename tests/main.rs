@@ -11,3 +11,4 @@ mod operation;
 mod oracle;
 mod parity;
 mod support;
+mod verdict;

@@ -19,7 +19,7 @@ const FEATURES: &str = "features.json";
 const PROCESSORS: &str = "processors.json";
 const MODEL: &str = "model.txt";
 const METRICS: &str = "metrics.json";
-/// The run's own outputs. They are kept if present, and nothing is computed from them.
+/// The run's own outputs. They are kept if present, for parity to compare with.
 const EVIDENCE: [&str; 7] = [
     METRICS,
     "pred.parquet",

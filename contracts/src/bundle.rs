@@ -193,8 +193,12 @@ impl Bundle {
         Path::new(&self.origin).join(name).display().to_string()
     }
 
+    pub fn file(&self, name: &str) -> Option<&[u8]> {
+        self.files.get(name).map(Vec::as_slice)
+    }
+
     pub fn text(&self, name: &str) -> Result<String, BadInput> {
-        let bytes = self.files.get(name).ok_or("the manifest does not list this file").at(self.place(name))?;
+        let bytes = self.file(name).ok_or("the manifest does not list this file").at(self.place(name))?;
         files::decode(bytes).at(self.place(name))
     }
 }

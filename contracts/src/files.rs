@@ -151,12 +151,17 @@ pub fn write_yaml(path: &Path, value: &impl Serialize) -> Result<(), BadInput> {
     write_whole(path, serde_saphyr::to_string(value).at(path.display())?)
 }
 
+pub fn require_new_folder(folder: &Path) -> Result<(), BadInput> {
+    if folder.exists() && !fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none()) {
+        return Err(BadInput::new(folder.display(), "already exists and holds something else; choose a new folder"));
+    }
+    Ok(())
+}
+
 /// Fills a folder beside `folder` and renames it into place. Only an empty folder is replaced.
 pub fn create_folder(folder: &Path, fill: impl FnOnce(&Path) -> Result<(), BadInput>) -> Result<(), BadInput> {
     let place = folder.display();
-    if folder.exists() && !fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none()) {
-        return Err(BadInput::new(place, "already exists and holds something else; choose a new folder"));
-    }
+    require_new_folder(folder)?;
     let parent = parent_of(folder);
     let staged = fs::create_dir_all(parent).and_then(|()| staging().tempdir_in(parent)).at(&place)?;
     fill(staged.path())?;

@@ -13,6 +13,11 @@ impl Hash {
         Self(Sha256::digest(bytes).into())
     }
 
+    /// The hash of the parts, one after another.
+    pub fn of_parts(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
+        Self(parts.into_iter().fold(Sha256::new(), Sha256::chain_update).finalize().into())
+    }
+
     /// Enough digits for a person to tell two hashes apart.
     pub fn short(&self) -> String {
         hex::encode(&self.0[..6])

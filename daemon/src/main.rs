@@ -2,6 +2,7 @@
 
 mod cli;
 mod demo;
+mod dossier;
 mod output;
 mod proto;
 mod record;

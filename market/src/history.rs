@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use qlive_contracts::{Day, Price, Symbol, Timestamp};
+use qlive_contracts::{Day, Hash, Price, Symbol, Timestamp};
 use qlive_policies::AsOfPolicy;
 
 /// Rows are numbered as the source's calendar is, and those from `first_row` on are held.
@@ -87,6 +87,27 @@ pub struct Visible<'a> {
 }
 
 impl<'a> Visible<'a> {
+    pub fn has(self, symbol: Symbol) -> bool {
+        self.history.index_of(symbol).is_some()
+    }
+
+    /// Names the loaded bars and their members, day by day, so that data added later does not change it.
+    pub fn content_hash(self) -> Hash {
+        let day = |row: Row<'_>| {
+            let members = row.members(u32::MAX).map(|members| members.indices).unwrap_or_default();
+            let mut bytes = row.day().to_string().into_bytes();
+            for (index, symbol) in row.symbols().iter().enumerate().filter(|&(index, _)| row.has_row(index)) {
+                bytes.extend([symbol.exchange() as u8, members.binary_search(&index).is_ok().into()]);
+                bytes.extend(symbol.code().to_le_bytes());
+                bytes.extend(
+                    self.history.columns.iter().flat_map(|column| row.value(&column.field, index).to_le_bytes()),
+                );
+            }
+            bytes
+        };
+        Hash::of_parts((self.history.first_row..self.end).map(|number| day(self.history.row(number))))
+    }
+
     pub fn day(self, day: Day) -> Result<Row<'a>, NotAvailable> {
         match self.history.days.binary_search(&day) {
             Ok(number) if number >= self.end => Err(NotAvailable::NotYet(day)),

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fs, ops::Deref, path::Path, sync::Arc};
 use qlive_contracts::{BadInput, Hash, Locate, PolicyRef, files};
 use serde::{Deserialize, de::DeserializeOwned, de::IgnoredAny};
 
-use crate::{AsOfPolicy, CostPolicy, ExecutionPolicy, MarketPolicy, RiskPolicy};
+use crate::{AsOfPolicy, CostPolicy, ExecutionPolicy, GatesPolicy, MarketPolicy, RiskPolicy};
 
 /// The ids of the built-in policies.
 pub mod ids {
@@ -13,17 +13,19 @@ pub mod ids {
     pub const AS_OF: &str = "as_of_standard_v1";
     pub const COST: &str = "cost_retail_v1";
     pub const EXECUTION: &str = "execution_standard_v1";
+    pub const GATES: &str = "gates_standard_v1";
     pub const RISK: &str = "risk_standard_v1";
     pub const RESEARCH_RISK: &str = "risk_research_v1";
 }
 
 const LOCK_FILE: &str = "lock.json";
 const BUILT_IN_LOCK: &str = include_str!("../frozen/lock.json");
-const BUILT_IN: [(&str, &str); 6] = [
+const BUILT_IN: [(&str, &str); 7] = [
     (ids::MARKET, include_str!("../frozen/market_cn_v1.yaml")),
     (ids::AS_OF, include_str!("../frozen/as_of_standard_v1.yaml")),
     (ids::COST, include_str!("../frozen/cost_retail_v1.yaml")),
     (ids::EXECUTION, include_str!("../frozen/execution_standard_v1.yaml")),
+    (ids::GATES, include_str!("../frozen/gates_standard_v1.yaml")),
     (ids::RISK, include_str!("../frozen/risk_standard_v1.yaml")),
     (ids::RESEARCH_RISK, include_str!("../frozen/risk_research_v1.yaml")),
 ];
@@ -75,6 +77,7 @@ pub struct Library {
     cost: Shelf<CostPolicy>,
     risk: Shelf<RiskPolicy>,
     execution: Shelf<ExecutionPolicy>,
+    gates: Shelf<GatesPolicy>,
 }
 
 #[derive(Deserialize)]
@@ -85,6 +88,7 @@ enum Kind {
     Cost,
     Risk,
     Execution,
+    Gates,
 }
 
 #[derive(Deserialize)]
@@ -176,6 +180,7 @@ impl Library {
             Kind::Market => source.shelve(&mut self.market, MarketPolicy::validate),
             Kind::AsOf => source.shelve(&mut self.as_of, |_| Ok(())),
             Kind::Cost => source.shelve(&mut self.cost, |_| Ok(())),
+            Kind::Gates => source.shelve(&mut self.gates, |_| Ok(())),
             Kind::Risk => source.shelve(&mut self.risk, |_| Ok(())),
             Kind::Execution => source.shelve(&mut self.execution, ExecutionPolicy::validate),
         }?;
@@ -192,6 +197,10 @@ impl Library {
 
     pub fn cost(&self, id: &str) -> Found<CostPolicy> {
         find(&self.cost, "cost", id)
+    }
+
+    pub fn gates(&self, id: &str) -> Found<GatesPolicy> {
+        find(&self.gates, "gates", id)
     }
 
     pub fn risk(&self, id: &str) -> Found<RiskPolicy> {

@@ -79,3 +79,28 @@ impl AsOfPolicy {
         day.at(self.bars_final_at)
     }
 }
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GatesPolicy {
+    pub features: Tolerance,
+    pub scores: Tolerance,
+    pub orders: Tolerance,
+    pub equity: Tolerance,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tolerance {
+    pub relative: f64,
+    pub absolute: f64,
+}
+
+impl Tolerance {
+    /// NaN and the infinities equal only themselves.
+    pub fn accepts(self, expected: f64, found: f64) -> bool {
+        let is_close =
+            expected.is_finite() && (found - expected).abs() <= self.relative * expected.abs() + self.absolute;
+        is_close || expected == found || (expected.is_nan() && found.is_nan())
+    }
+}

@@ -1,6 +1,9 @@
 //! Features, processors and model together: the one scorer of daemon and replay.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use qlive_contracts::{
     BadInput, Locate, Price, Score, ScoreSource, Scores, Symbol,
@@ -48,6 +51,11 @@ impl Strategy {
         fields.into_iter().collect()
     }
 
+    /// The model alone, on rows of processed features.
+    pub fn predict(&self, rows: &[f64]) -> Vec<f64> {
+        self.forest.predict(rows)
+    }
+
     pub fn references(&self) -> &[Symbol] {
         self.factors.references()
     }
@@ -69,27 +77,50 @@ pub struct Scorer {
 }
 
 impl Scorer {
-    /// Scores the members of a day of the history that the scorer was started with.
-    pub fn score(&mut self, row: Row<'_>, membership_carry_days: u32) -> Result<Scores, NotAvailable> {
+    fn advance_to(&mut self, row: Row<'_>) -> Result<(), NotAvailable> {
         if row.number() < self.start_row {
             return Err(NotAvailable::BeforeStream(row.day()));
         }
-        let members = row.members(membership_carry_days)?;
         if !self.stream.can_reach(row) {
             self.stream = self.strategy.factors.stream(self.start_row, row.symbols().len());
         }
         self.stream.advance_to(row, row);
-        let Strategy { manifest, forest, .. } = &*self.strategy;
-        let values = members.indices.iter().flat_map(|&index| self.stream.values(index)).map(f64::from).collect();
-        let mut inputs = Table::new(members.indices, values, forest.columns);
-        manifest.processors.iter().for_each(|step| inputs.apply(step));
+        Ok(())
+    }
+
+    fn processed(&mut self, row: Row<'_>, members: Vec<usize>) -> Result<Table, NotAvailable> {
+        self.advance_to(row)?;
+        let values = members.iter().flat_map(|&index| self.stream.values(index)).map(f64::from).collect();
+        let mut inputs = Table::new(members, values, self.strategy.forest.columns);
+        self.strategy.manifest.processors.iter().for_each(|step| inputs.apply(step));
+        Ok(inputs)
+    }
+
+    /// Every loaded instrument's features, in the model's column order.
+    pub fn features(&mut self, row: Row<'_>) -> Result<BTreeMap<Symbol, Vec<f64>>, NotAvailable> {
+        self.advance_to(row)?;
+        let values = |(index, &symbol): (usize, &Symbol)| (symbol, self.stream.values(index).map(f64::from).collect());
+        Ok(row.symbols().iter().enumerate().map(values).collect())
+    }
+
+    /// What the model is given: the members' features after the processors.
+    pub fn inputs(&mut self, row: Row<'_>) -> Result<BTreeMap<Symbol, Vec<f64>>, NotAvailable> {
+        let table = self.processed(row, row.members(0)?.indices)?;
+        let rows = table.values.chunks_exact(self.strategy.forest.columns).map(<[f64]>::to_vec);
+        Ok(table.instruments.iter().map(|&index| row.symbols()[index]).zip(rows).collect())
+    }
+
+    /// Scores the members of a day of the history that the scorer was started with.
+    pub fn score(&mut self, row: Row<'_>, membership_carry_days: u32) -> Result<Scores, NotAvailable> {
+        let members = row.members(membership_carry_days)?;
+        let inputs = self.processed(row, members.indices)?;
         let score = |(&index, value): (&usize, f64)| Score {
             symbol: row.symbols()[index],
             value,
             close: row.last_traded(index).and_then(|row| row.raw_price("close", index, Price(1))).unwrap_or_default(),
             suspended: row.value("close", index).is_nan(),
         };
-        let scores = inputs.instruments.iter().zip(forest.predict(&inputs.values)).map(score);
+        let scores = inputs.instruments.iter().zip(self.strategy.predict(&inputs.values)).map(score);
         Ok(Scores {
             source: ScoreSource::History,
             members_as_of: members.carried_from,

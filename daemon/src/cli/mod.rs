@@ -5,6 +5,7 @@ mod client;
 mod data;
 mod listings;
 mod operate;
+mod parity;
 mod research;
 mod serve;
 mod status;
@@ -20,7 +21,7 @@ use clap::{Args, Parser, Subcommand};
 pub(crate) use client::Client;
 use qlive_config::Home;
 use qlive_contracts::{BadInput, Verdict};
-pub(crate) use research::built_in_rules;
+pub(crate) use research::{built_in_rules, checked_period};
 use tracing_subscriber::EnvFilter;
 
 use crate::demo;
@@ -43,6 +44,8 @@ enum Command {
     Factors(research::Factors),
     /// Run a bundle over history, under the research tool's rules or the exchange's
     Replay(research::Replay),
+    /// Compare a bundle with its research run, and write a dossier
+    Parity(parity::Options),
     /// Make a home for a daemon
     Init(serve::Init),
     /// Run the daemon
@@ -103,6 +106,7 @@ pub(crate) fn run(Arguments { command }: Arguments) -> Result<ExitCode> {
     log.with_writer(stderr).with_ansi(stderr().is_terminal()).init();
     match command {
         Command::Audit(options) => return options.run(),
+        Command::Parity(options) => return options.run(),
         Command::Demo(options) => demo::run(&options),
         Command::Import(options) => options.run(),
         Command::Factors(options) => options.run(),

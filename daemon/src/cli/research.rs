@@ -22,6 +22,20 @@ pub(crate) fn built_in_rules(calendar: Calendar) -> Rules {
     Rules::new(Arc::new(Library::built_in()), ids::MARKET, ids::AS_OF, calendar).expect("they are built in")
 }
 
+/// The period to replay, with warnings of what the data lacks for it.
+pub(crate) fn checked_period(
+    strategy: &Strategy,
+    provider: &Provider,
+    start: Option<Day>,
+    end: Option<Day>,
+) -> Result<Period, BadInput> {
+    let manifest = strategy.manifest();
+    let period = Period::new(&manifest.research, provider, start, end)?;
+    warn(period.cut_from.map(|(from, to)| format!("the data covers only part of {from} to {to}")));
+    warn(provider.missing_field_warnings(&manifest.universe, &strategy.fields())?);
+    Ok(period)
+}
+
 fn check_order(start: Day, end: Day) -> Result<(), BadInput> {
     if start > end { Err(BadInput::new("--start", format!("{start} is after --end {end}"))) } else { Ok(()) }
 }
@@ -172,9 +186,7 @@ impl Replay {
         let bundle = Bundle::open(&self.bundle)?;
         let (strategy, provider) = (Strategy::load(&bundle)?, Provider::open(&self.data)?);
         let manifest = strategy.manifest();
-        let period = Period::new(&manifest.research, &provider, self.start, self.end)?;
-        warn(period.cut_from.map(|(from, to)| format!("the data covers only part of {from} to {to}")));
-        warn(provider.missing_field_warnings(&manifest.universe, &strategy.fields())?);
+        let period = checked_period(&strategy, &provider, self.start, self.end)?;
 
         let mut progress = Progress::new("replaying");
         let day_done = &mut |total| progress.day_done(total);

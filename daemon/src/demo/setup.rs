@@ -9,12 +9,15 @@ use anyhow::Result;
 use qlive_config::{ClockSource, Home, Setup};
 use qlive_contracts::{BadInput, Calendar, Hash, InstanceName, InstanceSpec, Locate, bundle::Bundle, files};
 use qlive_market::{Provider, SimulatedMarket, synthetic};
-use qlive_replay::{Period, research_spec};
+use qlive_replay::research_spec;
 use qlive_strategies::Strategy;
 use serde::{Deserialize, Serialize};
 
 use super::Options;
-use crate::{cli::built_in_rules, output::warn, runtime::HomeLock};
+use crate::{
+    cli::{built_in_rules, checked_period},
+    runtime::HomeLock,
+};
 
 const MARKER: &str = "demo.json";
 const SYNTHETIC_HISTORY: &str = "history";
@@ -107,15 +110,13 @@ fn simulate(
     name: &InstanceName,
 ) -> Result<(InstanceSpec, SimulatedMarket, Calendar), BadInput> {
     let (strategy, provider) = (Strategy::load(bundle)?, Provider::open(data)?);
-    let manifest = strategy.manifest();
-    let period = Period::new(&manifest.research, &provider, None, None)?;
+    let period = checked_period(&strategy, &provider, None, None)?;
     let available = provider.days_between(period.first_day(), provider.last_day())?;
     let wanted = options.days.map_or(period.days.len(), |days| days as usize);
     let Some(&last_day) = available.get(wanted - 1) else {
         let cause = format!("the data has only {} trading days from {}", available.len(), period.first_day());
         return Err(BadInput::new("--days", cause));
     };
-    warn(provider.missing_field_warnings(&manifest.universe, &strategy.fields())?);
     // Reading the history now names a damaged file before a home is made.
     strategy.start(&provider)?;
     let rules = built_in_rules(provider.calendar()?);

@@ -10,7 +10,7 @@ use crate::{OrderRow, PositionRow, tables::Close};
 /// A fill worth no more than this costs nothing and changes nothing.
 const NEGLIGIBLE: f64 = 1e-5;
 
-pub(super) struct Account<'a> {
+pub(crate) struct Account<'a> {
     research: &'a Research,
     trade_unit: Option<f64>,
     cash: f64,
@@ -26,17 +26,35 @@ struct Holding {
 }
 
 impl<'a> Account<'a> {
-    pub(super) fn new(cash: f64, trade_unit: Option<u32>, research: &'a Research) -> Self {
+    pub(crate) fn new(cash: f64, positions: &[&PositionRow], trade_unit: Option<u32>, research: &'a Research) -> Self {
         let trade_unit = trade_unit.map(f64::from);
-        Self { research, trade_unit, cash, holdings: BTreeMap::new(), total_turnover: 0.0, total_cost: 0.0 }
+        let holding = |row: &&PositionRow| {
+            (row.instrument, Holding { amount: row.amount, price: row.price, days: row.count_day })
+        };
+        Self {
+            research,
+            trade_unit,
+            cash,
+            holdings: positions.iter().map(holding).collect(),
+            total_turnover: 0.0,
+            total_cost: 0.0,
+        }
     }
 
-    pub(super) fn cash(&self) -> f64 {
+    pub(crate) fn cash(&self) -> f64 {
         self.cash
     }
 
-    pub(super) fn days_held(&self) -> BTreeMap<Symbol, u32> {
+    pub(crate) fn days_held(&self) -> BTreeMap<Symbol, u32> {
         self.holdings.iter().map(|(&symbol, holding)| (symbol, holding.days)).collect()
+    }
+
+    pub(crate) fn amount_held(&self, symbol: Symbol) -> f64 {
+        self.holdings.get(&symbol).map_or(0.0, |holding| holding.amount)
+    }
+
+    pub(crate) fn amount_for(&self, quote: &Quote, budget: f64) -> f64 {
+        self.whole_lots(budget / quote.buy_price, quote.factor)
     }
 
     fn whole_lots(&self, amount: f64, factor: f64) -> f64 {
@@ -51,8 +69,8 @@ impl<'a> Account<'a> {
         base + self.research.impact_cost * (share * share)
     }
 
-    pub(super) fn sell_all(&mut self, quote: &Quote) -> OrderRow {
-        let (amount, price) = (self.holdings[&quote.symbol].amount, quote.sell_price);
+    pub(crate) fn sell_all(&mut self, quote: &Quote) -> OrderRow {
+        let (amount, price) = (self.amount_held(quote.symbol), quote.sell_price);
         let value = amount * price;
         let rate = self.cost_rate(self.research.sell_cost, value, quote.volume * price);
         let can_pay = self.cash + value >= (value * rate).max(self.research.min_cost);
@@ -64,9 +82,8 @@ impl<'a> Account<'a> {
         order
     }
 
-    pub(super) fn buy(&mut self, quote: &Quote, budget: f64) -> OrderRow {
+    pub(crate) fn buy(&mut self, quote: &Quote, amount: f64) -> OrderRow {
         let (price, cash, min_cost) = (quote.buy_price, self.cash, self.research.min_cost);
-        let amount = self.whole_lots(budget / price, quote.factor);
         let rate = self.cost_rate(self.research.buy_cost, amount * price, quote.volume * price);
         let cost = (amount * price * rate).max(min_cost);
         let affordable = if cash < cost {
@@ -114,7 +131,7 @@ impl<'a> Account<'a> {
     }
 
     /// Marks the holdings, a suspended one at its last price, and adds them to `positions`.
-    pub(super) fn close(&mut self, quotes: &Quotes<'_>, positions: &mut Vec<PositionRow>) -> Close {
+    pub(crate) fn close(&mut self, quotes: &Quotes<'_>, positions: &mut Vec<PositionRow>) -> Close {
         for (&symbol, holding) in &mut self.holdings {
             holding.price = quotes.close(symbol).unwrap_or(holding.price);
             holding.days += 1;

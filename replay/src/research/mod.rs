@@ -1,16 +1,17 @@
 //! Research rules: Qlib's own backtest arithmetic, faults included, on the scorer and planner that trade.
 
 mod account;
+mod backtest;
 mod quotes;
 
 use std::sync::Arc;
 
-use qlive_contracts::{BadInput, Day, Locate, Score, Side, bundle::Rule};
+use qlive_contracts::{BadInput, Day, Locate, Score};
 use qlive_market::{NotAvailable, Provider};
 use qlive_policies::AsOfPolicy;
-use qlive_strategies::{Strategy, topk};
+use qlive_strategies::Strategy;
 
-use self::{account::Account, quotes::Quotes};
+pub(crate) use self::{account::Account, backtest::Backtest, quotes::Quotes};
 use crate::{Period, Replay, benchmark};
 
 /// `progress` is told of each day scored, with the number that there are.
@@ -22,35 +23,19 @@ pub fn replay_research(
     as_of: &AsOfPolicy,
     progress: &mut dyn FnMut(usize),
 ) -> Result<Replay, BadInput> {
-    let (research, Rule::TopkDropout(rule)) = (&strategy.manifest().research, &strategy.manifest().rule);
+    let manifest = strategy.manifest();
     let mut replay = Replay { scores: score(strategy, provider, period, as_of, progress)?, ..Replay::default() };
-    let fields = ["factor", "change", "volume", &research.buy_price_field, &research.sell_price_field];
-    let history = provider.load(&research.quoted, &fields, provider.row_from(period.first_day()))?;
-    let quotes_of = |&day: &Day| {
-        // Qlib sizes and screens a day's orders with that day's own bar.
-        let row = history.as_of(as_of.bar_available_at(day), as_of).day(day).at(provider.root().display())?;
-        Ok(Quotes::new(row, research))
-    };
-    let days: Vec<Quotes<'_>> = period.days.iter().map(quotes_of).collect::<Result<_, BadInput>>()?;
-    let trade_unit = research.trade_unit.filter(|_| !days.iter().any(Quotes::lacks_a_factor));
-    let mut account = Account::new(capital, trade_unit, research);
-
-    for (quotes, bench) in days.iter().zip(benchmark::returns(&research.benchmark, provider, period, as_of)?) {
-        let signal_day = provider.row_from(quotes.day()).checked_sub(1).map(|row| provider.days()[row]);
-        let scores =
-            replay.scores.iter().rfind(|(day, _)| Some(*day) == signal_day).map_or(&[][..], |(_, scores)| scores);
-        let selection =
-            topk::select(rule, scores, &account.days_held(), |symbol| quotes.tradable(symbol, None).is_some());
-        let tradable = |pick: &topk::Pick, side: Side| {
-            quotes.tradable(pick.symbol, (!rule.forbid_all_trade_at_limit).then_some(side))
-        };
-        for quote in selection.sells.iter().filter_map(|pick| tradable(pick, Side::Sell)) {
-            replay.orders.push(account.sell_all(&quote));
-        }
-        let budget = account.cash() * rule.risk_degree / selection.buys.len() as f64;
-        for quote in selection.buys.iter().filter_map(|pick| tradable(pick, Side::Buy)) {
-            replay.orders.push(account.buy(&quote, budget));
-        }
+    let market = Backtest::load(manifest, provider, period)?;
+    let backtest = Backtest::new(manifest, &market, period, as_of)?;
+    let mut account = backtest.account(capital, &[]);
+    for (quotes, bench) in
+        backtest.days.iter().zip(benchmark::returns(&manifest.research.benchmark, provider, period, as_of)?)
+    {
+        let scores = replay.scores.iter().rfind(|(day, _)| Some(*day) == quotes.signal_day());
+        let trades = backtest.choose(quotes, scores.map_or(&[], |(_, scores)| scores), &account);
+        replay.orders.extend(trades.sells.iter().map(|quote| account.sell_all(quote)));
+        let budget = trades.budget(account.cash());
+        replay.orders.extend(trades.buys.iter().map(|quote| account.buy(quote, account.amount_for(quote, budget))));
         let close = account.close(quotes, &mut replay.positions);
         replay.add_close(close, capital, bench);
     }

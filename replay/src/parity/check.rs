@@ -1,0 +1,94 @@
+use std::collections::BTreeMap;
+
+use qlive_contracts::{Day, Symbol};
+use qlive_policies::Tolerance;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Layer {
+    Features,
+    Scores,
+    Orders,
+    Equity,
+}
+
+impl Layer {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Features => "features",
+            Self::Scores => "scores",
+            Self::Orders => "orders",
+            Self::Equity => "equity",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Basis {
+    /// From the data alone.
+    EndToEnd,
+    /// From the research run's own previous layer.
+    Alone,
+}
+
+impl Basis {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::EndToEnd => "end_to_end",
+            Self::Alone => "alone",
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Divergence {
+    pub date: Day,
+    /// `None` for the account as a whole.
+    pub instrument: Option<Symbol>,
+    /// Which value, such as a feature's name.
+    pub item: String,
+    /// `None` where that side has no such value at all.
+    pub research: Option<f64>,
+    pub replay: Option<f64>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Check {
+    pub layer: Layer,
+    pub basis: Basis,
+    pub tolerance: Tolerance,
+    /// 0 when the run left no evidence for it.
+    pub compared: usize,
+    pub differing: usize,
+    /// The earliest by date.
+    pub first: Option<Divergence>,
+}
+
+pub(super) type Key<'a> = (Day, Option<Symbol>, &'a str);
+
+impl Check {
+    pub(super) fn new(layer: Layer, basis: Basis, tolerance: Tolerance) -> Self {
+        Self { layer, basis, tolerance, compared: 0, differing: 0, first: None }
+    }
+
+    pub(super) fn compare(&mut self, (date, instrument, item): Key<'_>, research: Option<f64>, replay: Option<f64>) {
+        self.compared += 1;
+        if research.zip(replay).is_some_and(|(research, replay)| self.tolerance.accepts(research, replay)) {
+            return;
+        }
+        self.differing += 1;
+        if self.first.as_ref().is_none_or(|first| date < first.date) {
+            self.first = Some(Divergence { date, instrument, item: item.to_owned(), research, replay });
+        }
+    }
+
+    /// A value that only one side has, or that the run has twice, differs too.
+    pub(super) fn compare_all<'a>(
+        &mut self,
+        research: impl IntoIterator<Item = (Key<'a>, f64)>,
+        replay: impl IntoIterator<Item = (Key<'a>, f64)>,
+    ) {
+        let mut unmatched: BTreeMap<Key<'a>, f64> = replay.into_iter().collect();
+        research.into_iter().for_each(|(key, value)| self.compare(key, Some(value), unmatched.remove(&key)));
+        unmatched.into_iter().for_each(|(key, value)| self.compare(key, None, Some(value)));
+    }
+}
