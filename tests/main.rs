@@ -7,6 +7,7 @@ mod demo;
 mod feed;
 mod layering;
 mod legality;
+mod manual;
 mod operation;
 mod oracle;
 mod parity;

@@ -123,6 +123,7 @@ fn processors(classes: &str) -> String {
                 "{{class: {class}, kwargs: {{fields_group: feature, fit_start_time: 2024-03-01, fit_end_time: 2024-07-31}}}}"
             )
         }
+        "DropCol" => "{class: DropCol, kwargs: {col_list: [B]}}".to_owned(),
         "robust" => "{class: CSZScoreNorm, kwargs: {fields_group: feature, method: robust}}".to_owned(),
         _ => format!("{{class: {class}, kwargs: {{fields_group: feature}}}}"),
     };
@@ -132,9 +133,10 @@ fn processors(classes: &str) -> String {
 /// A linear tree's score moves with every bit of its inputs, so equal scores show that the inputs are equal.
 #[test]
 fn processors_give_qlibs_bits_to_linear_trees() {
-    for classes in
-        ["ProcessInf ZScoreNorm CSZFillna CSZScoreNorm MinMaxNorm", "robust CSRankNorm ZScoreNorm DropnaProcessor"]
-    {
+    for classes in [
+        "ProcessInf ZScoreNorm DropCol CSZFillna CSZScoreNorm MinMaxNorm",
+        "robust CSRankNorm ZScoreNorm DropnaProcessor",
+    ] {
         let model = "loss: mse, linear_tree: true, linear_lambda: 1";
         compare(&processors(classes), model, PLAIN_STRATEGY, PLAIN_BACKTEST, |orders| assert!(orders.len() > 100));
     }

@@ -7,8 +7,8 @@ use parquet::{
     file::reader::{FileReader, SerializedFileReader},
     record::Field,
 };
-use qlive_contracts::{BadInput, Day, Locate, Symbol, Timestamp, bundle::Bundle};
-use qlive_replay::{Balance, Evidence, Frame, OrderRow, PositionRow};
+use qlive_contracts::{BadInput, Day, Locate, Timestamp, bundle::Bundle};
+use qlive_replay::{Balance, Evidence, Frame, OrderRow, PositionRow, Prediction};
 
 /// 4 GiB: a sample is far smaller, and so are twenty years of a whole market's scores.
 const MAX_VALUES: i64 = 1 << 29;
@@ -54,7 +54,7 @@ fn balances(bundle: &Bundle) -> Result<Option<Vec<Balance>>, BadInput> {
     Ok(balances)
 }
 
-fn scores(bundle: &Bundle) -> Result<Option<Vec<(Day, Symbol, f64)>>, BadInput> {
+fn scores(bundle: &Bundle) -> Result<Option<Vec<Prediction>>, BadInput> {
     let Some(Frame { columns, rows }) = frame(bundle, "pred.parquet")? else { return Ok(None) };
     let column = columns.iter().position(|name| name == "score").ok_or("there is no score column");
     let column = column.at(bundle.place("evidence/pred.parquet"))?;

@@ -44,10 +44,6 @@ impl Calendar {
         self.last
     }
 
-    pub fn trading_days(&self) -> &[Day] {
-        &self.trading_days
-    }
-
     pub fn is_trading_day(&self, day: Day) -> Result<bool, OutsideCalendar> {
         self.covers(day)?;
         Ok(self.trading_days.binary_search(&day).is_ok())

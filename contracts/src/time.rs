@@ -31,7 +31,7 @@ impl Day {
         Self(self.0 + days)
     }
 
-    pub fn is_weekend(self) -> bool {
+    pub(crate) fn is_weekend(self) -> bool {
         self.date().weekday().number_from_monday() > 5
     }
 

@@ -52,7 +52,7 @@ impl History {
         &self.symbols
     }
 
-    pub fn index_of(&self, symbol: Symbol) -> Option<usize> {
+    pub(crate) fn index_of(&self, symbol: Symbol) -> Option<usize> {
         self.symbols.binary_search(&symbol).ok()
     }
 
@@ -161,7 +161,7 @@ impl<'a> Row<'a> {
         self.values(field)[index]
     }
 
-    pub fn has_row(self, index: usize) -> bool {
+    pub(crate) fn has_row(self, index: usize) -> bool {
         self.history.rows[index].contains(&self.number)
     }
 

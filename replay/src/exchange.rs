@@ -37,7 +37,7 @@ pub fn research_spec(
 
 /// An engine with one instance at `auto`, whose score requests are answered at once.
 #[derive(Debug)]
-pub struct Simulation {
+pub(crate) struct Simulation {
     engine: Engine,
     rules: Rules,
     history: History,
@@ -48,7 +48,7 @@ pub struct Simulation {
 
 impl Simulation {
     /// Returns with the facts of starting and deploying.
-    pub fn start(
+    pub(crate) fn start(
         strategy: &Arc<Strategy>,
         spec: InstanceSpec,
         provider: &Provider,
@@ -65,7 +65,7 @@ impl Simulation {
         Ok((simulation, records))
     }
 
-    pub fn step(&mut self, at: Timestamp, event: Event) -> Result<Vec<Record>, BadInput> {
+    pub(crate) fn step(&mut self, at: Timestamp, event: Event) -> Result<Vec<Record>, BadInput> {
         let (mut effects, mut events) = (Effects::default(), vec![event]);
         while let Some(event) = events.pop() {
             self.inputs += 1;

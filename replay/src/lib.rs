@@ -13,9 +13,9 @@ mod tables;
 mod tests;
 
 pub use audit::{SegmentAudit, Verdict};
-pub use exchange::{Simulation, replay_exchange, research_spec};
+pub use exchange::{replay_exchange, research_spec};
 pub use ledger::{Ledger, LedgerFill};
-pub use parity::{Balance, Basis, Check, Divergence, Evidence, Frame, Layer, Parity};
+pub use parity::{Balance, Basis, Check, Divergence, Evidence, Frame, Layer, Parity, Prediction};
 pub use period::Period;
 pub use research::replay_research;
 pub use tables::{OrderRow, PositionRow, Replay, ReportRow};

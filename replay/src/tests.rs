@@ -17,7 +17,7 @@ use qlive_strategies::Strategy;
 use qlive_testkit::{day, repository, seeded};
 use serde_json::{Value, json};
 
-use crate::*;
+use crate::{exchange::Simulation, *};
 
 static MARKET: LazyLock<ProviderData> = LazyLock::new(|| synthetic::generate(3).through(day("2025-04-30")));
 

@@ -15,13 +15,12 @@ pub(crate) struct Progress {
 
 impl Progress {
     pub(crate) fn new(activity: &'static str) -> Self {
-        let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len} days, {eta} left")
+        let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len} days, {elapsed}")
             .expect("the template is valid");
-        Self {
-            bar: ProgressBar::no_length().with_style(style).with_message(activity),
-            activity,
-            last_line: Instant::now(),
-        }
+        let bar = ProgressBar::no_length().with_style(style).with_message(activity);
+        // Years of history may be read and warmed up before the first day is done.
+        bar.enable_steady_tick(Duration::from_millis(200));
+        Self { bar, activity, last_line: Instant::now() }
     }
 
     pub(crate) fn day_done(&mut self, total: usize) {

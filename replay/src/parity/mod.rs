@@ -24,6 +24,9 @@ pub struct Frame {
     pub rows: Vec<((Day, Symbol), Vec<f64>)>,
 }
 
+/// A signal day, an instrument and its score.
+pub type Prediction = (Day, Symbol, f64);
+
 /// A day's close in the research run's report.
 #[derive(Debug, Clone, Copy)]
 pub struct Balance {
@@ -38,7 +41,7 @@ pub struct Evidence {
     pub features: Option<Frame>,
     /// The features after the processors.
     pub inputs: Option<Frame>,
-    pub scores: Option<Vec<(Day, Symbol, f64)>>,
+    pub scores: Option<Vec<Prediction>>,
     pub orders: Option<Vec<OrderRow>>,
     pub positions: Option<Vec<PositionRow>>,
     pub balances: Option<Vec<Balance>>,

@@ -38,7 +38,7 @@ impl FactorStream {
     }
 
     /// Whether [`FactorStream::advance_to`] can reach the row: a stream only moves forward.
-    pub fn can_reach(&self, row: Row<'_>) -> bool {
+    pub(crate) fn can_reach(&self, row: Row<'_>) -> bool {
         row.number() >= self.start_row && row.number() as isize + 1 >= self.next_row
     }
 

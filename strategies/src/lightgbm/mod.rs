@@ -115,6 +115,15 @@ mod tests {
     }
 
     #[test]
+    fn a_binary_model_gives_probabilities_and_a_random_forest_the_mean() {
+        let score = |objective: &str| {
+            Forest::parse(&MODEL.replace("regression", objective), "m").unwrap().predict(&[-1.0, 0.0])[0]
+        };
+        assert!((score("binary sigmoid:2") - 0.952_574_126_822_433).abs() < 1e-15);
+        assert_eq!(score("regression\naverage_output"), 0.75);
+    }
+
+    #[test]
     fn damage_names_its_line() {
         for (from, to, expected) in [
             ("end of trees", "", "line 20: the model is cut short"),
