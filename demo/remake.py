@@ -22,6 +22,7 @@ import qlib
 import yaml
 from qlib.backtest import backtest
 from qlib.backtest.exchange import Exchange
+from qlib.config import C
 from qlib.data import D
 from qlib.utils import init_instance_by_config
 
@@ -140,9 +141,10 @@ def main() -> None:
         parser.error(f"{data} is missing; write it with `qlive data synthetic`")
     out.mkdir(parents=True, exist_ok=True)
     os.environ.update(MLFLOW_ALLOW_FILE_STORE="true", MLFLOW_DISABLE_TELEMETRY="true")
-    # Training logs to MLflow under the working directory.
+    # Training logs to MLflow, and records the working directory's `git diff`; neither belongs in the checkout.
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-        qlib.init(provider_uri=str(data), region="cn", kernels=1)
+        tracking = C["exp_manager"] | {"kwargs": {"uri": Path(scratch, "mlruns").as_uri(), "default_exp_name": "demo"}}
+        qlib.init(provider_uri=str(data), region="cn", kernels=1, exp_manager=tracking)
         remake(workflow["task"], out)
 
 
