@@ -119,6 +119,14 @@ pub struct Limits {
 }
 
 impl Limits {
+    /// The most aggressive price that an order of `side` may have.
+    pub fn edge(self, side: Side) -> Price {
+        match side {
+            Side::Buy => self.up,
+            Side::Sell => self.down,
+        }
+    }
+
     pub fn contains(self, price: Price) -> bool {
         (self.down..=self.up).contains(&price)
     }

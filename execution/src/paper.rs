@@ -112,8 +112,7 @@ impl PaperVenue {
     /// Why an order was still open at the end of the day.
     pub fn why_unfilled(order: &Order, quote: Option<&Quote>, limits: Option<Limits>) -> String {
         let (side, Some(quote)) = (order.terms.side, quote) else { return "no quotes at the close".to_owned() };
-        let at_limit =
-            limits.is_some_and(|limits| quote.last == if side == Side::Buy { limits.up } else { limits.down });
+        let at_limit = limits.is_some_and(|limits| quote.last == limits.edge(side));
         match (quote.best(side.opposite()), side) {
             (None, Side::Buy) if at_limit => "sealed at the upper limit, with no sellers".to_owned(),
             (None, Side::Sell) if at_limit => "sealed at the lower limit, with no buyers".to_owned(),

@@ -15,7 +15,7 @@ pub fn limit_price(gate: &Gate<'_>, market: &Tradable<'_>, policy: &ExecutionPol
     let (side, board, details) = (gate.line.side, market.board, market.details);
     let (touch, is_continuous) = (market.quote.touch(side), market.phase == Phase::Continuous);
     let margin = if is_continuous { policy.continuous_margin } else { policy.auction_margin };
-    let edge = |range: Limits| if side == Side::Buy { range.up } else { range.down };
+    let edge = |range: Limits| range.edge(side);
     let cage = board.cage_bound(details.day, side, touch).filter(|_| is_continuous);
     let bounds = [cage, details.limits.map(edge), binding_band(gate, market).map(edge)];
     bounds.into_iter().flatten().fold(board.reach(side, touch, margin), |limit, bound| side.tighter(limit, bound))

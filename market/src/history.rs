@@ -48,6 +48,11 @@ impl History {
         Visible { history: self, end: self.days.partition_point(|&day| policy.bar_available_at(day) <= at) }
     }
 
+    /// A day as it was seen when its bars became final.
+    pub fn at_close(&self, day: Day, policy: &AsOfPolicy) -> Result<Row<'_>, NotAvailable> {
+        self.as_of(policy.bar_available_at(day), policy).day(day)
+    }
+
     pub fn symbols(&self) -> &[Symbol] {
         &self.symbols
     }

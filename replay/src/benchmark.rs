@@ -17,9 +17,8 @@ pub(crate) fn returns(
     }
     let history =
         provider.load(&Universe::Instruments(present), &[], provider.row_from(period.first_day()).saturating_sub(1))?;
-    let visible = history.as_of(as_of.bar_available_at(period.last_day()), as_of);
     let on_day = |day| {
-        let today = visible.day(day).ok()?;
+        let today = history.at_close(day, as_of).ok()?;
         let before = today.back_to(today.number().checked_sub(1)?)?;
         let changes =
             today.values("close").iter().zip(before.values("close")).map(|(close, before)| close / before - 1.0);

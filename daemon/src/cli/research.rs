@@ -124,7 +124,7 @@ impl Factors {
         let mut stream = factors.stream(start_row, history.symbols().len());
         let (mut file, mut progress, mut rows) =
             (FactorFile::create(&self.out, &names)?, Progress::new("evaluating"), 0);
-        let row_of = |day: Day| history.as_of(as_of.bar_available_at(day), &as_of).day(day).at(self.data.display());
+        let row_of = |day: Day| history.at_close(day, &as_of).at(self.data.display());
         for &day in days {
             let row = row_of(day)?;
             stream.advance_to(row, if factors.looks_ahead() { row_of(provider.last_day())? } else { row });

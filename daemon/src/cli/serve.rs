@@ -1,12 +1,11 @@
 //! Making a home, and running a daemon or a simulated gateway.
 
 use std::{
-    net::TcpListener,
     path::{self, PathBuf},
     time::Duration,
 };
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use clap::{ArgGroup, Args, Subcommand};
 use qlive_config::{ClockSource, Home, LoopbackAddress, Setup};
 use qlive_contracts::{BadInput, Day, Locate, Timestamp};
@@ -16,7 +15,7 @@ use qlive_policies::{Library, built_in_calendar, calendar_warning};
 use super::{HomeOption, built_in_rules};
 use crate::{
     output::{say, shell_word, warn},
-    runtime::{Clock, Daemon, HomeLock, read_token},
+    runtime::{Clock, Daemon, HomeLock, listen, read_token},
     simulator::{Pace, Simulator},
 };
 
@@ -130,8 +129,7 @@ impl Gateway {
         let (Some(&first), Some(&last_day)) = (market.days().first(), market.days().last()) else {
             return Err(BadInput::new("--snapshots", "no snapshot lies between --start and --end").into());
         };
-        let address = options.listen.0;
-        let listener = TcpListener::bind(address).map_err(|error| anyhow!("cannot listen on {address}: {error}"))?;
+        let listener = listen(options.listen)?;
         say!("Serving {first} to {last_day} on ws://{}", listener.local_addr()?);
         if options.snapshots.is_empty() {
             say!("{INVENTED_PATH}");

@@ -154,12 +154,10 @@ impl Dossier<'_> {
                 row["layer"].as_str().unwrap_or_default(),
                 row["basis"].as_str().unwrap_or_default()
             );
-            let status = if row["compared"] == 0 {
-                "skipped"
-            } else if row["differing"] == 0 {
-                "pass"
-            } else {
-                "fail"
+            let status = match row["result"].as_str() {
+                Some("unchecked") => "skipped",
+                Some("equal") => "pass",
+                _ => "fail",
             };
             gate(id, status, json!({"compared": row["compared"], "differing": row["differing"]}), &row["tolerance"])
         };

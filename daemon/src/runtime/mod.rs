@@ -31,7 +31,7 @@ use std::{
 use anyhow::{Context, Result, anyhow};
 pub(crate) use clock::Clock;
 pub(crate) use lock::HomeLock;
-use qlive_config::{Config, Home};
+use qlive_config::{Config, Home, LoopbackAddress};
 use qlive_contracts::{BadInput, Command, Locate, Signature, State, files};
 use qlive_engine::{Engine, Rules};
 use qlive_policies::Library;
@@ -73,6 +73,10 @@ pub(crate) fn load_rules(home: &Home, config: &Config) -> Result<Rules, BadInput
     Ok(rules)
 }
 
+pub(crate) fn listen(LoopbackAddress(address): LoopbackAddress) -> Result<TcpListener> {
+    TcpListener::bind(address).map_err(|error| anyhow!("cannot listen on {address}: {error}"))
+}
+
 pub(crate) fn new_token() -> Result<String> {
     let mut bytes = [0; 32];
     getrandom::fill(&mut bytes).map_err(|error| anyhow!("no random numbers for a token: {error}"))?;
@@ -95,8 +99,7 @@ impl Daemon {
             files::StagedFile::create_private(&home.control_token())?.commit_with(new_token()? + "\n")?;
         }
         let token = read_token(&home.control_token())?;
-        let listen = config.control.listen.0;
-        let listener = TcpListener::bind(listen).map_err(|error| anyhow!("cannot listen on {listen}: {error}"))?;
+        let listener = listen(config.control.listen)?;
         let mut journal = Journal::open(&home.journal())?;
         let state = recover(&mut journal)?;
         let engine = Engine::new(rules.clone(), state.clone()).at(home.policies().display())?;

@@ -16,8 +16,8 @@ impl Frame {
         &self.rows[from..self.rows.partition_point(|((date, _), _)| *date <= day)]
     }
 
-    /// For each of the bundle's features, its column here.
-    fn columns_of(&self, strategy: &Strategy) -> Vec<Option<usize>> {
+    /// For each of the bundle's features, its column here; `None` if one is missing.
+    fn columns_of(&self, strategy: &Strategy) -> Option<Vec<usize>> {
         strategy.manifest().features.keys().map(|name| self.columns.iter().position(|column| column == name)).collect()
     }
 }
@@ -65,7 +65,7 @@ pub(super) fn scores_alone(strategy: &Strategy, evidence: &Evidence, tolerance: 
     let (Some(frame), Some(scores)) = (evidence.inputs.as_ref().or(unprocessed), &evidence.scores) else {
         return check;
     };
-    let Some(columns) = frame.columns_of(strategy).into_iter().collect::<Option<Vec<usize>>>() else { return check };
+    let Some(columns) = frame.columns_of(strategy) else { return check };
     let scores: BTreeMap<(Day, Symbol), f64> =
         scores.iter().map(|&(day, symbol, score)| ((day, symbol), score)).collect();
     let rows: Vec<_> = frame.rows.iter().filter(|(key, _)| scores.contains_key(key)).collect();

@@ -48,9 +48,7 @@ impl<'a> Backtest<'a> {
     ) -> Result<Self, BadInput> {
         let (research, Rule::TopkDropout(rule)) = (&manifest.research, &manifest.rule);
         // Qlib sizes and screens a day's orders with that day's own bar.
-        let quotes_of = |&day: &Day| {
-            Ok(Quotes::new(market.as_of(as_of.bar_available_at(day), as_of).day(day).at("the data")?, research))
-        };
+        let quotes_of = |&day: &Day| Ok(Quotes::new(market.at_close(day, as_of).at("the data")?, research));
         let days: Vec<Quotes<'a>> = period.days.iter().map(quotes_of).collect::<Result<_, BadInput>>()?;
         let trade_unit = research.trade_unit.filter(|_| !days.iter().any(Quotes::lacks_a_factor));
         Ok(Self { research, days, rule, trade_unit })

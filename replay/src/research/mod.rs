@@ -56,8 +56,7 @@ fn score(
         // Inside the run's own period a day with no members is idle, as it was in Qlib.
         let is_researched = day <= strategy.manifest().research.last_signal_day;
         let carry_days = if is_researched { 0 } else { as_of.membership_carry_days };
-        let row =
-            history.as_of(as_of.bar_available_at(day), as_of).day(day).map_err(|_| NotAvailable::BeforeStream(day));
+        let row = history.at_close(day, as_of).map_err(|_| NotAvailable::BeforeStream(day));
         match row.and_then(|row| scorer.score(row, carry_days)) {
             Err(NotAvailable::Membership { .. }) if is_researched => {}
             scores => scored.push((day, scores.at(provider.root().display())?.scores)),
