@@ -3,6 +3,7 @@
 mod audit;
 mod bad_input;
 mod crash;
+mod data_import;
 mod demo;
 mod feed;
 mod layering;

@@ -8,6 +8,7 @@ mod provider_writer;
 mod simulation;
 mod snapshot_file;
 pub mod synthetic;
+pub mod user_files;
 
 pub use bars::{day_bars, minute_bars};
 pub use history::{History, Members, NotAvailable, Row, Visible};

@@ -1,0 +1,1 @@
+//! `qlive data import` and `qlive data show`.
