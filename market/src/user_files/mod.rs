@@ -1,1 +1,5 @@
 //! Users' own files of bars and columns.
+
+mod table;
+
+pub use table::{DateOrder, Record, Table};

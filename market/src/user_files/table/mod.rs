@@ -1,0 +1,199 @@
+//! One reader for any table that a user saved, as text or as Parquet. It holds a batch of rows at a time.
+
+mod dates;
+mod numbers;
+mod parquet;
+mod record;
+#[cfg(test)]
+mod tests;
+mod text;
+
+use std::{
+    fmt::Display,
+    fs::{self, File},
+    io::{Cursor, Read, Seek},
+    path::Path,
+};
+
+use ::parquet::file::reader::ChunkReader;
+use bytes::Bytes;
+pub use dates::DateOrder;
+use numbers::DecimalMark;
+use qlive_contracts::{BadInput, Locate};
+pub use record::Record;
+
+use self::{parquet::ParquetRows, text::TextRows};
+
+const MAX_ROWS: u64 = 100_000_000;
+const MAX_COLUMNS: usize = 10_000;
+
+pub struct Table {
+    head: Head,
+    rows: Rows,
+    count: u64,
+}
+
+/// What is known before the first row.
+#[derive(Default)]
+struct Head {
+    place: String,
+    names: Vec<String>,
+    /// The lines above the header.
+    titles: Vec<String>,
+    /// The row of units under the header, if there is one.
+    units: Vec<String>,
+    decimal_mark: DecimalMark,
+    date_order: Option<DateOrder>,
+}
+
+enum Rows {
+    Text(Box<TextRows>),
+    Parquet(ParquetRows),
+}
+
+impl Table {
+    /// The format is told from the content. In text, the header is the row with the most of the `expected` names.
+    pub fn open(path: &Path, expected: &[&str]) -> Result<Self, BadInput> {
+        let place = path.display();
+        if !fs::metadata(path).at(&place)?.is_file() {
+            return Err(BadInput::new(place, "is not a regular file"));
+        }
+        Self::from_file(File::open(path).at(&place)?, place, expected)
+    }
+
+    /// Reads an open file from its start. Errors call it `place`.
+    pub fn from_file(mut file: File, place: impl Display, expected: &[&str]) -> Result<Self, BadInput> {
+        let mut magic = Vec::new();
+        file.rewind().and_then(|()| (&file).take(4).read_to_end(&mut magic)).and_then(|_| file.rewind()).at(&place)?;
+        Self::start(&magic, file, |file| file, place.to_string(), expected)
+    }
+
+    pub fn from_bytes(bytes: impl Into<Vec<u8>>, place: impl Display, expected: &[&str]) -> Result<Self, BadInput> {
+        let bytes = Bytes::from(bytes.into());
+        Self::start(&bytes.slice(..bytes.len().min(4)), bytes, Cursor::new, place.to_string(), expected)
+    }
+
+    fn start<S: ChunkReader + 'static, R: Read + 'static>(
+        magic: &[u8],
+        source: S,
+        stream: impl FnOnce(S) -> R,
+        place: String,
+        expected: &[&str],
+    ) -> Result<Self, BadInput> {
+        let mut head = Head { place, ..Head::default() };
+        let rows = match magic {
+            b"PAR1" => ParquetRows::start(source, &mut head).map(Rows::Parquet),
+            b"PK\x03\x04" | b"\xD0\xCF\x11\xE0" => {
+                Err("is a workbook or an archive; save the sheet as CSV, or unpack it".into())
+            }
+            [0x1F, 0x8B, ..] => Err("is compressed; unpack it first".into()),
+            b"\x89HDF" | [0x80, 2..=5, ..] | b"ARRO" => {
+                Err("is HDF5, a pickle or Feather; write it with to_parquet() or to_csv()".into())
+            }
+            _ => TextRows::start(Box::new(stream(source)), expected, &mut head).map(|rows| Rows::Text(rows.into())),
+        };
+        let rows = rows.at(&head.place)?;
+        if head.names.len() > MAX_COLUMNS {
+            return Err(BadInput::new(head.place, format!("has more than the limit of {MAX_COLUMNS} columns")));
+        }
+        head.names = head.names.iter().map(|name| without_pandas_marks(name).to_owned()).collect();
+        Ok(Self { head, rows, count: 0 })
+    }
+
+    pub fn place(&self) -> &str {
+        &self.head.place
+    }
+
+    /// As the file spells them. pandas' nameless index has the empty name, and its `('feature', 'x')` is `x`.
+    pub fn names(&self) -> &[String] {
+        &self.head.names
+    }
+
+    /// The column with the earliest of these spellings. Case, spaces, `_`, `-`, `$` and a unit in brackets do not count.
+    pub fn find(&self, spellings: &[&str]) -> Result<Option<usize>, BadInput> {
+        let keys: Vec<String> = self.names().iter().map(|name| key(name)).collect();
+        for spelling in spellings {
+            let wanted = key(spelling);
+            let mut found: Vec<usize> = (0..keys.len()).filter(|&column| keys[column] == wanted).collect();
+            let is_exact = |column: &usize| self.names()[*column].eq_ignore_ascii_case(spelling);
+            if found.iter().any(is_exact) {
+                found.retain(is_exact);
+            }
+            match found[..] {
+                [] => {}
+                [column] => return Ok(Some(column)),
+                _ => return Err(BadInput::new(self.place(), format!("there are two {spelling} columns; remove one"))),
+            }
+        }
+        Ok(None)
+    }
+
+    /// Like [`Table::find`], for a column that must be there.
+    pub fn column(&self, spellings: &[&str]) -> Result<usize, BadInput> {
+        self.find(spellings)?.ok_or_else(|| self.lacks(&spellings.join(" or ")))
+    }
+
+    pub(super) fn lacks(&self, column: &str) -> BadInput {
+        let names = shortened(&self.names().join(", "), 200);
+        BadInput::new(self.place(), format!("there is no {column} column; the columns are: {names}"))
+    }
+
+    /// The next row with data. Blank rows, repeated headers, `#` comments and a footer are passed over.
+    pub fn next_record(&mut self) -> Result<Option<Record<'_>>, BadInput> {
+        let found = match &mut self.rows {
+            Rows::Text(rows) => rows.advance(&self.head)?,
+            Rows::Parquet(rows) => rows.advance().at(&self.head.place)?,
+        };
+        self.count += u64::from(found);
+        if self.count > MAX_ROWS {
+            return Err(BadInput::new(self.place(), format!("has more than the limit of {MAX_ROWS} rows")));
+        }
+        Ok(found.then_some(Record { table: self }))
+    }
+
+    /// Reads every remaining row.
+    pub fn map<T>(mut self, mut read: impl FnMut(Record<'_>) -> Result<T, BadInput>) -> Result<Vec<T>, BadInput> {
+        let mut all = Vec::new();
+        while let Some(record) = self.next_record()? {
+            all.push(read(record)?);
+        }
+        Ok(all)
+    }
+}
+
+/// A name as it is compared.
+pub(super) fn key(name: &str) -> String {
+    let name = split_unit(name).0;
+    name.chars().filter(|&c| !c.is_whitespace() && !"_-$<>".contains(c)).flat_map(char::to_lowercase).collect()
+}
+
+/// `成交额(万元)` is `成交额` in `万元`.
+pub(super) fn split_unit(name: &str) -> (&str, &str) {
+    let split = name.trim_end().strip_suffix([')', '）', ']']).and_then(|name| name.split_once(['(', '（', '[']));
+    split.filter(|(name, _)| !name.is_empty()).unwrap_or((name, ""))
+}
+
+fn without_pandas_marks(name: &str) -> &str {
+    if name.starts_with("__index_level_") || name.starts_with("Unnamed: ") {
+        return "";
+    }
+    match name.strip_prefix("('").and_then(|name| name.strip_suffix("')")) {
+        Some(levels) => levels.rsplit("', '").find(|level| !level.is_empty()).unwrap_or_default(),
+        None => name,
+    }
+}
+
+/// For quoting outside text in a message.
+fn shortened(text: &str, length: usize) -> String {
+    text.char_indices().nth(length).map_or_else(|| text.to_owned(), |(end, _)| format!("{}...", &text[..end]))
+}
+
+/// Full-width digits and signs, as Chinese input methods type them, become ASCII.
+fn narrow(text: &str) -> String {
+    let narrow = |c| match c {
+        '！'..='～' => char::from((c as u32 - 0xFEE0) as u8),
+        '−' | '–' => '-',
+        c => c,
+    };
+    text.chars().map(narrow).collect()
+}
