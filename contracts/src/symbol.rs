@@ -56,7 +56,7 @@ impl FromStr for Symbol {
         let trimmed = text.trim();
         let digits = trimmed.trim_matches(|c: char| !c.is_ascii_digit());
         let market = trimmed.strip_prefix(digits).or(trimmed.strip_suffix(digits)).unwrap_or(trimmed);
-        let market = market.trim_matches('.');
+        let market = market.trim_matches(['.', '#', '_', '-', ':', ' ']);
         let exchange = EXCHANGES.iter().find(|(_, names)| names.iter().any(|n| n.eq_ignore_ascii_case(market)));
         match (exchange, digits.parse()) {
             (Some(&(exchange, _)), Ok(code)) if digits.len() == 6 => Ok(Self::new(exchange, code)),
@@ -139,7 +139,7 @@ mod tests {
     #[test]
     fn every_usual_spelling_is_read() {
         for (shown, spellings) in [
-            ("SH600000", "600000.SH SH600000 600000.XSHG 600000.SSE sh.600000 sh600000 600000.SS"),
+            ("SH600000", "600000.SH SH600000 600000.XSHG 600000.SSE sh.600000 sh600000 600000.SS SH#600000 SSE:600000"),
             ("SZ000001", "000001.SZ SZ000001 000001.XSHE 000001.SZSE sz.000001 sz000001"),
             ("BJ920002", "920002.BJ BJ920002 920002.BJSE 920002.BSE bj920002"),
         ] {

@@ -31,7 +31,7 @@ impl Day {
         Self(self.0 + days)
     }
 
-    pub(crate) fn is_weekend(self) -> bool {
+    pub fn is_weekend(self) -> bool {
         self.date().weekday().number_from_monday() > 5
     }
 
@@ -65,13 +65,14 @@ impl FromStr for Day {
             .iter()
             .find_map(|midnight| trimmed.strip_suffix(midnight))
             .unwrap_or(trimmed);
-        let parts: Vec<&str> = if date.len() == 8 && date.bytes().all(|b| b.is_ascii_digit()) {
-            vec![&date[..4], &date[4..6], &date[6..]]
+        let parts = if date.len() == 8 && date.bytes().all(|b| b.is_ascii_digit()) {
+            [Some(&date[..4]), Some(&date[4..6]), Some(&date[6..]), None]
         } else {
-            date.split(['-', '/', '.']).collect()
+            let mut parts = date.split(['-', '/', '.']);
+            std::array::from_fn(|_| parts.next())
         };
-        let day = || match parts[..] {
-            [year, month, day] if year.len() == 4 => {
+        let day = || match parts {
+            [Some(year), Some(month), Some(day), None] if year.len() == 4 => {
                 Self::from_ymd(year.parse().ok()?, month.parse().ok()?, day.parse().ok()?)
             }
             _ => None,

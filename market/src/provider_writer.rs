@@ -30,37 +30,20 @@ pub struct Span {
 impl ProviderData {
     /// Every file of the folder, by relative path.
     pub fn files(&self) -> BTreeMap<String, Vec<u8>> {
-        let mut files = BTreeMap::new();
-        let calendar: String = self.days.iter().map(|day| format!("{day}\n")).collect();
-        files.insert("calendars/day.txt".to_owned(), calendar.into_bytes());
+        let mut files = BTreeMap::from([calendar_file(&self.days)]);
         let mut all = Vec::new();
         for InstrumentData { symbol, first_row, fields } in &self.instruments {
-            let folder = symbol.to_string().to_lowercase();
-            for (field, values) in fields {
-                let numbers = [*first_row as f32].into_iter().chain(values.iter().copied());
-                files
-                    .insert(format!("features/{folder}/{field}.day.bin"), numbers.flat_map(f32::to_le_bytes).collect());
-            }
+            files.extend(fields.iter().map(|(field, values)| field_file(*symbol, field, *first_row, values)));
             let last = self.days[first_row + fields["close"].len() - 1];
             all.push(Span { symbol: *symbol, first: self.days[*first_row], last });
         }
-        for (name, spans) in self.markets.iter().map(|(name, spans)| (name.as_str(), spans)).chain([("all", &all)]) {
-            let text: String = spans.iter().map(|s| format!("{}\t{}\t{}\n", s.symbol, s.first, s.last)).collect();
-            files.insert(format!("instruments/{name}.txt"), text.into_bytes());
-        }
+        files.extend(self.markets.iter().map(|(name, spans)| market_file(name, spans)));
+        files.extend([market_file("all", &all)]);
         files
     }
 
     pub fn write(&self, folder: &Path) -> Result<(), BadInput> {
-        files::create_folder(folder, |staged| {
-            self.files().iter().try_for_each(|(name, bytes)| {
-                let path = staged.join(name);
-                path.parent()
-                    .map_or(Ok(()), fs::create_dir_all)
-                    .and_then(|()| fs::write(&path, bytes))
-                    .at(path.display())
-            })
-        })
+        files::create_folder(folder, |staged| self.files().into_iter().try_for_each(|file| write_file(staged, &file)))
     }
 
     /// The data as it stood at the end of `day`.
@@ -77,4 +60,26 @@ impl ProviderData {
         }
         data
     }
+}
+
+/// A relative path and its content.
+pub(crate) type ProviderFile = (String, Vec<u8>);
+
+pub(crate) fn calendar_file(days: &[Day]) -> ProviderFile {
+    ("calendars/day.txt".to_owned(), days.iter().flat_map(|day| format!("{day}\n").into_bytes()).collect())
+}
+
+pub(crate) fn market_file(name: &str, spans: &[Span]) -> ProviderFile {
+    let text: String = spans.iter().map(|s| format!("{}\t{}\t{}\n", s.symbol, s.first, s.last)).collect();
+    (format!("instruments/{name}.txt"), text.into_bytes())
+}
+
+pub(crate) fn field_file(symbol: Symbol, field: &str, first_row: usize, values: &[f32]) -> ProviderFile {
+    let numbers: Vec<[u8; 4]> = [first_row as f32].iter().chain(values).map(|value| value.to_le_bytes()).collect();
+    (format!("features/{}/{field}.day.bin", symbol.to_string().to_lowercase()), numbers.into_flattened())
+}
+
+pub(crate) fn write_file(folder: &Path, (name, bytes): &ProviderFile) -> Result<(), BadInput> {
+    let path = folder.join(name);
+    path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, bytes)).at(path.display())
 }

@@ -1,5 +1,32 @@
 //! Users' own files of bars and columns.
+//!
+//! Each source becomes a `Sheet` in CNY and shares. The sheets' rows are merged into a `Series` for each instrument,
+//! which is stored exactly and from which Qlib's fields are derived.
 
+mod adjustment;
+mod bar_table;
+mod exact;
+mod fields;
+mod findings;
+mod folder;
+mod import;
+mod instrument;
+mod layout;
+mod notes;
+mod options;
+mod qlib_source;
+mod series;
+mod sheet;
+mod show;
 mod table;
+mod tdx;
+#[cfg(test)]
+mod tests;
+mod units;
 
+pub use findings::{Finding, FindingKind};
+pub use folder::{FINDINGS_FILE, Manifest};
+pub use import::{Import, Report};
+pub use options::{AmountUnit, Options, Prices, VolumeUnit};
+pub use show::{DailyBar, daily_bars};
 pub use table::{DateOrder, Record, Table};

@@ -5,6 +5,7 @@ use std::str::FromStr;
 use qlive_contracts::{Day, TimeOfDay, Timestamp};
 
 use super::narrow;
+use crate::user_files::options::one_of;
 
 pub(super) const NOT_A_DATE: &str = "is not a date; write it as YYYY-MM-DD";
 pub(in crate::user_files) const UNKNOWN_ORDER: &str =
@@ -44,8 +45,7 @@ impl FromStr for DateOrder {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let position = ["ymd", "dmy", "mdy"].iter().position(|word| word.eq_ignore_ascii_case(text));
-        position.map(|position| ORDERS[position]).ok_or(format!("{text:?} is not one of: ymd, dmy, mdy"))
+        one_of(&[("ymd", Self::YearFirst), ("dmy", Self::DayFirst), ("mdy", Self::MonthFirst)], text)
     }
 }
 

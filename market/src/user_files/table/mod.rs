@@ -18,6 +18,7 @@ use std::{
 use ::parquet::file::reader::ChunkReader;
 use bytes::Bytes;
 pub use dates::DateOrder;
+pub(super) use dates::UNKNOWN_ORDER;
 use numbers::DecimalMark;
 use qlive_contracts::{BadInput, Locate};
 pub use record::Record;
@@ -38,7 +39,6 @@ pub struct Table {
 struct Head {
     place: String,
     names: Vec<String>,
-    /// The lines above the header.
     titles: Vec<String>,
     /// The row of units under the header, if there is one.
     units: Vec<String>,
@@ -109,6 +109,21 @@ impl Table {
         &self.head.names
     }
 
+    /// The lines above the header.
+    pub(super) fn titles(&self) -> &[String] {
+        &self.head.titles
+    }
+
+    /// What follows a column's name in brackets, or stands under it in a row of units.
+    pub(super) fn unit(&self, column: usize) -> &str {
+        let below = self.head.units.get(column).map(|unit| unit.trim_matches(['(', ')', '（', '）', '[', ']']));
+        below.filter(|unit| !unit.is_empty()).unwrap_or(split_unit(&self.names()[column]).1)
+    }
+
+    pub(super) fn set_date_order(&mut self, order: DateOrder) {
+        self.head.date_order = Some(order);
+    }
+
     /// The column with the earliest of these spellings. Case, spaces, `_`, `-`, `$` and a unit in brackets do not count.
     pub fn find(&self, spellings: &[&str]) -> Result<Option<usize>, BadInput> {
         let keys: Vec<String> = self.names().iter().map(|name| key(name)).collect();
@@ -136,6 +151,11 @@ impl Table {
     pub(super) fn lacks(&self, column: &str) -> BadInput {
         let names = shortened(&self.names().join(", "), 200);
         BadInput::new(self.place(), format!("there is no {column} column; the columns are: {names}"))
+    }
+
+    /// `line` or `row`: what [`Record::line`] counts.
+    pub fn line_word(&self) -> &'static str {
+        if matches!(self.rows, Rows::Text(_)) { "line" } else { "row" }
     }
 
     /// The next row with data. Blank rows, repeated headers, `#` comments and a footer are passed over.

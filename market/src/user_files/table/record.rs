@@ -36,13 +36,8 @@ impl<'a> Record<'a> {
         }
     }
 
-    /// `line` or `row`: what [`Record::line`] counts.
-    pub fn line_word(self) -> &'static str {
-        if matches!(self.table.rows, Rows::Text(_)) { "line" } else { "row" }
-    }
-
     pub fn error(self, cause: impl Display) -> BadInput {
-        BadInput::new(format_args!("{}, {} {}", self.table.place(), self.line_word(), self.line()), cause)
+        BadInput::new(format_args!("{}, {} {}", self.table.place(), self.table.line_word(), self.line()), cause)
     }
 
     pub fn error_in(self, column: usize, cause: impl Display) -> BadInput {

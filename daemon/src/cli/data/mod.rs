@@ -1,15 +1,27 @@
+mod import;
+mod postgres;
+
 use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::Result;
 use clap::Subcommand;
 use qlive_contracts::{Bar, Day, Money, Quote, Symbol};
-use qlive_market::{day_bars, minute_bars, read_snapshots, synthetic};
+use qlive_market::{day_bars, minute_bars, read_snapshots, synthetic, user_files::daily_bars};
 use qlive_policies::{Library, ids};
 
 use crate::output::{note, say};
 
 #[derive(Subcommand)]
 pub(super) enum Data {
+    /// Turn files or database tables of daily bars and other columns into a data folder
+    Import(import::Arguments),
+    /// Print an instrument's daily bars as CSV, in CNY and shares
+    Show {
+        /// A data folder
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+        instrument: Symbol,
+    },
     /// Write the synthetic market as a Qlib data folder
     Synthetic {
         /// The same seed gives the same bytes; the default is the demo's
@@ -32,6 +44,16 @@ pub(super) enum Data {
 impl Data {
     pub(super) fn run(self) -> Result<()> {
         match self {
+            Self::Import(arguments) => arguments.run(),
+            Self::Show { folder, instrument } => {
+                let bars = daily_bars(&folder, instrument)?;
+                say!("date,open,high,low,close,volume,amount");
+                for bar in bars {
+                    let cells = bar.values.map(|value| if value.is_nan() { String::new() } else { value.to_string() });
+                    say!("{},{}", bar.day, cells.join(","));
+                }
+                Ok(())
+            }
             Self::Synthetic { seed, out } => {
                 synthetic::generate(seed).write(&out)?;
                 say!("Wrote the synthetic market of seed {seed} to {}.", out.display());

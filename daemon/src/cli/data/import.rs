@@ -1,0 +1,92 @@
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::Args;
+use qlive_contracts::{BadInput, Symbol};
+use qlive_market::user_files::{
+    AmountUnit, DateOrder, FINDINGS_FILE, Finding, FindingKind, Import, Manifest, Options, Prices, Report, VolumeUnit,
+};
+
+use super::postgres;
+use crate::output::{say, warn};
+
+/// Findings of each kind that are printed.
+const SHOWN: usize = 10;
+
+#[derive(Args)]
+pub(in crate::cli) struct Arguments {
+    /// CSV, Parquet or TDX files, folders of them, a Qlib data folder, or a postgres:// address with --table
+    #[arg(value_name = "FILE", required = true)]
+    sources: Vec<PathBuf>,
+    /// A new folder, unless --update is given
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// Add to the folder if it exists; new values replace old ones. Safe while a daemon reads it
+    #[arg(long)]
+    update: bool,
+    /// The instrument of a file that does not name one
+    #[arg(long, value_name = "I")]
+    instrument: Option<Symbol>,
+    /// unadjusted, forward-adjusted (前复权) or backward-adjusted (后复权), where the files do not say
+    #[arg(long, value_name = "KIND")]
+    prices: Option<Prices>,
+    /// shares, or lots of 100, where the files do not show it
+    #[arg(long, value_name = "UNIT")]
+    volume_unit: Option<VolumeUnit>,
+    /// CNY for each unit of amount (1, 1000, 10000, 1000000 or 100000000), where the files do not show it
+    #[arg(long, value_name = "CNY")]
+    amount_unit: Option<AmountUnit>,
+    /// dmy, mdy or ymd, for dates such as 01/02/2024
+    #[arg(long, value_name = "ORDER")]
+    date_order: Option<DateOrder>,
+    /// A table or view of the database, as NAME or SCHEMA.NAME; may be repeated
+    #[arg(long = "table", value_name = "NAME")]
+    tables: Vec<String>,
+}
+
+impl Arguments {
+    pub(super) fn run(self) -> Result<()> {
+        let Self { sources, out, update, instrument, prices, volume_unit, amount_unit, date_order, tables } = self;
+        // Whatever may hold a password must not be taken for a path, which errors show.
+        let is_address = |source: &PathBuf| {
+            !source.exists() && ["://", "password=", "@"].iter().any(|mark| source.to_string_lossy().contains(mark))
+        };
+        let (addresses, paths): (Vec<_>, Vec<_>) = sources.into_iter().partition(is_address);
+        if addresses.len() != usize::from(!tables.is_empty()) {
+            let cause = "a database is read with one address, as postgres://user@host/database, and --table NAME";
+            return Err(BadInput::new("--table", cause).into());
+        }
+        let options = Options { instrument, prices, volume_unit, amount_unit, date_order, update };
+        let mut import = Import::new(&out, options)?;
+        import.add_paths(&paths)?;
+        for address in addresses {
+            for (place, copy) in postgres::copy_tables(&address.to_string_lossy(), &tables)? {
+                import.add_table(copy, &place)?;
+            }
+        }
+        print(import.finish()?, &out);
+        Ok(())
+    }
+}
+
+fn print(Report { manifest, warnings, findings }: Report, out: &Path) {
+    let Manifest { content_id, instruments, bars, first_day, last_day, fields, .. } = manifest;
+    let count = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    warn(warnings);
+    let (bars, instruments) = (count(bars, "bar"), count(instruments, "instrument"));
+    say!("{} has {bars} of {instruments}, from {first_day} to {last_day}.", out.display());
+    say!("Fields: ${}", Vec::from_iter(fields).join(" $"));
+    say!("Content id: {content_id}");
+    for kind in FindingKind::ALL {
+        let found: Vec<&Finding> = findings.iter().filter(|finding| finding.kind == kind).collect();
+        match found.len() {
+            0 => {}
+            all @ ..=SHOWN => say!("{}:", count(all, kind.word())),
+            all => say!("{}, all in {}. The largest:", count(all, kind.word()), out.join(FINDINGS_FILE).display()),
+        }
+        for Finding { symbol, first, last, detail, .. } in found.into_iter().take(SHOWN) {
+            let until = if first == last { String::new() } else { format!(" to {last}") };
+            say!("  {symbol} {first}{until}: {detail}");
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Derives Qlib's fields from an instrument's bars.
+
+use super::{
+    Prices,
+    instrument::is_index,
+    notes::Notes,
+    series::Series,
+    sheet::{ADJ_FACTOR, Columns, FACTOR, PRICE_COLUMNS},
+};
+
+/// One value for each of the series' days. Prices are multiplied by `factor`, and volume is divided by it.
+pub(super) fn derive(series: &Series, notes: &mut Notes) -> Columns {
+    let (given, rows) = (&series.columns, 0..series.days.len());
+    let is_ready = given.has(FACTOR);
+    let prices = if is_ready { Some(Prices::Backward) } else { kind_of_prices(series, notes) };
+    let is_adjusted = prices.is_some_and(|prices| prices != Prices::Unadjusted);
+    let factor = if is_ready { vec![1.0; rows.len()] } else { factors(series, is_adjusted) };
+
+    let mut fields = given.clone();
+    for (name, values) in &mut fields.0 {
+        if PRICE_COLUMNS.contains(&name.as_str()) {
+            values.iter_mut().zip(&factor).for_each(|(value, factor)| *value *= factor);
+        } else if name == "volume" {
+            values.iter_mut().zip(&factor).for_each(|(value, factor)| *value /= factor);
+        }
+    }
+    let [close, pre_close, change, volume, amount] =
+        ["close", "pre_close", "change", "volume", "amount"].map(|name| fields.get(name));
+    let change = rows.clone().map(|row| {
+        let previous = row.checked_sub(1).map_or(f64::NAN, |before| close.at(before));
+        let known = [close.at(row) / pre_close.at(row) - 1.0, change.at(row), close.at(row) / previous - 1.0];
+        known.into_iter().find(|change| !change.is_nan()).unwrap_or(f64::NAN)
+    });
+    let mut derived = vec![("change".to_owned(), change.collect())];
+    // An amount is at the exchange's prices, which adjusted prices with no factor do not lead back to.
+    if (is_ready || !is_adjusted) && !is_index(series.symbol) && !given.has("vwap") {
+        let vwap = rows.map(|row| amount.at(row) / volume.at(row));
+        derived.push(("vwap".to_owned(), vwap.map(|vwap| if vwap.is_normal() { vwap } else { f64::NAN }).collect()));
+    }
+    // With no factor, exchange rules refuse these prices, which may be many times the real ones.
+    if prices != Some(Prices::Backward) {
+        derived.push((FACTOR.to_owned(), factor));
+    }
+    fields.0.extend(derived);
+    fields.0.retain(|name, values| name != "vwap" || values.iter().any(|value| !value.is_nan()));
+    fields
+}
+
+/// What was stated, or else what the amounts show.
+fn kind_of_prices(series: &Series, notes: &mut Notes) -> Option<Prices> {
+    if is_index(series.symbol) {
+        return Some(Prices::Unadjusted);
+    }
+    let fits: Vec<bool> = (0..series.days.len()).filter_map(series.columns.amount_fits(1.0)).collect();
+    let misfits = fits.iter().filter(|&&fits| !fits).count();
+    let shown = fits.last().map(|&latest_fits| match latest_fits {
+        _ if misfits * 20 <= fits.len() => Prices::Unadjusted,
+        true => Prices::Forward,
+        false => Prices::Backward,
+    });
+    let has_factors = series.columns.has(ADJ_FACTOR);
+    let has_ex_dates = has_factors || series.columns.has("pre_close") || series.columns.has("change");
+    let prices = series.prices.or(shown);
+    let mut note = |warning: &str| notes.add(series.symbol, warning);
+    match (series.prices, shown) {
+        (None, None) if !has_factors => note(
+            "nothing says whether the prices are adjusted, so they are taken for the exchange's; --prices settles it",
+        ),
+        (None, Some(Prices::Unadjusted)) if !has_factors => note(
+            "nothing says whether the prices are adjusted; amount / volume shows that they are not (--prices settles it)",
+        ),
+        (None, Some(Prices::Forward | Prices::Backward)) => note(
+            "nothing says whether the prices are adjusted; amount / volume shows that they are (--prices settles it)",
+        ),
+        (Some(Prices::Unadjusted), Some(Prices::Forward | Prices::Backward)) => {
+            note("the prices are said to be unadjusted, but amount / volume often lies outside the day's range");
+        }
+        _ => {}
+    }
+    match prices {
+        Some(Prices::Unadjusted) if !has_ex_dates => {
+            note("with no pre_close or adj_factor column, $factor is 1 and each dividend or split looks like a loss")
+        }
+        Some(Prices::Forward) => note(
+            "forward-adjusted prices are kept as given, with no $vwap. Before the latest dividend they are not the \
+             exchange's, so trade on an import of unadjusted prices",
+        ),
+        Some(Prices::Backward) => note(
+            "adjusted prices are kept as given, with no $factor or $vwap. They serve research rules only; to trade, \
+             import unadjusted prices",
+        ),
+        _ => {}
+    }
+    prices
+}
+
+/// `adj_factor` where there is one. Elsewhere the factor steps when the reference price is not the previous close,
+/// starting from 1, so that later days never change earlier ones.
+fn factors(series: &Series, is_adjusted: bool) -> Vec<f64> {
+    let [close, pre_close, change, given] =
+        ["close", "pre_close", "change", ADJ_FACTOR].map(|name| series.columns.get(name));
+    let step = |row: usize| {
+        let previous = close.at(row - 1);
+        // A change is rounded to a hundredth of a percent, and an adjusted price to a cent.
+        let (reference, rounding) = match pre_close.at(row) {
+            exact if !exact.is_nan() => (exact, previous * 1e-6),
+            _ => (close.at(row) / (1.0 + change.at(row)), previous * 1.1e-4),
+        };
+        let rounding = rounding + if is_adjusted { 0.011 } else { 0.0004 };
+        let is_ex_date = reference.is_normal() && (reference - previous).abs() > rounding && !is_index(series.symbol);
+        if is_ex_date { previous / reference } else { 1.0 }
+    };
+    let given = |row: usize| Some(given.at(row)).filter(|factor| !factor.is_nan() && !is_adjusted);
+    let mut factors = vec![1.0; series.days.len()];
+    let anchor = (0..factors.len()).find(|&row| given(row).is_some()).unwrap_or(0);
+    for row in anchor..factors.len() {
+        factors[row] = given(row).unwrap_or_else(|| if row == 0 { 1.0 } else { factors[row - 1] * step(row) });
+    }
+    for row in (0..anchor).rev() {
+        factors[row] = factors[row + 1] / step(row + 1);
+    }
+    factors
+}

@@ -1,0 +1,96 @@
+//! Finds which instrument a file or a row is about.
+
+use std::path::Path;
+
+use qlive_contracts::{BadInput, Exchange, Symbol};
+
+use super::notes::Notes;
+
+pub(super) fn is_index(symbol: Symbol) -> bool {
+    matches!(
+        (symbol.exchange(), symbol.code() / 1000),
+        (Exchange::Shanghai, 0 | 880 | 881 | 930..=932 | 999) | (Exchange::Shenzhen, 399) | (Exchange::Beijing, 899)
+    )
+}
+
+/// What can name an instrument besides a file's content.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Naming<'a> {
+    pub(super) flag: Option<Symbol>,
+    pub(super) path: Option<&'a Path>,
+    /// Of several files, only those that have no instrument in their names take the flag's.
+    pub(super) is_only_source: bool,
+}
+
+impl Naming<'_> {
+    /// The instrument of a file with no column for it. TDX starts its title with the code.
+    pub(super) fn of_file(self, titles: &[String], place: &str, notes: &mut Notes) -> Result<Symbol, BadInput> {
+        let title = titles.iter().map(|title| title.trim_matches(['"', ' '])).find(|title| title.contains("日线"));
+        if let Some((title, code)) = title.and_then(|title| Some((title, six_digits(title).next()?.1))) {
+            let is_shanghai_index =
+                code < 1000 && (title.contains('指') || title.contains("上证") || title.contains("沪深"));
+            let index = is_shanghai_index.then(|| Symbol::new(Exchange::Shanghai, code));
+            if let Some(symbol) = self.with_code(code).or(index).or_else(|| by_range(code, place, notes)) {
+                return Ok(symbol);
+            }
+        }
+        let bare = |notes: &mut Notes| {
+            let name = self.file_name();
+            let [(_, code)] = six_digits(&name).collect::<Vec<_>>()[..] else { return None };
+            by_range(code, place, notes)
+        };
+        let stated = self.flag.filter(|_| self.is_only_source).or(self.in_file_name()).or(self.flag);
+        stated.or_else(|| bare(notes)).ok_or_else(|| {
+            let cause = "does not say which instrument it holds; pass --instrument, as in --instrument SH600000, or \
+                         put that in the file's name";
+            BadInput::new(place, cause)
+        })
+    }
+
+    /// A code with no exchange, perhaps without the leading zeros that a spreadsheet drops.
+    pub(super) fn of_code(self, text: &str, place: &str, notes: &mut Notes) -> Option<Symbol> {
+        let code = text.strip_suffix(".0").unwrap_or(text).parse().ok().filter(|code| (1..1_000_000).contains(code))?;
+        self.with_code(code).or_else(|| by_range(code, place, notes))
+    }
+
+    fn with_code(self, code: u32) -> Option<Symbol> {
+        [self.flag, self.in_file_name()].into_iter().flatten().find(|symbol| symbol.code() == code)
+    }
+
+    fn file_name(self) -> String {
+        self.path.and_then(Path::file_name).unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    fn in_file_name(self) -> Option<Symbol> {
+        let name = self.file_name();
+        let is_mark = |c: char| ".#_- ".contains(c);
+        six_digits(&name).find_map(|(start, code)| {
+            let is_break = |c: char| !c.is_ascii_alphabetic();
+            let before = name[..start].trim_end_matches(is_mark).rsplit(is_break).next()?;
+            let after = name[start + 6..].trim_start_matches(is_mark).split(is_break).next()?;
+            [before, after].iter().find_map(|exchange| format!("{exchange}{code:06}").parse().ok())
+        })
+    }
+}
+
+/// Each run of exactly six digits, with its position.
+fn six_digits(text: &str) -> impl Iterator<Item = (usize, u32)> {
+    let runs = text.split(|c: char| !c.is_ascii_digit()).filter(|run| run.len() == 6);
+    runs.filter_map(|run| Some((run.as_ptr().addr() - text.as_ptr().addr(), run.parse().ok()?)))
+}
+
+/// The exchanges give stocks and funds ranges of codes that do not meet.
+fn by_range(code: u32, place: &str, notes: &mut Notes) -> Option<Symbol> {
+    let exchange = match code / 1000 {
+        0..=4 | 159..=169 | 300..=309 | 399 => Exchange::Shenzhen,
+        500..=589 | 600..=609 | 688 | 689 => Exchange::Shanghai,
+        430 | 830..=839 | 870..=873 | 920 => Exchange::Beijing,
+        _ => return None,
+    };
+    if code < 1000 {
+        let warning = "a code 000xxx with no exchange was taken for a Shenzhen stock; for a Shanghai index, pass \
+                       --instrument, as in --instrument SH000300";
+        notes.add(place, warning);
+    }
+    Some(Symbol::new(exchange, code))
+}

@@ -1,0 +1,41 @@
+//! Reads a data folder as a source of rows.
+
+use std::{collections::BTreeSet, fs};
+
+use qlive_contracts::{BadInput, Symbol, bundle::Universe};
+
+use super::{
+    Prices,
+    layout::field_name,
+    sheet::{FACTOR, Sheet},
+};
+use crate::Provider;
+
+/// Every field that some instrument has a file for.
+pub(super) fn field_names(provider: &Provider) -> BTreeSet<String> {
+    let entries = |folder| fs::read_dir(folder).into_iter().flatten().flatten();
+    let files = entries(provider.root().join("features")).flat_map(|instrument| entries(instrument.path()));
+    let names = files.filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".day.bin")?.to_owned()));
+    names.filter(|name| *name == field_name(name) && !name.is_empty()).collect()
+}
+
+pub(super) fn symbols(provider: &Provider) -> Result<Vec<Symbol>, BadInput> {
+    Ok(provider.load(&Universe::Market("all".to_owned()), &[], provider.days().len())?.symbols().to_vec())
+}
+
+/// The days on which these instruments have a close.
+pub(super) fn read(provider: &Provider, symbols: &[Symbol], fields: &[&str]) -> Result<Sheet, BadInput> {
+    let history = provider.load(&Universe::Instruments(symbols.to_vec()), fields, 0)?;
+    let rows: Vec<_> = (0..history.days().len()).map(|number| history.row(number)).collect();
+    let cells = (0..history.symbols().len()).flat_map(|index| rows.iter().map(move |&row| (row, index)));
+    let cells: Vec<_> = cells.filter(|&(row, index)| !row.value("close", index).is_nan()).collect();
+    let mut sheet = Sheet { place: provider.root().display().to_string(), ..Sheet::default() };
+    sheet.keys = cells.iter().map(|&(row, index)| (history.symbols()[index], row.day())).collect();
+    for &field in fields {
+        let values = cells.iter().map(|&(row, index)| row.value(field, index).into());
+        sheet.columns.0.insert(field.to_owned(), values.collect());
+    }
+    sheet.columns.drop_empty();
+    sheet.prices = sheet.columns.has(FACTOR).then_some(Prices::Backward);
+    Ok(sheet)
+}

@@ -1,0 +1,152 @@
+//! One instrument's bars, merged from every source that has some.
+
+use std::collections::BTreeMap;
+
+use qlive_contracts::{BadInput, Day, Symbol};
+
+use super::{
+    Prices,
+    notes::Notes,
+    sheet::{Columns, FACTOR, Sheet},
+};
+
+/// Days with trading only, oldest first, with the sources' own values in CNY and shares.
+#[derive(Debug, Clone)]
+pub(super) struct Series {
+    pub(super) symbol: Symbol,
+    /// What a source or the user stated.
+    pub(super) prices: Option<Prices>,
+    pub(super) days: Vec<Day>,
+    pub(super) columns: Columns,
+}
+
+/// A row of a sheet. Sorts by day.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Origin {
+    pub(super) day: Day,
+    pub(super) sheet: u32,
+    pub(super) row: u32,
+}
+
+impl Series {
+    /// Equal values merge, and different ones are refused. They replace those of `stored`.
+    pub(super) fn merge(
+        symbol: Symbol,
+        stored: Option<&Self>,
+        mut origins: Vec<Origin>,
+        sheets: &[Sheet],
+        notes: &mut Notes,
+    ) -> Result<Self, BadInput> {
+        origins.sort_unstable();
+        let source = |origin: &Origin| (&sheets[origin.sheet as usize], origin.row as usize);
+        let is_bar = |origin: &&Origin| {
+            let (sheet, row) = source(origin);
+            !sheet.columns.get("close").at(row).is_nan()
+        };
+        let mut new_days: Vec<Day> = origins.iter().filter(is_bar).map(|origin| origin.day).collect();
+        new_days.dedup();
+        let mut days = [stored.map_or(&[][..], |stored| &stored.days), &new_days].concat();
+        days.sort();
+        days.dedup();
+
+        let mut columns: BTreeMap<String, Vec<f64>> = BTreeMap::new();
+        let blank = vec![f64::NAN; days.len()];
+        for origin in &origins {
+            let (sheet, row) = source(origin);
+            let Ok(position) = days.binary_search(&origin.day) else {
+                if !sheet.has_bars() {
+                    notes.add(sheet.place_of(row), "no bar has this row's day and instrument, so it was left out");
+                }
+                continue;
+            };
+            for (name, values) in sheet.columns.0.iter().filter(|(_, values)| !values[row].is_nan()) {
+                let merged = match columns.get_mut(name) {
+                    Some(merged) => merged,
+                    None => columns.entry(name.clone()).or_insert_with(|| blank.clone()),
+                };
+                if !merged[position].is_nan() && merged[position] != values[row] {
+                    return Err(conflict(symbol, name, origin, &origins, sheets));
+                }
+                // Adding 0 turns -0 into 0, which a spreadsheet does too.
+                merged[position] = values[row] + 0.0;
+            }
+        }
+        let prices = agreed_prices(symbol, stored, origins.iter().map(|origin| source(origin).0))?;
+        let mut series = Self { symbol, prices, days, columns: Columns(columns) };
+        if let Some(stored) = stored {
+            series.fill_from(stored, &new_days, notes)?;
+        }
+        let factor = series.columns.get(FACTOR);
+        match (0..series.days.len()).find(|&row| series.columns.has(FACTOR) && factor.at(row).is_nan()) {
+            Some(row) => {
+                let cause = "has no factor, though other days have prices multiplied by one; give all days one way";
+                Err(BadInput::new(format_args!("{symbol} on {}", series.days[row]), cause))
+            }
+            None => Ok(series),
+        }
+    }
+
+    fn fill_from(&mut self, stored: &Self, new_days: &[Day], notes: &mut Notes) -> Result<(), BadInput> {
+        let positions: Vec<usize> =
+            stored.days.iter().map(|day| self.days.partition_point(|known| known < day)).collect();
+        // Each dividend changes every earlier forward-adjusted price, so two exports must be seen to agree.
+        let is_spliced = self.prices == Some(Prices::Forward)
+            && !new_days.is_empty()
+            && stored.days.iter().any(|day| new_days.binary_search(day).is_err());
+        let refuse = |day: Day, cause: &str| {
+            let cause =
+                format!("{cause}, and forward-adjusted prices change with each dividend; export the whole history");
+            Err(BadInput::new(format_args!("{} on {day}", self.symbol), cause))
+        };
+        if is_spliced && stored.days.len() + new_days.len() == self.days.len() && !self.columns.has("pre_close") {
+            return refuse(new_days[0], "the new bars share no day with those in the folder");
+        }
+        for (name, values) in &stored.columns.0 {
+            let merged = self.columns.0.entry(name.clone()).or_insert_with(|| vec![f64::NAN; self.days.len()]);
+            for (&position, &old) in positions.iter().zip(values).filter(|(_, old)| !old.is_nan()) {
+                let (new, day) = (merged[position], self.days[position]);
+                if new.is_nan() {
+                    merged[position] = old;
+                } else if new != old && is_spliced && name == "close" {
+                    return refuse(day, &format!("the close was {old} and is now {new}"));
+                } else if new != old {
+                    let place = format_args!("{} on {day} ({old} is now {new})", self.symbol);
+                    notes.add(place, format_args!("{name} was revised"));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn agreed_prices<'a>(
+    symbol: Symbol,
+    stored: Option<&Series>,
+    sheets: impl Iterator<Item = &'a Sheet>,
+) -> Result<Option<Prices>, BadInput> {
+    let in_folder = stored.and_then(|stored| Some((stored.prices?, "the folder")));
+    let mut stated = in_folder.into_iter().chain(sheets.filter_map(|sheet| Some((sheet.prices?, &sheet.place[..]))));
+    let Some((prices, first)) = stated.next() else { return Ok(None) };
+    match stated.find(|&(other, _)| other != prices) {
+        Some((other, place)) => Err(BadInput::new(
+            place,
+            format!("its prices of {symbol} are {other}, but those in {first} are {prices}; export them all one way"),
+        )),
+        None => Ok(Some(prices)),
+    }
+}
+
+fn conflict(symbol: Symbol, name: &str, origin: &Origin, origins: &[Origin], sheets: &[Sheet]) -> BadInput {
+    let cell = |origin: &Origin| {
+        let (sheet, row) = (&sheets[origin.sheet as usize], origin.row as usize);
+        (sheet.place_of(row), sheet.columns.get(name).at(row))
+    };
+    let (place, value) = cell(origin);
+    let same_day = origins.iter().filter(|other| other.day == origin.day);
+    let (other_place, other) = same_day.map(cell).find(|(_, value)| !value.is_nan()).unwrap_or_default();
+    let cause = format!(
+        "{name} of {symbol} on {} is {value}, but {other} in {other_place}; keep one row for each day and instrument",
+        origin.day
+    );
+    BadInput::new(place, cause)
+}
