@@ -1,0 +1,28 @@
+"""Command-line values that both commands take."""
+
+import argparse
+import math
+from pathlib import Path
+
+
+def path(text: str) -> Path:
+    if not text:
+        raise argparse.ArgumentTypeError("the path is empty")
+    return Path(text).expanduser().resolve()
+
+
+def folder(text: str) -> Path:
+    if not path(text).is_dir():
+        raise argparse.ArgumentTypeError(f"{text} is not a folder")
+    return path(text)
+
+
+def seconds(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise argparse.ArgumentTypeError("expected a number of seconds above 0")
+    return float(text)
+
+
+def add_timeout(parser: argparse.ArgumentParser) -> None:
+    text = "the deadline of each program that is run (default: %(default)s)"
+    parser.add_argument("--timeout", type=seconds, default=1800, metavar="SECONDS", help=text)

@@ -1,0 +1,81 @@
+"""How a command ends: the kinds of failure and their exit codes."""
+
+import io
+import os
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+EXTRAS = {"tables": "factors", "lightgbm": "lightgbm", "onnx": "onnx", "onnxruntime": "onnx"}
+
+
+class Failure(Exception):
+    """Something that the input is not to blame for went wrong."""
+
+    exit_code = 3
+
+    def __init__(self, place: object, cause: str) -> None:
+        super().__init__(f"{place}: {cause}")
+
+
+class CheckFailed(Failure):
+    exit_code = 1
+
+
+class BadInput(Failure):
+    exit_code = 2
+
+
+def missing_module(error: ModuleNotFoundError) -> Failure:
+    name = (error.name or "").split(".")[0]
+    cure = f"`pip install {name}`, or qlive's `{EXTRAS[name]}` extra" if name in EXTRAS else "the research environment"
+    return Failure(sys.executable, f"{error}; this needs {cure}")
+
+
+@contextmanager
+def blaming(place: object, what: str) -> Iterator[None]:
+    """Libraries and research code raise anything at all on bad input, so the place is added here."""
+    try:
+        yield
+    except (Failure, MemoryError):
+        raise
+    except ModuleNotFoundError as error:
+        raise missing_module(error) from error
+    except Exception as error:
+        raise BadInput(place, f"{what} ({type(error).__name__}: {error})") from error
+
+
+def say(message: str) -> None:
+    print(message, flush=True)
+
+
+def warn(message: str) -> None:
+    print(f"warning: {message}", file=sys.stderr, flush=True)
+
+
+def report(failure: Failure) -> int:
+    if os.environ.get("QLIVE_TRACEBACK"):
+        traceback.print_exception(failure)
+    print(f"error: {failure}", file=sys.stderr, flush=True)
+    return failure.exit_code
+
+
+def exit_code(command: Callable[[], int]) -> int:
+    # A scheduler's log on Windows may be in a code page that lacks some of a path's characters.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        return command()
+    except Failure as failure:
+        return report(failure)
+    except ModuleNotFoundError as error:
+        return report(missing_module(error))
+    except OSError as error:
+        return report(Failure(error.filename or "system", error.strerror or str(error)))
+    except KeyboardInterrupt:
+        return report(Failure("interrupted", "nothing was left half written"))
+    except Exception:
+        # Python's own exit code, 1, would read as a failed check.
+        traceback.print_exc()
+        return Failure.exit_code

@@ -1,0 +1,88 @@
+"""Learns from a Qlib data loader, of any class, where each feature comes from."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from qlib.data import D
+from qlib.data.dataset import loader as qlib_loaders
+from qlib.utils import init_instance_by_config
+
+from .._errors import BadInput, CheckFailed
+from .._frames import difference
+from . import workflow
+from .research import GENERATED_FILE, SCORE_TABLE_CURE, Column
+
+
+def parts(holder: Any, seen: set[int] | None = None) -> Iterator[Any]:
+    """Qlib's own loaders inside a loader, in their order."""
+    seen = set() if seen is None else seen
+    if id(holder) in seen or isinstance(holder, pd.DataFrame | pd.Series | type):
+        return
+    seen.add(id(holder))
+    if isinstance(holder, qlib_loaders.QlibDataLoader | qlib_loaders.StaticDataLoader):
+        yield holder
+        return
+    members = holder if isinstance(holder, list | tuple | dict) else getattr(holder, "__dict__", ())
+    for member in members.values() if isinstance(members, dict) else members:
+        yield from parts(member, seen)
+
+
+def usable(handler: Any, handler_config: Any) -> Any:
+    """A pickled `StaticDataLoader` has forgotten its file, so a loader that holds one is made again."""
+    static = [part for part in parts(handler.data_loader) if isinstance(part, qlib_loaders.StaticDataLoader)]
+    if all(hasattr(part, "_config") for part in static):
+        return handler.data_loader
+    if config := workflow.settings_of(handler_config).get("data_loader"):
+        return init_instance_by_config(config, qlib_loaders, accept_types=qlib_loaders.DataLoader)
+    return init_instance_by_config(handler_config, try_kwargs={"init_data": False}).data_loader
+
+
+def sources(loader: Any, names: list[str], place: object) -> dict[str, str | Column]:
+    found: dict[str, str | Column] = {}
+    # As in `NestedDataLoader`, the later of two loaders supplies a name that both have.
+    for part in parts(loader):
+        if isinstance(part, qlib_loaders.StaticDataLoader):
+            found |= dict.fromkeys(_static_names(part), Column(generated=_is_generated(part)))
+        elif part.filter_pipe or part.inst_processors or part.freq != "day":
+            cause = "the loader has filter_pipe, inst_processors or bars that are not daily, which qlive cannot repeat"
+            raise BadInput(place, f"{cause}; {SCORE_TABLE_CURE}")
+        else:
+            expressions, labels = part.fields.get("feature", ((), ())) if part.is_group else part.fields
+            found |= dict(zip(map(str, labels), expressions, strict=True))
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise BadInput(place, f"two features are named {repeated[0]}; rename one and run the workflow again")
+    return {name: found.get(name, Column(generated=False)) for name in names}
+
+
+def missing_together(loader: Any, names: list[str]) -> list[str]:
+    """Where RD-Agent dropped each row with any factor missing, its file has no missing value, even in a warm-up."""
+    for part in parts(loader):
+        if isinstance(part, qlib_loaders.StaticDataLoader) and _is_generated(part):
+            together = [name for name in names if name in _static_names(part)]
+            if len(together) > 1 and part._data.notna().to_numpy().all():
+                return together
+    return []
+
+
+def require_expressions_hold(expressions: dict[str, str], raw: pd.DataFrame, start: Any, end: Any) -> None:
+    """A loader of the user's own may change what its expressions computed."""
+    stocks = raw.index.unique("instrument").sort_values()
+    sample = list(stocks[np.linspace(0, len(stocks) - 1, 3).astype(int)].unique())
+    distinct = list(dict.fromkeys(expressions.values()))
+    computed = D.features(sample, distinct, start, end).set_axis(distinct, axis=1).swaplevel()
+    rows = raw.index.intersection(computed.index)
+    computed, loaded = computed.loc[rows], raw.loc[rows]
+    for name, expression in expressions.items():
+        if found := difference(loaded[name], computed[expression], 0.0):
+            values = found.describe("the run's loader gives", f"{expression} gives")
+            raise CheckFailed(f"feature {name}", f"{values}; {SCORE_TABLE_CURE}")
+
+
+def _static_names(part: Any) -> list[str]:
+    return [] if part._data is None else [str(name) for name in part._data.columns.get_level_values(-1)]
+
+
+def _is_generated(part: Any) -> bool:
+    return not isinstance(part._config, pd.DataFrame) and GENERATED_FILE in str(part._config)

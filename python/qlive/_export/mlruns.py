@@ -1,0 +1,91 @@
+"""Finds runs in MLflow's file store or SQLite store, without MLflow."""
+
+import sqlite3
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from urllib.parse import urlparse
+from urllib.request import url2pathname
+
+from .._errors import BadInput, blaming
+from .._files import read_yaml
+
+DATABASE = "mlflow.db"
+FILE_STORE_FINISHED = 3
+# From the run's own folder up to the folder that holds the store.
+PATTERNS = ("artifacts", "*/artifacts", "*/*/artifacts", "mlruns/*/*/artifacts")
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    artifacts: Path
+    finished: bool = True
+    experiment: str = ""
+    started_ms: int = 0
+
+    def __str__(self) -> str:
+        started = f"{datetime.fromtimestamp(self.started_ms / 1000):%Y-%m-%d %H:%M:%S}" if self.started_ms else ""
+        return f"  {self.id}  {started}  {self.experiment}{'' if self.finished else '  (unfinished or deleted)'}"
+
+    @property
+    def workspace(self) -> Path | None:
+        """Where `qrun` was started, as it makes its store there."""
+        parents = self.artifacts.parents
+        return parents[3] if self.artifacts.name == "artifacts" and len(parents) > 3 else None
+
+
+def find(source: Path) -> list[Run]:
+    """The runs that have predictions, oldest first."""
+    if source.is_file():
+        return _in_database(source) if source.suffix in (".db", ".sqlite") else []
+    folders = [source] if (source / "pred.pkl").is_file() else [p for pattern in PATTERNS for p in source.glob(pattern)]
+    runs = {
+        folder.parent.name: _in_file_store(folder)
+        for folder in folders
+        if (folder / "pred.pkl").is_file() and ".trash" not in folder.relative_to(source).parts
+    }
+    for database in (folder / DATABASE for folder in (source, *source.parents[:2])):
+        if database.is_file():
+            recorded = _in_database(database)
+            runs |= {run.id: run for run in recorded if run.id in runs or database.parent == source}
+    return sorted(runs.values(), key=lambda run: (run.started_ms, run.id))
+
+
+def choose(source: Path, runs: list[Run], wanted: str | None) -> Run:
+    named = [run for run in runs if source in (run.artifacts, run.artifacts.parent)]
+    chosen = [run for run in runs if run.id.startswith(wanted)] if wanted else named or [r for r in runs if r.finished]
+    if len(chosen) == 1:
+        return chosen[0]
+    cause = f"{len(chosen)} runs have an id that starts with {wanted!r}" if wanted else f"{len(chosen)} runs finished"
+    raise BadInput(source, "\n".join([f"{cause}; choose one of these with --run ID", *map(str, runs)]))
+
+
+def _in_file_store(artifacts: Path) -> Run:
+    folder = artifacts.parent
+    if not (folder / "meta.yaml").is_file():
+        return Run(folder.name, artifacts)
+    meta, experiment = read_yaml(folder / "meta.yaml"), folder.parent / "meta.yaml"
+    finished = meta.get("status") == FILE_STORE_FINISHED and meta.get("lifecycle_stage") != "deleted"
+    name = read_yaml(experiment).get("name", "") if experiment.is_file() else ""
+    return Run(folder.name, artifacts, finished, str(name), int(meta.get("start_time") or 0))
+
+
+def _in_database(path: Path) -> list[Run]:
+    query = """select run_uuid, artifact_uri, status = 'FINISHED' and runs.lifecycle_stage = 'active', experiments.name,
+               start_time from runs join experiments using (experiment_id) order by start_time"""
+    with (
+        blaming(path, "it is not an MLflow database"),
+        closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database,
+    ):
+        rows = database.execute(query).fetchall()
+    runs = []
+    for run_id, uri, finished, experiment, started_ms in rows:
+        recorded = Path(url2pathname(urlparse(uri).path) if uri.startswith("file:") else uri)
+        # A store that was copied or moved still records its old place.
+        for folder in (path.parent.joinpath(*recorded.parts[-4:]), path.parent / recorded):
+            if (folder / "pred.pkl").is_file():
+                runs.append(Run(run_id, folder, bool(finished), experiment, started_ms or 0))
+                break
+    return runs

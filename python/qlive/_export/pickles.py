@@ -1,0 +1,77 @@
+"""Three ways to read a pickle, from the most to the least careful."""
+
+import io
+import pickle
+import pickletools
+from pathlib import Path
+from typing import Any
+
+from .._errors import BadInput, blaming
+from .._files import read_bytes
+
+_PLAIN_TYPES = {
+    ("datetime", "date"),
+    ("datetime", "datetime"),
+    ("collections", "OrderedDict"),
+    ("builtins", "slice"),
+    ("pathlib", "PosixPath"),
+    ("pathlib", "WindowsPath"),
+    ("pathlib._local", "PosixPath"),
+    ("pathlib._local", "WindowsPath"),
+}
+
+
+def lightgbm_text(path: Path) -> str:
+    """Cuts the text model out of a pickled booster, running nothing."""
+    with blaming(path, "it is not a whole pickle"):
+        texts = [value for _, value, _ in pickletools.genops(read_bytes(path)) if isinstance(value, str)]
+    models = [text for text in texts if text.startswith("tree\nversion=")]
+    if len(models) != 1:
+        raise BadInput(path, f"it holds {len(models)} LightGBM models, not one; any other needs the run's mlruns")
+    return models[0]
+
+
+class _Ignored(dict[Any, Any]):
+    """Stands for any object, and swallows whatever a pickle does to it."""
+
+    def __init__(self, *_: object, **__: object) -> None:
+        super().__init__()
+
+    def __call__(self, *_: object) -> "_Ignored":
+        return self
+
+    def __setitem__(self, key: object, value: object) -> None:
+        pass
+
+    def __setstate__(self, _: object) -> None:
+        pass
+
+    append = extend = add = __setstate__
+    __hash__ = object.__hash__  # type: ignore[assignment]
+
+
+class _SettingsReader(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        return super().find_class(module, name) if (module, name) in _PLAIN_TYPES else _Ignored
+
+
+def settings(path: Path) -> Any:
+    """Only the plain values. `qrun` saves the model inside its settings, which say where the model's code is."""
+    with blaming(path, "it is damaged"):
+        return _SettingsReader(io.BytesIO(read_bytes(path))).load()
+
+
+class _ObjectReader(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) == ("torch.storage", "_load_from_bytes"):
+            import torch
+
+            # A model that was trained on a GPU must load without one.
+            return lambda content: torch.load(io.BytesIO(content), map_location="cpu", weights_only=False)
+        return super().find_class(module, name)
+
+
+def load(path: Path) -> Any:
+    """Imports and runs what the pickle names, as Qlib does."""
+    with blaming(path, "it cannot be loaded; export in the environment that ran the research"):
+        return _ObjectReader(io.BytesIO(read_bytes(path))).load()

@@ -1,0 +1,64 @@
+"""Scores features with nothing but an export folder's model files."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._files import read_json, read_text
+from .._frames import days_of
+
+# Trees give the same bits. The others add in float32, in an order that differs between libraries.
+NETWORK_TOLERANCE = 1e-5
+NETWORK_FLOOR = 1e-6
+BATCH_ROWS = 4096
+
+
+def tolerance(folder: Path) -> tuple[float, float]:
+    """Relative, then absolute."""
+    return (1e-12, 0.0) if (folder / "model.txt").exists() else (NETWORK_TOLERANCE, NETWORK_FLOOR)
+
+
+def score(folder: Path, inputs: pd.DataFrame, first_day: pd.Timestamp) -> pd.Series:
+    """Rows before `first_day` only lead into sequences."""
+    scored = inputs[days_of(inputs) >= first_day]
+    if (folder / "model.txt").exists():
+        import lightgbm
+
+        booster = lightgbm.Booster(model_str=read_text(folder / "model.txt"))
+        return pd.Series(booster.predict(scored.to_numpy()), scored.index)
+    model = read_json(folder / "model.json")
+    if model["kind"] == "linear":
+        weights = [model["coefficients"][name] for name in scored.columns]
+        return pd.Series(scored.to_numpy(np.float64) @ weights + model["intercept"], scored.index)
+    run = onnx_scorer((folder / "model.onnx").read_bytes())
+    if "steps" in model:
+        batches = _sequences(inputs, first_day, model["steps"], model["fill"])
+    else:
+        batches = (scored.iloc[first : first + BATCH_ROWS].to_numpy() for first in range(0, len(scored), BATCH_ROWS))
+    return pd.Series(np.concatenate([run(batch) for batch in batches]), scored.index)
+
+
+def onnx_scorer(model: bytes) -> Callable[[Any], Any]:
+    import onnxruntime
+
+    onnxruntime.set_default_logger_severity(4)
+    session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
+    return lambda rows: session.run(None, {"features": np.ascontiguousarray(rows, np.float32)})[0]
+
+
+def _sequences(inputs: pd.DataFrame, first_day: pd.Timestamp, steps: int, fill: str) -> Iterator[Any]:
+    """A fill repeats a neighbouring row where a stock has none. It leaves a row's own NaN alone."""
+    day, _ = pd.factorize(days_of(inputs), sort=True)
+    stock, _ = pd.factorize(inputs.index.get_level_values("instrument"))
+    row_at = np.full((steps - 1 + day.max() + 1, stock.max() + 1), np.nan)
+    row_at[day + steps - 1, stock] = np.arange(len(inputs))
+    values = np.vstack([inputs.to_numpy(np.float32), np.full((1, inputs.shape[1]), np.nan, np.float32)])
+    scored = np.flatnonzero(days_of(inputs) >= first_day)
+    for first in range(0, len(scored), BATCH_ROWS):
+        batch = scored[first : first + BATCH_ROWS]
+        rows = pd.DataFrame(row_at[day[batch] + np.arange(steps)[:, None], stock[batch]])
+        rows = rows if fill == "none" else rows.ffill() if fill == "ffill" else rows.ffill().bfill()
+        yield values[rows.fillna(len(inputs)).to_numpy(np.int64).T]

@@ -1,0 +1,1 @@
+"""Runs and checks generated factor code, for the export and for each evening."""

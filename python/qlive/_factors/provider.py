@@ -1,0 +1,50 @@
+"""Reads a Qlib data folder without Qlib."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from .._errors import BadInput, blaming
+from .._files import read_text
+from .._frames import LEVELS
+
+SUFFIX = ".day.bin"
+
+
+def calendar(folder: Path) -> pd.DatetimeIndex:
+    path = folder / "calendars" / "day.txt"
+    if not path.is_file():
+        raise BadInput(folder, "not a Qlib data folder, as it has no calendars/day.txt; check --data")
+    with blaming(path, "expected one date a line"):
+        return pd.DatetimeIndex([line for line in read_text(path).splitlines() if line.strip()], dtype="datetime64[ns]")
+
+
+def fields(folder: Path) -> list[str]:
+    return sorted({path.name.removesuffix(SUFFIX) for path in folder.glob(f"features/*/*{SUFFIX}")})
+
+
+def read(folder: Path, names: list[str]) -> pd.DataFrame:
+    """As `D.features(D.instruments(), ...)` gives it: float32, with a row of NaN for a suspended day."""
+    days, listing = calendar(folder), folder / "instruments" / "all.txt"
+    listed: dict[str, np.ndarray] = {}
+    for number, line in enumerate(read_text(listing).splitlines(), 1):
+        if line.strip():
+            with blaming(f"{listing}, line {number}", "expected an instrument, a first day and a last day"):
+                instrument, first, last = (cell.strip() for cell in line.split("\t"))
+                listed[instrument] = listed.get(instrument, False) | ((days >= first) & (days <= last))
+    frames = {}
+    for instrument, rows in listed.items():
+        values: np.ndarray = np.full((len(days), len(names)), np.nan, np.float32)
+        stored: np.ndarray = np.zeros(len(days), bool)
+        for column, name in enumerate(names):
+            path = folder / "features" / instrument.lower() / (name + SUFFIX)
+            if path.is_file() and (content := np.fromfile(path, "<f4")).size:
+                if not 0 <= content[0] <= len(days) - (content.size - 1):
+                    raise BadInput(path, "it does not fit the calendar; finish or repeat the data update")
+                span = slice(int(content[0]), int(content[0]) + content.size - 1)
+                values[span, column], stored[span] = content[1:], True
+        frames[instrument] = pd.DataFrame(values, days, names)[rows & stored]
+    if not frames:
+        raise BadInput(listing, "it lists no instrument")
+    return pd.concat(frames, names=LEVELS[::-1]).swaplevel().sort_index()

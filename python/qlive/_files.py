@@ -1,0 +1,93 @@
+"""Reads users' documents, and writes files and folders whole or not at all."""
+
+import codecs
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ._errors import BadInput, blaming
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise BadInput(path, error.strerror or str(error)) from error
+
+
+def read_text(path: Path, errors: str = "strict") -> str:
+    content = read_bytes(path)
+    encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    with blaming(path, "save it as UTF-8"):
+        return content.decode(encoding, errors).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    with blaming(path, "it is not valid JSON"):
+        return _mapping(json.loads(read_text(path)), path)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    with blaming(path, "it is not valid YAML"):
+        return _mapping(yaml.safe_load(read_text(path)), path)
+
+
+def _mapping(document: object, path: Path) -> dict[str, Any]:
+    if not isinstance(document, dict):
+        raise BadInput(path, "expected names with their values")
+    return document
+
+
+def json_bytes(document: object) -> bytes:
+    return (json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False) + "\n").encode()
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    staged = _staging_name(path)
+    try:
+        with staged.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        staged.replace(path)
+    finally:
+        staged.unlink(missing_ok=True)
+
+
+def require_new_folder(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise BadInput(folder, "it already exists; name a new or empty folder")
+    ancestor = next(parent for parent in folder.parents if parent.exists())
+    if not ancestor.is_dir():
+        raise BadInput(folder, f"{ancestor} is a file; name a place inside a folder")
+
+
+@contextmanager
+def staged_folder(folder: Path) -> Iterator[Path]:
+    """Yields a folder to fill, which takes the real name only if the block ends well."""
+    staged = _staging_name(folder)
+    staged.mkdir(parents=True)
+    try:
+        yield staged
+        if folder.exists():
+            folder.rmdir()
+        staged.rename(folder)
+    finally:
+        shutil.rmtree(staged, ignore_errors=True)
+
+
+def _staging_name(path: Path) -> Path:
+    return path.with_name(f".qlive-{uuid.uuid4().hex[:12]}")

@@ -1,0 +1,1 @@
+"""`qlive-nightly`: updates the data, then writes the dated tables that bundles read."""

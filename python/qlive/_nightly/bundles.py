@@ -1,0 +1,83 @@
+"""What a bundle needs each evening. Nothing of it is used before its hash has been checked."""
+
+import io
+import json
+import re
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import pandas as pd
+
+from .._errors import BadInput, blaming
+from .._factors.compute import Factor, Function, Script
+from .._files import read_bytes, read_text, sha256
+from .._frames import canonical_index, days_of, distinct_days, read_parquet
+
+TABLE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
+COMPARED_DAYS = 20
+
+
+@dataclass(frozen=True)
+class Need:
+    """One table of one bundle."""
+
+    id: str
+    bundle: Path
+    feature: str
+    dtype: str
+    lead_days: int
+    # None for a table that the user supplies.
+    factor: Factor | None
+    # The last days of the research's values.
+    research: pd.Series
+    first_input_day: pd.Timestamp | None
+    is_scores: bool
+
+    def __str__(self) -> str:
+        return f"table {self.id}"
+
+
+def needs(bundle: Path) -> list[Need]:
+    if not (bundle / "manifest.json").is_file():
+        raise BadInput(bundle, "not a bundle, as it has no manifest.json; make one with `qlive import`")
+    with blaming(bundle, "it is not as this version writes bundles; upgrade the qlive package, or export again"):
+        manifest = json.loads(_unchanged(bundle / "manifest.json", read_text(bundle / "bundle.sha256").strip()))
+        hashes = manifest["files"]
+
+        def content(name: str) -> bytes:
+            return _unchanged(bundle / name, hashes[name])
+
+        entries = json.loads(content("tables.json"))["tables"] if "tables.json" in hashes else {}
+        found = []
+        for table_id, entry in entries.items():
+            if not TABLE_ID.fullmatch(table_id):
+                raise BadInput(bundle / "tables.json", f"{table_id!r} is not the id of a table")
+            feature, factor = entry.get("feature", table_id), None
+            if entry["values"] == "recomputed" and "code" in entry:
+                factor = Factor(feature, Script(content(entry["code"])), str(bundle / entry["code"]))
+            elif entry["values"] == "recomputed":
+                function = Function(*(entry[field.name] for field in fields(Function)))
+                factor = Factor(feature, function, f"{function.impl_module}.{function.impl_func}")
+            values = read_parquet(io.BytesIO(content(f"tables/{table_id}.parquet")))["value"]
+            values = values[days_of(values).isin(distinct_days(values)[-COMPARED_DAYS:])]
+            found.append(
+                Need(
+                    id=table_id,
+                    bundle=bundle,
+                    feature=feature,
+                    dtype=entry.get("dtype", "float64"),
+                    lead_days=entry.get("lead_days", 0),
+                    factor=factor,
+                    research=values.set_axis(canonical_index(values.index)),
+                    first_input_day=pd.Timestamp(entry["first_input_day"]) if factor else None,
+                    is_scores=not manifest["features"],
+                )
+            )
+        return found
+
+
+def _unchanged(path: Path, expected: str) -> bytes:
+    content = read_bytes(path)
+    if sha256(content) != expected:
+        raise BadInput(path, "damaged or edited since the import (its hash differs); import the research run again")
+    return content

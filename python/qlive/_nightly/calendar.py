@@ -1,0 +1,53 @@
+"""Trading days, and which of them an evening belongs to."""
+
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta, timezone
+from pathlib import Path
+
+from .._errors import BadInput, blaming
+from .._files import read_yaml
+
+CHINA = timezone(timedelta(hours=8))
+BARS_FINAL = time(15, 5, tzinfo=CHINA)
+PRE_OPEN = time(9, 15, tzinfo=CHINA)
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """Every weekday but the closed ones. Without a file, no holiday is known."""
+
+    place: object = "the calendar"
+    last_day: date = date.max
+    closed: frozenset[date] = frozenset()
+
+    @classmethod
+    def read(cls, path: Path) -> "Calendar":
+        document = read_yaml(path)
+        with blaming(path, "expected `last_day` and a list `closed`, with dates such as 2026-01-05"):
+            days = [date.fromisoformat(str(day)) for day in (document["last_day"], *(document.get("closed") or []))]
+        return cls(path, days[0], frozenset(days[1:]))
+
+    def trades(self, day: date) -> bool:
+        return day.weekday() < 5 and day not in self.closed
+
+    def step(self, day: date, direction: int) -> date:
+        day += timedelta(direction)
+        while not self.trades(day):
+            day += timedelta(direction)
+        return day
+
+    def evening_of(self, now: datetime, wanted: date | None) -> date:
+        """The last trading day whose bars are final, unless an earlier one is wanted."""
+        today = now.astimezone(CHINA).date()
+        final = self.trades(today) and now >= datetime.combine(today, BARS_FINAL)
+        latest = today if final else self.step(today, -1)
+        if wanted and not self.trades(wanted):
+            raise BadInput("--day", f"{wanted} is not a trading day")
+        if wanted and wanted > latest:
+            raise BadInput("--day", f"the bars of {wanted} are not final until 15:05 that day, China time")
+        if (wanted or latest) > self.last_day:
+            raise BadInput(self.place, f"it ends on {self.last_day}; add the new year's closures and move last_day")
+        return wanted or latest
+
+    def deadline(self, day: date) -> datetime:
+        return datetime.combine(self.step(day, 1), PRE_OPEN)

@@ -1,0 +1,132 @@
+"""The `qlive-nightly` command."""
+
+import argparse
+import time
+import warnings
+from datetime import date, datetime
+from pathlib import Path
+
+import pandas as pd
+
+from .. import _arguments
+from .._errors import BadInput, CheckFailed, Failure, exit_code, report, say, warn
+from .._files import read_yaml
+from . import attempt, bundles, supplied
+from .attempt import Evening
+from .bundles import Need
+from .calendar import CHINA, Calendar
+from .store import Store
+
+RETRY_SECONDS = 600
+
+
+def now() -> datetime:
+    return datetime.now(CHINA)
+
+
+def parser() -> argparse.ArgumentParser:
+    command = argparse.ArgumentParser(
+        prog="qlive-nightly",
+        description="Run your data update, then write the day's table of each factor that the bundles read. "
+        "What is not ready is tried again every 10 minutes until 09:15, China time, on the next trading day.",
+        epilog="Exit 0: done; 1: a check failed; 2: bad input; 3: not ready in time, or another failure.",
+        allow_abbrev=False,
+    )
+    add = command.add_argument
+    add("bundles", nargs="*", type=_arguments.path, metavar="BUNDLE", help="default: every bundle of --home")
+    add("--home", type=_arguments.path, metavar="DIR", help="gives the bundles, the calendar, --data and --tables")
+    add("--tables", type=_arguments.path, metavar="DIR", help="where tables are written (default: HOME/tables)")
+    text = "a shell command that updates your data; QLIVE_DAY holds the day (repeatable)"
+    add("--update", action="append", default=[], metavar="COMMAND", help=text)
+    add("--data", type=_arguments.path, metavar="DIR", help="a Qlib data folder (default: the home's history)")
+    add("--inputs", type=_arguments.path, metavar="DIR", help="a folder with daily_pv.h5 (default: built from --data)")
+    text = "your own file of a static factor or of scores (repeatable)"
+    add("--table", action="append", default=[], metavar="[NAME=]FILE", help=text)
+    add("--day", type=date.fromisoformat, metavar="YYYY-MM-DD", help="default: the last trading day that has closed")
+    add("--once", action="store_true", help="do not try again")
+    _arguments.add_timeout(command)
+    return command
+
+
+def main(argv: list[str] | None = None) -> int:
+    arguments = parser().parse_args(argv)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return exit_code(lambda: _nightly(arguments))
+
+
+def _nightly(arguments: argparse.Namespace) -> int:
+    home = arguments.home
+    if not home and not (arguments.bundles and arguments.tables):
+        raise BadInput("qlive-nightly", "give --home, or bundles and --tables")
+    if home and not (home / "qlive.yaml").is_file():
+        raise BadInput(home, "not a qlive home, as it has no qlive.yaml; check --home, or run `qlive init`")
+    calendar = Calendar.read(home / "calendar.yaml") if home else Calendar()
+    day = calendar.evening_of(now(), arguments.day)
+    # One bundle's fault must not cost the others their trading day.
+    codes, needs = [], []
+    for bundle in arguments.bundles or sorted(path for path in home.glob("bundles/[!.]*") if path.is_dir()):
+        try:
+            needs += bundles.needs(bundle)
+        except BadInput as failure:
+            codes.append(report(failure))
+    earlier = [calendar.step(day, -1)]
+    while len(earlier) < max((need.lead_days for need in needs), default=0):
+        earlier.insert(0, calendar.step(earlier[0], -1))
+    evening = Evening(
+        day=pd.Timestamp(day),
+        earlier=list(map(pd.Timestamp, earlier)),
+        needs=needs,
+        store=Store(arguments.tables or home / "tables"),
+        updates=arguments.update,
+        data=arguments.data or (_history(home) if home else None),
+        inputs=arguments.inputs,
+        supplied=supplied.parse(arguments.table, needs),
+        seconds=arguments.timeout,
+        now=now,
+    )
+    table_ids = []
+    for need in {need.id: need for need in needs}.values():
+        try:
+            _require_source(need, evening)
+            table_ids.append(need.id)
+        except BadInput as failure:
+            codes.append(report(failure))
+    codes += _retry(evening, table_ids, now() if arguments.once else calendar.deadline(day))
+    if not codes:
+        say(f"{day} is done, with {len(table_ids)} table{'' if len(table_ids) == 1 else 's'}")
+    return min(codes, default=0)
+
+
+def _history(home: Path) -> Path | None:
+    history = read_yaml(home / "qlive.yaml").get("history")
+    return home / Path(history).expanduser() if isinstance(history, str) else None
+
+
+def _require_source(need: Need, evening: Evening) -> None:
+    if not evening.missing_days(need.id):
+        return
+    if need.factor is None:
+        supplied.Files(evening.supplied, evening.needs).candidates(need)
+    elif not evening.inputs and not evening.data:
+        raise BadInput(need, "its code needs data; give --inputs or --data, or set the home's history")
+
+
+def _retry(evening: Evening, table_ids: list[str], deadline: datetime) -> list[int]:
+    """Returns the exit codes of what failed. Even a file that cannot be read may only be half downloaded."""
+    codes = []
+    while True:
+        waiting: list[Failure] = []
+        for table_id, failure in attempt.run(evening, table_ids).items():
+            if isinstance(failure, CheckFailed):
+                codes.append(report(failure))
+                table_ids = [other for other in table_ids if other != table_id]
+            else:
+                waiting.append(failure)
+        left = (deadline - now()).total_seconds()
+        if not waiting or left <= 0:
+            return codes + [report(failure) for failure in waiting]
+        for failure in waiting:
+            warn(str(failure))
+        say(f"{now():%H:%M} China time: not ready; trying again until {deadline:%Y-%m-%d %H:%M}")
+        time.sleep(min(RETRY_SECONDS, left))

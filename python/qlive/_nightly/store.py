@@ -1,0 +1,43 @@
+"""The folder of dated tables that the daemon reads."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from filelock import FileLock
+
+from .._errors import blaming
+from .._files import write_whole
+from .._frames import LEVELS
+from .calendar import CHINA
+
+
+@dataclass(frozen=True)
+class Store:
+    root: Path
+
+    def lock(self) -> FileLock:
+        """The operating system frees it however its holder ends."""
+        self.root.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.root / ".lock")
+
+    def path(self, table_id: str, day: pd.Timestamp) -> Path:
+        return self.root / table_id / f"{day:%Y-%m-%d}.csv"
+
+    def has(self, table_id: str, day: pd.Timestamp) -> bool:
+        return self.path(table_id, day).exists()
+
+    def read(self, table_id: str, day: pd.Timestamp) -> pd.Series:
+        path = self.path(table_id, day)
+        with blaming(path, "it is not a table as qlive-nightly writes them"):
+            values = pd.read_csv(path, index_col="instrument", float_precision="round_trip")["value"]
+            return pd.concat({day: values}, names=LEVELS)
+
+    def write(self, table_id: str, day: pd.Timestamp, values: pd.Series, now: datetime) -> None:
+        """`values` are by instrument. The caller holds the lock and has seen that the day is missing."""
+        # Rounded up, so that it never claims a moment before the values existed.
+        stamp = (now + timedelta(microseconds=999_999)).astimezone(CHINA).isoformat(timespec="seconds")
+        rows = [f"{name},{'' if np.isnan(value) else repr(float(value))},{stamp}\n" for name, value in values.items()]
+        write_whole(self.path(table_id, day), "".join(["instrument,value,available_at\n", *rows]).encode())

@@ -1,0 +1,130 @@
+"""Reads a user's file of values by day and instrument: CSV, Parquet, HDF5 or a pickled frame."""
+
+import csv
+import importlib
+import io
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ._errors import BadInput, blaming
+from ._files import read_text
+from ._frames import LEVELS, canonical_index
+
+HEADINGS = {
+    "datetime": ("datetime", "date", "trade_date", "日期"),
+    "instrument": ("instrument", "symbol", "ts_code", "code", "代码"),
+}
+MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-", "--"}
+_YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.年](\d\d?)[-/.月](\d\d?)日?|(\d\d)(\d\d))(?:[T ]\d\d?:\d\d.*)?")
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    return keyed(read_frame(path), path).sort_index()
+
+
+def read_frame(path: Path) -> pd.DataFrame:
+    """The file as it is. A CSV file's cells are text, and its index holds their line numbers."""
+    if not path.is_file():
+        raise BadInput(path, "there is no such file")
+    with blaming(path, "it cannot be read as a table"):
+        match path.suffix.lower():
+            case ".parquet":
+                frame = pd.read_parquet(path)
+            case ".h5" | ".hdf5":
+                # pandas would hide which package is missing.
+                importlib.import_module("tables")
+                frame = pd.read_hdf(path)
+            case ".pkl":
+                frame = pd.read_pickle(path)
+            case _:
+                frame = _read_csv(path)
+        return frame.to_frame(frame.name or "value") if isinstance(frame, pd.Series) else pd.DataFrame(frame)
+
+
+def _read_csv(path: Path) -> pd.DataFrame:
+    # Dates, symbols and numbers are ASCII, so a column of names in another encoding does no harm.
+    text = read_text(path, errors="replace")
+    for skipped, line in enumerate(text.split("\n", 20)[:20]):
+        for delimiter in ",\t;|":
+            header = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
+            if all({cell.lower() for cell in header} & set(names) for names in HEADINGS.values()):
+                return _read_rows(text.split("\n", skipped + 1)[skipped + 1 :], header, delimiter, skipped + 1, path)
+    raise BadInput(path, "no header names both a `date` and an `instrument` column")
+
+
+def _read_rows(body: list[str], header: list[str], delimiter: str, header_line: int, path: Path) -> pd.DataFrame:
+    reader = csv.reader(io.StringIO("".join(body)), delimiter=delimiter, skipinitialspace=True)
+    rows = {}
+    while header and not header[-1]:
+        header.pop()
+    for cells in reader:
+        row, line = [cell.strip() for cell in cells], header_line + reader.line_num
+        if any(row) and row[: len(header)] != header:
+            if len(row) < len(header) or any(row[len(header) :]):
+                raise BadInput(f"{path}, line {line}", f"it has {len(row)} cells, but the header has {len(header)}")
+            rows[line] = row[: len(header)]
+    return pd.DataFrame(list(rows.values()), index=list(rows), columns=header, dtype=object)
+
+
+def keyed(frame: pd.DataFrame, place: object) -> pd.DataFrame:
+    """Indexes by day and canonical symbol, whether those were columns or index levels."""
+    names = [str(name[-1] if isinstance(name, tuple) else name) for name in frame.columns]
+    frame = frame.set_axis(names, axis=1)
+    days, instruments = (_key_column(frame, level, place) for level in LEVELS)
+    try:
+        index = canonical_index(pd.MultiIndex.from_arrays([_days(days), instruments], names=LEVELS))
+    except ValueError as error:
+        raise BadInput(place, str(error)) from error
+    frame = frame.drop(columns=[name for name in names if name in (days.name, instruments.name)]).set_axis(index)
+    if index.has_duplicates:
+        day, instrument = index[index.duplicated()][0]
+        raise BadInput(place, f"{instrument} has two rows on {day:%Y-%m-%d}; keep one")
+    return frame
+
+
+def _key_column(frame: pd.DataFrame, level: str, place: object) -> pd.Index:
+    for heading in HEADINGS[level]:
+        for name in frame.index.names:
+            if str(name).lower() == heading:
+                return frame.index.get_level_values(name)
+        for position, name in enumerate(frame.columns):
+            if name.lower() == heading:
+                return pd.Index(frame.iloc[:, position])
+    raise BadInput(place, f"it has no column or index level named {' or '.join(HEADINGS[level][:2])}")
+
+
+def _days(column: pd.Index) -> pd.DatetimeIndex:
+    codes, distinct = pd.factorize(column)
+    if (codes < 0).any():
+        raise ValueError("a row has no date")
+    return pd.DatetimeIndex([_day(value) for value in distinct], dtype="datetime64[ns]").take(codes)
+
+
+def _day(value: object) -> pd.Timestamp:
+    """The date as written: RD-Agent labels a day's midnight as UTC."""
+    match = _YEAR_FIRST.fullmatch(str(value).strip())
+    try:
+        return pd.Timestamp(*(int(part) for part in match.groups() if part)) if match else pd.Timestamp("?")
+    except ValueError:
+        raise ValueError(f"{value!r} is not a date with the year first, such as 2026-01-05") from None
+
+
+def numbers(table: pd.DataFrame, column: str, place: object) -> pd.Series:
+    """One column as float64, with text parsed exactly."""
+    if list(table.columns).count(column) != 1:
+        raise BadInput(place, f"expected one column named {column!r}, but it has {', '.join(table.columns) or 'none'}")
+    values = table[column]
+    if pd.api.types.is_numeric_dtype(values):
+        return pd.Series(values.to_numpy(dtype=np.float64, na_value=np.nan), table.index)
+    parsed = np.empty(len(values))
+    for position, cell in enumerate(values):
+        try:
+            parsed[position] = np.nan if pd.isna(cell) or str(cell).lower() in MISSING else float(cell)
+        except (TypeError, ValueError):
+            day, instrument = table.index[position]
+            cause = f"{column} of {instrument} on {day:%Y-%m-%d} is {cell!r}; write a plain number, such as -1234.5"
+            raise BadInput(place, cause) from None
+    return pd.Series(parsed, table.index)

@@ -1,0 +1,53 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import research_runs
+from support import Outcome, lacking, qlive
+
+from qlive._export import cli as export_cli
+
+
+@pytest.fixture(scope="session")
+def rd_agent():
+    shared = Path(os.environ.get("QLIVE_SHARED") or Path(__file__).resolve().parents[3] / "shared")
+    if not (shared / "fixtures/rd-agent").is_dir():
+        lacking("the fixtures (set QLIVE_SHARED)")
+    return shared.resolve() / "fixtures/rd-agent"
+
+
+@pytest.fixture
+def workspace(rd_agent, tmp_path):
+    """A copy to damage, with no factor code near it."""
+    return Path(shutil.copytree(rd_agent / "workspace", tmp_path / "workspace", copy_function=shutil.copyfile))
+
+
+@pytest.fixture(scope="session")
+def market(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("market") / "data"
+    qlive("data", "synthetic", "--out", folder).succeeded()
+    research_runs.add_index(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def runs(market, tmp_path_factory):
+    """A folder for each workflow, as `qrun` left it. One process trains them all, since importing Qlib is slow."""
+    folder = tmp_path_factory.mktemp("runs") / "RD-Agent_workspace"
+    trained = subprocess.run([sys.executable, research_runs.__file__, market, folder], capture_output=True, text=True)
+    assert trained.returncode == 0, trained.stderr[-4000:]
+    return folder
+
+
+@pytest.fixture
+def export(capfd, tmp_path):
+    def run(source, *flags, out="export"):
+        code = export_cli.main([str(source), "--out", str(tmp_path / out), *map(str, flags)])
+        if code:
+            assert not (tmp_path / out).exists() and not list(tmp_path.glob(".qlive-*"))
+        return Outcome(code, "".join(capfd.readouterr()), tmp_path / out)
+
+    return run

@@ -1,0 +1,71 @@
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+
+@dataclass
+class Outcome:
+    code: int
+    text: str
+    out: Path | None = None
+
+    def succeeded(self, *phrases):
+        self.ended(0, *phrases)
+        return self.out
+
+    def ended(self, code, *phrases):
+        assert self.code == code, self.text
+        assert "Traceback" not in self.text or "factor" in self.text, self.text
+        for phrase in phrases:
+            assert phrase in self.text
+
+
+def lacking(what):
+    if os.environ.get("CI"):
+        pytest.fail(f"CI lacks {what}")
+    pytest.skip(f"needs {what}")
+
+
+def qlive(*arguments):
+    if not os.environ.get("QLIVE_BINARY"):
+        lacking("the qlive program (set QLIVE_BINARY)")
+    done = subprocess.run([os.environ["QLIVE_BINARY"], *map(str, arguments)], capture_output=True, text=True)
+    return Outcome(done.returncode, done.stdout + done.stderr)
+
+
+def read_json(path):
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
+def imported(export):
+    bundle = export.with_name(f"{export.name}-bundle")
+    qlive("import", export, "--out", bundle).succeeded()
+    return bundle
+
+
+def parity(export, data):
+    dossier = export.with_name(f"{export.name}-dossier")
+    outcome = qlive("parity", imported(export), "--data", data, "--out", dossier)
+    assert (dossier / "parity.json").exists(), outcome.text
+    return read_json(dossier / "parity.json")
+
+
+def edit(path, old, new):
+    text = path.read_text(encoding="utf-8")
+    assert old in text
+    path.write_text(text.replace(old, new), encoding="utf-8")
+
+
+def factor_script(name, formula):
+    """A factor as RD-Agent writes them. `close` and `volume` have a column for each stock."""
+    return f"""import numpy as np
+import pandas as pd
+
+prices = pd.read_hdf("daily_pv.h5", key="data").rename(columns=lambda name: name.lstrip("$"))
+close, volume = (prices[name].astype("float64").unstack() for name in ("close", "volume"))
+({formula}).stack().reindex(prices.index).to_frame("{name}").to_hdf("result.h5", key="data")
+"""
