@@ -1,1 +1,230 @@
-//! `qlive data import` and `qlive data show`.
+//! Users' files and tables in, and bars out.
+
+use std::{
+    env, fs,
+    net::TcpListener,
+    path::{Path, PathBuf},
+    process::{Command, Output},
+};
+
+use qlive_testkit::{fixture, skip};
+
+use crate::support::*;
+
+const HEADER: &str = "date,open,high,low,close,volume,amount";
+
+/// The file, its instrument, whether it names that itself, its days with trading, and the first of them.
+const VENDOR_FILES: [(&str, &str, bool, usize, &str); 6] = [
+    ("tushare_600000.SH.csv", "SH600000", true, 555, "2021-01-04,9.64,9.73,9.55,9.69,62906939,606364959"),
+    (
+        "baostock_sz.000002.csv",
+        "SZ000002",
+        true,
+        260,
+        "2015-06-01,11.52040758,11.96904654,11.41625925,11.92097808,310039968,4532477696",
+    ),
+    ("akshare_utf8.csv", "SZ002517", false, 300, "2022-01-05,6.16,6.24,5.93,6.16,85797200,522007568"),
+    ("akshare_gbk.csv", "SZ002517", false, 300, "2021-01-21,6.88,6.98,6.8,6.84,38814400,267270552"),
+    ("SH#600000.txt", "SH600000", true, 400, "2014-09-22,7.78,7.78,7.58,7.58,155546883,1505934080"),
+    ("sz000001.day", "SZ000001", false, 400, "2019-09-17,14.36,14.45,14.18,14.24,88265575,1261416576"),
+];
+
+fn content_id(report: &str) -> &str {
+    report.lines().find_map(|line| line.strip_prefix("Content id: ")).unwrap()
+}
+
+/// As Excel saves CSV: a byte order mark, rows of one width, short dates, and no trailing zeros.
+fn saved_by_excel(bytes: &[u8]) -> String {
+    let text = str::from_utf8(bytes).map_or_else(|_| encoding_rs::GBK.decode(bytes).0, Into::into);
+    let cell = |cell: &str| match (cell.parse::<f64>(), &cell.split(['-', '/']).collect::<Vec<_>>()[..]) {
+        (Ok(number), _) => number.to_string(),
+        (_, [year, month, day]) => format!("{}/{}/{year}", month.trim_start_matches('0'), day.trim_start_matches('0')),
+        _ => cell.to_owned(),
+    };
+    let width = text.lines().map(|line| line.split(',').count()).max().unwrap();
+    let row = |line: &str| line.split(',').chain([""; 20]).take(width).map(cell).collect::<Vec<_>>().join(",") + "\r\n";
+    "\u{feff}".to_owned() + &text.lines().map(row).collect::<String>()
+}
+
+#[test]
+fn vendors_files_import_as_they_are_renamed_and_saved_again() {
+    for (name, instrument, names_itself, days, first) in VENDOR_FILES {
+        let (folder, path) = (Folder::new(), fixture!(format!("vendor-files/{name}")));
+        let flag = format!("--instrument {instrument}");
+        let needed = if name.starts_with("akshare") { &flag } else { "" };
+        let report = folder.run_with(&format!("data import {{}} {needed} --out data"), &[&path]);
+        let shown = folder.run(&format!("data show data {instrument}"));
+        let lines: Vec<&str> = shown.lines().collect();
+        assert_eq!((lines[0], lines[1], lines.len() - 1), (HEADER, first, days), "{name}");
+        assert!(lines[1..].is_sorted());
+
+        let bytes = fs::read(&path).unwrap();
+        let again = if name.ends_with(".day") { bytes.clone() } else { saved_by_excel(&bytes).into_bytes() };
+        for (copy, bytes) in [("renamed", bytes), ("saved", again)] {
+            fs::write(folder.join(format!("{copy}.dat")), bytes).unwrap();
+            let line = format!("data import {copy}.dat --out {copy}");
+            if !names_itself {
+                folder.fails(&line, 2, &[copy, "--instrument"]);
+            }
+            let other = folder.run(&format!("{line} {}", if names_itself { "" } else { &flag }));
+            assert_eq!(content_id(&other), content_id(&report), "{name} {copy}");
+        }
+    }
+}
+
+#[test]
+fn a_qlib_folder_is_checked_and_shown_at_the_exchanges_prices() {
+    let (folder, source) = (Folder::new(), fixture!("cn-daily"));
+    let report = folder.run_with("data import {} --out data", &[&source]);
+    assert!(report.contains("2 jumps:\n  SZ302132 2025-02-18: the adjusted close moves +462.5%"), "{report}");
+    assert!(report.contains("SH601059 2025-11-20 to 2025-12-17: no bar on 20 trading days"), "{report}");
+    let findings = read_csv(&folder.join("data/findings.csv"));
+    let lengths = findings.iter().filter(|row| row["kind"] == "gap").map(|row| row["detail"].split(' ').nth(3));
+    assert_eq!(lengths.map(|days| days.unwrap().parse::<u32>().unwrap()).sum::<u32>(), 415);
+    for file in ["features/sz302132/close.day.bin", "features/sz302132/change.day.bin", "instruments/csi300.txt"] {
+        assert!(fs::read(source.join(file)).unwrap() == fs::read(folder.join("data").join(file)).unwrap(), "{file}");
+    }
+
+    folder.run_with("data import {} --out tushare", &[&fixture!("vendor-files/tushare_600000.SH.csv")]);
+    let prices = |shown: String| -> Vec<String> {
+        shown.lines().take(556).map(|line| line.rsplitn(3, ',').last().unwrap().to_owned()).collect()
+    };
+    let shown = folder.run_with("data show {} 600000.SH", &[&source]);
+    assert_eq!(shown, folder.run("data show data sh.600000"));
+    assert_eq!(prices(shown), prices(folder.run("data show tushare SH600000")));
+    folder.fails("data show tushare SH600001", 2, &["has no bars of SH600001"]);
+}
+
+#[test]
+fn a_folder_of_files_becomes_data_that_expressions_read() {
+    let folder = Folder::new();
+    fs::create_dir_all(folder.join("files/flow")).unwrap();
+    for (name, text) in [
+        ("files/600000.SH.CSV", "Date,Close,Volume\n02/01/2025,10,3\n03/01/2025,11,4\n"),
+        ("files/flow/all.csv", "ts_code,trade_date,mf_net_amt\n600000.SH,20250103,-2200\n"),
+        ("files/notes.docx", "not a table"),
+        ("x.json", r#"{"x": "$mf_net_amt / $volume / $close"}"#),
+    ] {
+        fs::write(folder.join(name), text).unwrap();
+    }
+    let line = "data import files --out data --date-order dmy --volume-unit lots";
+    folder.fails(&format!("{line} --instrument SZ000001"), 2, &["no source holds SZ000001"]);
+    folder.run(line);
+    folder.run("factors --expressions x.json --data data --start 2025-01-03 --end 2025-01-03 --out x.csv");
+    assert_eq!(project_csv(&folder.join("x.csv"), "date instrument x"), [["2025-01-03", "SH600000", "-0.5"]]);
+}
+
+/// A server of its own on loopback, which stops when this is dropped.
+struct Postgres {
+    programs: PathBuf,
+    folder: Folder,
+    port: u16,
+    is_root: bool,
+}
+
+impl Postgres {
+    const PASSWORD: &str = "s3cret-word";
+
+    fn start() -> Option<Self> {
+        let debian =
+            fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten().map(|entry| entry.path().join("bin"));
+        let path = env::var_os("PATH").unwrap_or_default();
+        let initdb = format!("initdb{}", env::consts::EXE_SUFFIX);
+        let programs = debian.chain(env::split_paths(&path)).find(|folder| folder.join(&initdb).is_file())?;
+        let is_root = Command::new("id").arg("-u").output().is_ok_and(|id| id.stdout == b"0\n");
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let server = Self { programs, folder: Folder::new(), port, is_root };
+        fs::write(server.folder.join("password"), Self::PASSWORD).unwrap();
+        if is_root {
+            assert!(Command::new("chown").args(["-R", "nobody"]).arg(&*server.folder).status().unwrap().success());
+        }
+        server.run(
+            "initdb",
+            &[
+                "-D",
+                "db",
+                "-U",
+                "quant",
+                "-A",
+                "scram-sha-256",
+                "--pwfile=password",
+                "-E",
+                "UTF8",
+                "--no-locale",
+                "--no-sync",
+            ],
+        );
+        let settings = format!(
+            "listen_addresses = '127.0.0.1'\nport = {port}\nunix_socket_directories = ''\nfsync = off\ndatestyle = 'German'\n"
+        );
+        fs::write(server.folder.join("db/postgresql.auto.conf"), settings).unwrap();
+        server.run("pg_ctl", &["start", "-D", "db", "-l", "log", "--wait"]);
+        Some(server)
+    }
+
+    /// PostgreSQL refuses to run as root.
+    fn attempt(&self, program: &str, arguments: &[&str]) -> Output {
+        let program = self.programs.join(program);
+        let mut command = Command::new(if self.is_root { Path::new("runuser") } else { &program });
+        if self.is_root {
+            command.args(["-u", "nobody", "--"]).arg(&program);
+        }
+        command.args(arguments).current_dir(&*self.folder).output().unwrap()
+    }
+
+    fn run(&self, program: &str, arguments: &[&str]) {
+        let output = self.attempt(program, arguments);
+        assert!(output.status.success(), "{program}: {output:?}");
+    }
+
+    fn address(&self, password: &str) -> String {
+        format!("postgres://quant:{password}@127.0.0.1:{}/postgres", self.port)
+    }
+}
+
+impl Drop for Postgres {
+    fn drop(&mut self) {
+        self.attempt("pg_ctl", &["stop", "-D", "db", "-m", "immediate"]);
+    }
+}
+
+const TABLES: &str = r#"
+    CREATE SCHEMA cn;
+    CREATE TABLE cn.bars (time timestamptz, symbol text, open numeric(9,2), high real, low float8, close numeric,
+                          volume bigint, amount numeric, suspended boolean);
+    INSERT INTO cn.bars VALUES ('2025-01-03 00:00+08', '600000.SH', 10.1, 10.3, 9.9, 10.2, 2000, 20123.45, false),
+                               ('2025-01-02 15:00+08', '600000.SH', 10, 10.2, 9.9, 10.1, 1000, NULL, false),
+                               ('2025-01-06 00:00+08', '600000.SH', 10.2, 10.2, 10.2, 10.2, NULL, NULL, true);
+    CREATE TABLE "Flow"";x" (trade_date date, ts_code varchar(9), mf_net_amt float8, remark text);
+    INSERT INTO "Flow"";x" VALUES ('2025-01-03', '600000.SH', 0.1::float8 + 0.2, E'a,"b"\nc');
+    CREATE SEQUENCE counter;
+    CREATE VIEW writes AS SELECT *, nextval('counter') FROM cn.bars;
+"#;
+const SAME_AS_CSV: &str = "instrument,date,open,high,low,close,volume,amount,mf_net_amt
+SH600000,2025-01-02,10,10.2,9.9,10.1,1000,,
+SH600000,2025-01-03,10.1,10.3,9.9,10.2,2000,20123.45,0.30000000000000004
+SH600000,2025-01-06,,,,,,,
+";
+
+#[test]
+fn database_tables_import_as_the_same_rows_in_a_file_do() {
+    let Some(server) = Postgres::start() else { return skip("PostgreSQL, which scripts/postgres installs") };
+    let (folder, address) = (Folder::new(), server.address(Postgres::PASSWORD));
+    server.run("psql", &["--no-psqlrc", "--command", TABLES, &address]);
+    let report = folder.run(&format!("data import {address} --table CN.bars --table Flow\";x --out data"));
+    fs::write(folder.join("same.csv"), SAME_AS_CSV).unwrap();
+    assert_eq!(content_id(&report), content_id(&folder.run("data import same.csv --out same")));
+
+    let refuses = |source: String, code, expected: &str| {
+        let (found, out, err) = folder.attempt(&format!("data import {source} --out none"), &[]);
+        assert!(found == code && err.contains(expected) && !(out + &err).contains("s3cret"), "{source}: {err}");
+        assert!(!folder.join("none").exists());
+    };
+    refuses(format!("{address}?pwd=s3cret --table bars"), 2, "table bars: the database has no such table");
+    refuses(format!("{address} --table writes"), 2, "read-only transaction");
+    refuses(address.clone(), 2, "--table NAME");
+    refuses(format!("{} --table cn.bars", server.address("s3cret-other")), 2, "password authentication failed");
+    refuses(format!("{} --table cn.bars", server.address("s3cret word").replace(' ', "#")), 2, "PGPASSWORD");
+    drop(server);
+    refuses(format!("{address} --table cn.bars"), 3, "PostgreSQL at 127.0.0.1");
+}

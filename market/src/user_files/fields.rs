@@ -52,9 +52,10 @@ fn kind_of_prices(series: &Series, notes: &mut Notes) -> Option<Prices> {
         return Some(Prices::Unadjusted);
     }
     let fits: Vec<bool> = (0..series.days.len()).filter_map(series.columns.amount_fits(1.0)).collect();
-    let misfits = fits.iter().filter(|&&fits| !fits).count();
-    let shown = fits.last().map(|&latest_fits| match latest_fits {
-        _ if misfits * 20 <= fits.len() => Prices::Unadjusted,
+    // Adjustment moves every price of a period. Block trades move the average of single days.
+    let weeks: Vec<bool> = fits.windows(fits.len().clamp(1, 5)).map(|week| week.contains(&true)).collect();
+    let shown = weeks.last().map(|&latest_fits| match latest_fits {
+        _ if weeks.iter().filter(|&&fits| !fits).count() * 50 < weeks.len() => Prices::Unadjusted,
         true => Prices::Forward,
         false => Prices::Backward,
     });
@@ -66,12 +67,12 @@ fn kind_of_prices(series: &Series, notes: &mut Notes) -> Option<Prices> {
         (None, None) if !has_factors => note(
             "nothing says whether the prices are adjusted, so they are taken for the exchange's; --prices settles it",
         ),
-        (None, Some(Prices::Unadjusted)) if !has_factors => note(
-            "nothing says whether the prices are adjusted; amount / volume shows that they are not (--prices settles it)",
-        ),
-        (None, Some(Prices::Forward | Prices::Backward)) => note(
-            "nothing says whether the prices are adjusted; amount / volume shows that they are (--prices settles it)",
-        ),
+        (None, Some(Prices::Unadjusted)) if !has_factors => {
+            note("nothing says whether the prices are adjusted; by amount / volume they are not (--prices settles it)")
+        }
+        (None, Some(Prices::Forward | Prices::Backward)) => {
+            note("nothing says whether the prices are adjusted; by amount / volume they are (--prices settles it)")
+        }
         (Some(Prices::Unadjusted), Some(Prices::Forward | Prices::Backward)) => {
             note("the prices are said to be unadjusted, but amount / volume often lies outside the day's range");
         }

@@ -89,26 +89,13 @@ impl Series {
     fn fill_from(&mut self, stored: &Self, new_days: &[Day], notes: &mut Notes) -> Result<(), BadInput> {
         let positions: Vec<usize> =
             stored.days.iter().map(|day| self.days.partition_point(|known| known < day)).collect();
-        // Each dividend changes every earlier forward-adjusted price, so two exports must be seen to agree.
-        let is_spliced = self.prices == Some(Prices::Forward)
-            && !new_days.is_empty()
-            && stored.days.iter().any(|day| new_days.binary_search(day).is_err());
-        let refuse = |day: Day, cause: &str| {
-            let cause =
-                format!("{cause}, and forward-adjusted prices change with each dividend; export the whole history");
-            Err(BadInput::new(format_args!("{} on {day}", self.symbol), cause))
-        };
-        if is_spliced && stored.days.len() + new_days.len() == self.days.len() && !self.columns.has("pre_close") {
-            return refuse(new_days[0], "the new bars share no day with those in the folder");
-        }
+        self.check_splice(stored, &positions, new_days)?;
         for (name, values) in &stored.columns.0 {
             let merged = self.columns.0.entry(name.clone()).or_insert_with(|| vec![f64::NAN; self.days.len()]);
             for (&position, &old) in positions.iter().zip(values).filter(|(_, old)| !old.is_nan()) {
                 let (new, day) = (merged[position], self.days[position]);
                 if new.is_nan() {
                     merged[position] = old;
-                } else if new != old && is_spliced && name == "close" {
-                    return refuse(day, &format!("the close was {old} and is now {new}"));
                 } else if new != old {
                     let place = format_args!("{} on {day} ({old} is now {new})", self.symbol);
                     notes.add(place, format_args!("{name} was revised"));
@@ -116,6 +103,29 @@ impl Series {
             }
         }
         Ok(())
+    }
+
+    /// Each dividend changes every earlier forward-adjusted price, so old and new bars may be on different scales.
+    fn check_splice(&self, stored: &Self, positions: &[usize], new_days: &[Day]) -> Result<(), BadInput> {
+        let (old, new) = (stored.columns.get("close"), self.columns.get("close"));
+        let closes = positions.iter().enumerate().map(|(row, &at)| (self.days[at], old.at(row), new.at(at)));
+        let shared: Vec<(Day, f64, f64)> = closes.filter(|(.., new)| !new.is_nan()).collect();
+        if new_days.is_empty() || shared.len() == positions.len() {
+            return Ok(());
+        }
+        let is_forward = self.prices == Some(Prices::Forward);
+        let revised = shared.iter().take_while(|(_, old, new)| old != new).count();
+        let (day, cause) = match shared.first() {
+            None if is_forward && !self.columns.has("pre_close") => {
+                (new_days[0], "the new bars share no day with those in the folder".to_owned())
+            }
+            Some(&(day, old, new)) if revised >= if is_forward { 1 } else { 3 } => {
+                (day, format!("the close was {old} and is now {new}"))
+            }
+            _ => return Ok(()),
+        };
+        let cause = format!("{cause}. Forward-adjusted prices change with each dividend; export the whole history");
+        Err(BadInput::new(format_args!("{} on {day}", self.symbol), cause))
     }
 }
 

@@ -49,7 +49,8 @@ impl Arguments {
         let Self { sources, out, update, instrument, prices, volume_unit, amount_unit, date_order, tables } = self;
         // Whatever may hold a password must not be taken for a path, which errors show.
         let is_address = |source: &PathBuf| {
-            !source.exists() && ["://", "password=", "@"].iter().any(|mark| source.to_string_lossy().contains(mark))
+            let has = |mark| source.to_string_lossy().contains(mark);
+            !source.exists() && (has("://") || has("password=") || has("@") && !tables.is_empty())
         };
         let (addresses, paths): (Vec<_>, Vec<_>) = sources.into_iter().partition(is_address);
         if addresses.len() != usize::from(!tables.is_empty()) {
