@@ -2,8 +2,10 @@
 
 import io
 import os
+import signal
 import sys
 import traceback
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -29,7 +31,9 @@ class BadInput(Failure):
 
 def missing_module(error: ModuleNotFoundError) -> Failure:
     name = (error.name or "").split(".")[0]
-    cure = f"`pip install {name}`, or qlive's `{EXTRAS[name]}` extra" if name in EXTRAS else "the research environment"
+    cure = "the environment that ran the research, with the folders of its own code in PYTHONPATH"
+    if name in EXTRAS:
+        cure = f"`pip install {name}`, or qlive's `{EXTRAS[name]}` extra"
     return Failure(sys.executable, f"{error}; this needs {cure}")
 
 
@@ -65,8 +69,13 @@ def exit_code(command: Callable[[], int]) -> int:
     # A scheduler's log on Windows may be in a code page that lacks some of a path's characters.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # A scheduler stops a job with SIGTERM, which must end its programs and clear its files as Ctrl-C does.
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        return command()
+        with warnings.catch_warnings():
+            # Qlib's use of pandas warns a great deal, about nothing that a user could change.
+            warnings.simplefilter("ignore")
+            return command()
     except Failure as failure:
         return report(failure)
     except ModuleNotFoundError as error:
@@ -79,3 +88,5 @@ def exit_code(command: Callable[[], int]) -> int:
         # Python's own exit code, 1, would read as a failed check.
         traceback.print_exc()
         return Failure.exit_code
+    finally:
+        signal.signal(signal.SIGTERM, usual)

@@ -68,7 +68,7 @@ OWN_CODE = """
 from qlib.backtest.decision import Order, TradeDecisionWO
 from qlib.contrib.model.linear import LinearModel
 from qlib.contrib.strategy import TopkDropoutStrategy
-from qlib.data.dataset.loader import QlibDataLoader
+from qlib.data.dataset.loader import QlibDataLoader, StaticDataLoader
 
 
 class Doubled(LinearModel):
@@ -87,6 +87,15 @@ class Opaque:
 class Clipping(QlibDataLoader):
     def load(self, *arguments):
         return super().load(*arguments).clip(upper=1.0)
+
+
+class Joined:
+    # Like the loader of RD-Agent's fork, it is no DataLoader and leaves the columns in their order.
+    def __init__(self, config):
+        self.prices, self.factors = QlibDataLoader(config), StaticDataLoader("combined_factors_df.parquet")
+
+    def load(self, instruments, *period):
+        return self.prices.load(instruments, *period).join(self.factors.load(None, *period))
 
 
 class BuysBack(TopkDropoutStrategy):
@@ -150,12 +159,14 @@ def tasks():
     mlp["pt_model_kwargs"] = {"input_dim": 4, "layers": [8]}
     attention = {"pt_model_uri": "model.model_cls", "pt_model_kwargs": {"num_features": 6, "num_timesteps": 5}}
     relative = {"pt_model_uri": "model.Relative", "pt_model_kwargs": {"num_features": 4}}
-    alpha360 = part("qlib.contrib.data.handler.Alpha360", **PERIOD, **FIT, infer_processors=ROBUST)
+    # Qlib takes about a second for each stock's 360 expressions.
+    few = PERIOD | {"instruments": ["SH609900", "SH609901", "SH609906", "SH609912", "SH609937", "SH689905"]}
+    alpha360 = part("qlib.contrib.data.handler.Alpha360", **few, **FIT, infer_processors=ROBUST)
     own = {"class": "Doubled", "module_path": "own_code.py"}
     return {
         "alpha158": (trees, part("qlib.contrib.data.handler.Alpha158", **PERIOD), {}),
         "static": (trees, handler(with_file("mine.parquet"), chain), {}),
-        "generated": (trees, handler(with_file("combined_factors_df.parquet"), []), {}),
+        "generated": (trees, handler(loader("own_code.Joined"), []), {}),
         "linear": (linear, handler(), {}),
         # This class refuses to train on fewer than 50 stocks.
         "mlp": (model("pytorch_nn.DNNModelPytorch", **mlp), handler(instruments="synthetic"), {}),

@@ -19,9 +19,9 @@ class Outcome:
 
     def ended(self, code, *phrases):
         assert self.code == code, self.text
-        assert "Traceback" not in self.text or "factor" in self.text, self.text
+        assert "qlive/_errors.py" not in self.text, self.text
         for phrase in phrases:
-            assert phrase in self.text
+            assert phrase in self.text, self.text
 
 
 def lacking(what):

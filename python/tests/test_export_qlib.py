@@ -81,7 +81,8 @@ def test_a_generated_network_on_generated_factors_passes_parity(runs, market, ex
 def test_factors_as_expressions_are_missing_together_as_in_the_research(runs, market, export):
     busy = "Busy=If(Count($volume,5)==5,$volume/Mean($volume,5),np.nan)"
     folder = export(runs / "generated", "--expression", busy, "--expression", "Momentum=$close/Ref($close,10)-1")
-    sample = pd.read_parquet(folder.succeeded() / "features_sample.parquet")
+    assert list(read_json(folder.succeeded() / "features.json")) == [*EXPRESSIONS, "Momentum", "Busy"]
+    sample = pd.read_parquet(folder.out / "features_sample.parquet")
     assert sample["Busy"].isna().any() and sample["Busy"].isna().equals(sample["Momentum"].isna())
     require_parity(folder.out, market)
 

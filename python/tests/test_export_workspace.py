@@ -4,9 +4,10 @@ import json
 import pickle
 import shutil
 
+import pandas as pd
 import pytest
 import yaml
-from support import edit, factor_script, parity, qlive, read_json
+from support import factor_script, parity, qlive, read_json
 
 MOMENTUM = "Momentum_10D=$close/Ref($close,10)-1"
 RATIO = "Volume_Ratio_5D=If(Count($volume,5)==5,$volume/Mean($volume,5),np.nan)"
@@ -65,9 +66,13 @@ def test_a_factor_with_no_code_names_the_cures(workspace, export):
 @pytest.mark.parametrize(
     ("formula", "code", "phrases"),
     [
-        ("close / close.shift(9) - 1", 1, ["on 2024-07-01 for 000001.SZ, the research had -0.04909162800789868"]),
+        ("close / close.shift(9) - 1", 1, ["on 2024-07-01 for SH600000, the research had -0.01986753084718018"]),
         # The research values are of two early days, where this is right.
-        ("(close / close.shift(10) - 1) * (close.shift(-1) / close.shift(-1))", 1, ["looks ahead", "000001.SZ", "nan"]),
+        (
+            "(close / close.shift(10) - 1) * (close.shift(-1) / close.shift(-1))",
+            1,
+            ["looks ahead", "SH600000", "gives nan"],
+        ),
         ("close / nothing", 2, ["NameError"]),
         ("__import__('time').sleep(600)", 2, ["stopped after"]),
     ],
@@ -101,8 +106,9 @@ def test_of_several_templates_none_is_guessed(workspace, export):
 
 
 def test_swapped_columns_fail_the_check(workspace, export):
-    edit(workspace / "derived_features_and_scores.csv", "RESI5,WVMA5", "WVMA5,RESI5")
-    export(workspace, *EXPRESSIONS).ended(1)
+    path = workspace / "derived_features_and_scores.csv"
+    pd.read_csv(path, dtype=str).iloc[:, ::-1].to_csv(path, index=False)
+    export(workspace, *EXPRESSIONS).ended(1, "does not reproduce the run")
 
 
 def test_a_damaged_file_is_named(workspace, export):

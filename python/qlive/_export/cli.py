@@ -2,7 +2,6 @@
 
 import argparse
 import re
-import warnings
 from pathlib import Path
 
 from .. import _arguments
@@ -49,10 +48,7 @@ def _named_expression(text: str) -> tuple[str, str]:
 
 def main(argv: list[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
-    with warnings.catch_warnings():
-        # Qlib's use of pandas warns a great deal, about nothing that a user could change.
-        warnings.simplefilter("ignore")
-        return exit_code(lambda: _export(arguments))
+    return exit_code(lambda: _export(arguments))
 
 
 def _export(arguments: argparse.Namespace) -> int:

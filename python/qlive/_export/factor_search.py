@@ -24,7 +24,7 @@ def usual_places(workspace: Path) -> list[Path]:
 def candidates(name: str, places: list[Path]) -> Iterator[Factor]:
     for place in places:
         if place.is_dir():
-            scripts = {*place.glob("*.py"), *place.glob("*/factor.py")}
+            scripts = filter(Path.is_file, {*place.glob("*.py"), *place.glob("*/factor.py")})
             for path in sorted(scripts, key=lambda path: (-path.stat().st_mtime, path)):
                 # Other scripts of a workspace must not be run merely for naming the factor.
                 if b"result.h5" in read_bytes(path):

@@ -3,6 +3,7 @@
 import io
 import pickle
 import pickletools
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -73,5 +74,7 @@ class _ObjectReader(pickle.Unpickler):
 
 def load(path: Path) -> Any:
     """Imports and runs what the pickle names, as Qlib does."""
-    with blaming(path, "it cannot be loaded; export in the environment that ran the research"):
+    # Importing Qlib's models prints each one that is not installed.
+    cause = "it cannot be loaded; export in the environment that ran the research"
+    with blaming(path, cause), redirect_stdout(io.StringIO()):
         return _ObjectReader(io.BytesIO(read_bytes(path))).load()

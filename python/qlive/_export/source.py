@@ -1,5 +1,7 @@
 """From what the user named to the research run that it holds."""
 
+import io
+from contextlib import redirect_stderr
 from pathlib import Path
 
 from .._errors import BadInput, CheckFailed, say
@@ -20,7 +22,9 @@ def read(
         run = mlruns.choose(source, runs, run_id)
         _require_model_of(task, run.artifacts / "params.pkl")
         say(f"reading {run.artifacts}")
-        from . import qlib_run
+        # A library that Qlib imports prints a notice about itself, which would read as an error of the export.
+        with redirect_stderr(io.StringIO()):
+            from . import qlib_run
 
         research = qlib_run.read(run, workflow, data, scores_only)
     elif (source / plain_workspace.SCORES).is_file():

@@ -3,7 +3,7 @@
 import re
 import tempfile
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -39,7 +39,8 @@ class Table:
 
 
 def of_scores(research: Research) -> Table:
-    return _as_given("score", research.predictions["score"], 0)
+    table = _as_given("score", research.predictions["score"], 0)
+    return replace(table, entry=table.entry | {"scores": True})
 
 
 def of_features(research: Research, choices: Choices) -> tuple[dict[str, str], list[Table]]:

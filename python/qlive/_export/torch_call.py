@@ -21,8 +21,6 @@ class Call:
     network: Any
     # Real rows, as [batch, features] or [batch, steps, features].
     example: Any
-    # Whether the network takes [batch, features, steps].
-    transposed: bool
     # Further arguments, each as the one row that it repeats.
     constants: list[Any]
     # Special values that `predict` replaces before the network sees them, each with its replacement.
@@ -49,17 +47,16 @@ def observe(model: Any, dataset: Any, width: int, place: object) -> Call:
     steps = getattr(prepared, "step_len", None)
     shape, seen = ((width,) if steps is None else (steps, width)), tuple(getattr(planted, "shape", (0,))[1:])
     repeated = all(torch.is_tensor(other) and other.dim() and bool((other == other[:1]).all()) for other in others)
-    if seen not in (shape, shape[::-1]) or not repeated:
+    if seen != shape or not repeated:
         cause = f"{type(model).__name__} gives its network more, or less, than each stock's {shape} features"
         raise BadInput(place, f"{cause}; {SCORE_TABLE_CURE}")
-    planted = planted if seen == shape else planted.transpose(1, 2)
     arrived = (planted[0] if steps is None else planted[0, -1]).tolist()
     replacements = [
         (special, value) for special, value in zip(SPECIAL_VALUES, arrived, strict=False) if np.isfinite(value)
     ]
     example = torch.nan_to_num(planted[torch.arange(EXAMPLE_ROWS) % len(planted)], 0.0, 0.0, 0.0).float().contiguous()
     sequence = {} if steps is None else {"steps": int(steps), "fill": prepared.fillna_type}
-    return Call(network, example, seen != shape, [other[:1] for other in others], replacements, sequence)
+    return Call(network, example, [other[:1] for other in others], replacements, sequence)
 
 
 def _first_call(model: Any, dataset: Any, width: int) -> tuple[Any, tuple[Any, ...], Any]:

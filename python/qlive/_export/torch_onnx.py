@@ -32,7 +32,7 @@ class _Scorer(torch.nn.Module):  # type: ignore[misc]
             found = torch.isnan(features) if np.isnan(special) else features == special
             features = torch.where(found, torch.tensor(value, dtype=torch.float32), features)
         constants = [row.expand(features.shape[0], *row.shape[1:]) for row in self.call.constants]
-        return self.network(features.transpose(1, 2) if self.call.transposed else features, *constants).reshape(-1)
+        return self.network(features, *constants).reshape(-1)
 
 
 def export(call: Call, place: object) -> bytes:

@@ -50,7 +50,9 @@ def run(evening: Evening, table_ids: list[str]) -> dict[str, Failure]:
     with evening.store.lock(), tempfile.TemporaryDirectory() as scratch:
         pending = [table_id for table_id in table_ids if evening.missing_days(table_id)]
         failures: dict[str, Failure] = {}
-        if evening.updates and (pending or not _data_has_day(evening)):
+        # Without a data folder to look at, only the tables can show that the update has been done.
+        updated = _data_has_day(evening) if evening.data else bool(table_ids)
+        if evening.updates and (pending or not updated):
             try:
                 for command in evening.updates:
                     say(f"running {command}")

@@ -70,7 +70,7 @@ def needs(bundle: Path) -> list[Need]:
                     factor=factor,
                     research=values.set_axis(canonical_index(values.index)),
                     first_input_day=pd.Timestamp(entry["first_input_day"]) if factor else None,
-                    is_scores=not manifest["features"],
+                    is_scores=entry.get("scores", False),
                 )
             )
         return found

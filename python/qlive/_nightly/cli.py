@@ -2,7 +2,6 @@
 
 import argparse
 import time
-import warnings
 from datetime import date, datetime
 from pathlib import Path
 
@@ -50,9 +49,7 @@ def parser() -> argparse.ArgumentParser:
 
 def main(argv: list[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        return exit_code(lambda: _nightly(arguments))
+    return exit_code(lambda: _nightly(arguments))
 
 
 def _nightly(arguments: argparse.Namespace) -> int:
