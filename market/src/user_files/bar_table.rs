@@ -101,7 +101,8 @@ impl Filling {
         if self.numbers == 0 && self.faults >= TEXT_CELLS {
             return Ok(());
         }
-        let number = match record.number(value.column) {
+        let read = if value.is_price { Record::price } else { Record::number };
+        let number = match read(record, value.column) {
             Ok(_) if is_suspended => f64::NAN,
             // Vendors write 0 where there is no such price, as on a listing day.
             Ok(0.0) if ["pre_close", "vwap"].contains(&value.field.as_str()) => f64::NAN,

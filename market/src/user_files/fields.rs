@@ -29,7 +29,12 @@ pub(super) fn derive(series: &Series, notes: &mut Notes) -> Columns {
     let change = rows.clone().map(|row| {
         let previous = row.checked_sub(1).map_or(f64::NAN, |before| close.at(before));
         let known = [close.at(row) / pre_close.at(row) - 1.0, change.at(row), close.at(row) / previous - 1.0];
-        known.into_iter().find(|change| !change.is_nan()).unwrap_or(f64::NAN)
+        // In a Qlib folder, `pre_close` may or may not have been multiplied by the factor.
+        known
+            .into_iter()
+            .skip(usize::from(is_ready && given.has("change")))
+            .find(|change| !change.is_nan())
+            .unwrap_or(f64::NAN)
     });
     let mut derived = vec![("change".to_owned(), change.collect())];
     // An amount is at the exchange's prices, which adjusted prices with no factor do not lead back to.

@@ -23,9 +23,12 @@ pub(super) struct Naming<'a> {
 }
 
 impl Naming<'_> {
-    /// The instrument of a file with no column for it. TDX starts its title with the code.
+    /// The instrument of a file with no column for it. TDX has the code in its title, at the start or in brackets.
     pub(super) fn of_file(self, titles: &[String], place: &str, notes: &mut Notes) -> Result<Symbol, BadInput> {
-        let title = titles.iter().map(|title| title.trim_matches(['"', ' '])).find(|title| title.contains("日线"));
+        let title = titles
+            .iter()
+            .map(|title| title.trim_matches(['"', ' ']))
+            .find(|title| title.contains("日线") || title.trim_end_matches([',', '\t']).ends_with(')'));
         if let Some((title, code)) = title.and_then(|title| Some((title, six_digits(title).next()?.1))) {
             let is_shanghai_index =
                 code < 1000 && (title.contains('指') || title.contains("上证") || title.contains("沪深"));

@@ -4,7 +4,7 @@ use qlive_contracts::BadInput;
 
 use super::{
     Prices, Table,
-    sheet::{ADJ_FACTOR, FACTOR},
+    sheet::{ADJ_FACTOR, FACTOR, PRICE_COLUMNS},
     table::{key, split_unit},
     units::{Hints, Units},
 };
@@ -29,7 +29,7 @@ const VALUES: [(&str, &str); 15] = [
     ("high", "high high_price 最高 最高价"),
     ("low", "low low_price 最低 最低价"),
     ("close", "close close_price 收盘 收盘价"),
-    ("volume", "volume vol 成交量 成交数量 总手"),
+    ("volume", "volume vol vol. 成交量 成交数量 总手"),
     ("amount", "amount amt money total_turnover 成交额 成交金额 金额"),
     ("pre_close", "pre_close prev_close previous_close 昨收 昨收价 前收 前收盘 前收盘价"),
     ("vwap", "vwap"),
@@ -72,6 +72,7 @@ pub(super) struct Value {
     pub(super) field: String,
     /// Not part of a bar, so it may turn out to hold text.
     pub(super) is_extra: bool,
+    pub(super) is_price: bool,
 }
 
 impl Layout {
@@ -79,7 +80,12 @@ impl Layout {
         let find = |spellings| table.find(&words(spellings));
         let mut values = Vec::new();
         for (field, spellings) in VALUES {
-            values.extend(find(spellings)?.map(|column| Value { column, field: field.to_owned(), is_extra: false }));
+            values.extend(find(spellings)?.map(|column| Value {
+                column,
+                field: field.to_owned(),
+                is_extra: false,
+                is_price: PRICE_COLUMNS.contains(&field),
+            }));
         }
         let keys = |lists: &[&str]| -> Vec<String> { lists.iter().flat_map(|list| words(list)).map(key).collect() };
         let not_values = keys(&[DATE, INSTRUMENT, EXCHANGE, ADJUST_FLAG, TRADING, PAUSED, AVAILABLE_AT]);
@@ -96,7 +102,7 @@ impl Layout {
                 if field.len() > MAX_FIELD_BYTES {
                     return fault(format!("a field's name has at most {MAX_FIELD_BYTES} bytes"));
                 }
-                values.push(Value { column, field, is_extra: true });
+                values.push(Value { column, field, is_extra: true, is_price: false });
             }
         }
         let unit =

@@ -153,6 +153,7 @@ fn the_instrument_is_found_wherever_a_file_names_it() {
         ("a.csv", "股票代码,date,close\n2517,2025-01-02,10\n", "SZ002517"),
         ("a.csv", "symbol,exchange,date,close\n1,SSE,2025-01-02,10\n", "SH000001"),
         ("a.csv", ",,close\n920002.BJ,2025-01-02,10\n", "BJ920002"),
+        ("a.xls", "  浦发银行 (600000)\n\n时间\t收盘\n2025/01/02\t10\n", "SH600000"),
         ("a.txt", "000001 上证指数 日线 不复权\n日期\t收盘\n2025/01/02,10\n", "SH000001"),
         ("a.txt", "000001 平安银行 日线 不复权\n日期\t收盘\n2025/01/02,10\n", "SZ000001"),
     ] {

@@ -217,7 +217,9 @@ fn guarded<T>(read: impl FnOnce() -> Result<T>) -> Result<T, String> {
     let outcome = panic::catch_unwind(AssertUnwindSafe(read));
     IS_GUARDED.set(false);
     match outcome {
-        Ok(read) => read.map_err(|cause| format!("cannot be read as Parquet ({cause}); write it again")),
+        Ok(read) => {
+            read.map_err(|cause| format!("cannot be read as Parquet ({cause}); write it again, with snappy or zstd"))
+        }
         Err(_) => Err("is damaged Parquet; write it again".to_owned()),
     }
 }

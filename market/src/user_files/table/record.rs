@@ -83,6 +83,14 @@ impl<'a> Record<'a> {
         }
     }
 
+    /// Like [`Record::number`], but a float32 that stands for a quoted price is that price: 9.64, not 9.6400003.
+    pub(in crate::user_files) fn price(self, column: usize) -> Result<f64, BadInput> {
+        let number = self.number(column)?;
+        let Cell::Single(single) = self.cell(column)? else { return Ok(number) };
+        let quoted = [100.0, 1000.0].map(|scale| (number * scale).round() / scale);
+        Ok(quoted.into_iter().find(|&quoted| quoted as f32 == single).unwrap_or(number))
+    }
+
     /// With its exchange, which is never guessed.
     pub fn symbol(self, column: usize) -> Result<Symbol, BadInput> {
         self.parse(column)

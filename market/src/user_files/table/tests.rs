@@ -47,6 +47,7 @@ fn a_table_reads_alike_however_it_was_saved() {
         dated("2-Jan-25", "\"January 13, 2025\""),
         dated("45659", "1736697600000"),
         dated("2025-01-01T16:00:00Z", "2025-01-13 15:00:00+08"),
+        format!("{CLEAN}Total,,1234.25\n"),
         titled.clone(),
     ];
     for text in texts {
@@ -129,7 +130,9 @@ fn parquet_is_read_in_every_usual_codec_and_type() {
         assert!(rows.len() == 4 && rows[2].2.is_nan());
         assert_eq!(rows[3], (day("2025-01-03"), symbol("SZ000001"), f64::from(0.1_f32)));
     }
-    let table = Table::from_bytes(parquet(Compression::SNAPPY), "file", &[]).unwrap();
+    let table = || Table::from_bytes(parquet(Compression::SNAPPY), "file", &[]).unwrap();
+    assert_eq!(table().map(|row| row.price(2)).unwrap()[1], 0.1);
+    let table = table();
     assert_eq!(table.names()[5], "");
     let rows = table.map(|row| Ok((row.timestamp(3)?, row.timestamp(4)?, row.number(5)?))).unwrap();
     assert_eq!(rows[0], (moment("2025-01-02 16:00:00"), moment("2025-01-03 00:00:00"), -7.39));

@@ -16,6 +16,8 @@ const SAMPLE_BYTES: u64 = 1 << 20;
 const MAX_TITLE_LINES: usize = 50;
 /// Rows that are searched for a decimal mark.
 const SAMPLE_ROWS: usize = 100;
+/// First cells of rows that a spreadsheet or a vendor adds under the data.
+const FOOTERS: [&str; 4] = ["total", "合计", "总计", "数据来源"];
 const SEPARATORS: [u8; 5] = *b",\t;| ";
 
 pub(super) struct TextRows {
@@ -85,7 +87,7 @@ impl TextRows {
                 continue;
             }
             let fault = |cause: String| BadInput::at_line(&head.place, self.line(), cause);
-            if is_alone && is_prose(first) {
+            if is_alone && is_prose(first) || FOOTERS.iter().any(|word| word.eq_ignore_ascii_case(first)) {
                 footer.get_or_insert_with(|| {
                     fault(format!("{:?} stands among the rows; remove it", shortened(first, 60)))
                 });
