@@ -71,7 +71,11 @@ impl Series {
                 merged[position] = values[row] + 0.0;
             }
         }
-        let prices = agreed_prices(symbol, stored, origins.iter().map(|origin| source(origin).0))?;
+        // A folder whose every bar is replaced matters only if it said what its prices are.
+        let in_folder = stored.filter(|stored| stored.prices.is_some() || new_days.len() < days.len());
+        let in_sheets = origins.iter().filter(is_bar).map(source).map(|(sheet, _)| (sheet.prices, &sheet.place[..]));
+        let prices =
+            agreed_prices(symbol, in_folder.map(|stored| (stored.prices, "the folder")).into_iter().chain(in_sheets))?;
         let mut series = Self { symbol, prices, days, columns: Columns(columns) };
         if let Some(stored) = stored {
             series.fill_from(stored, &new_days, notes)?;
@@ -129,21 +133,23 @@ impl Series {
     }
 }
 
+/// Adjusted prices join only those that are known to be adjusted the same way.
 fn agreed_prices<'a>(
     symbol: Symbol,
-    stored: Option<&Series>,
-    sheets: impl Iterator<Item = &'a Sheet>,
+    sources: impl Iterator<Item = (Option<Prices>, &'a str)> + Clone,
 ) -> Result<Option<Prices>, BadInput> {
-    let in_folder = stored.and_then(|stored| Some((stored.prices?, "the folder")));
-    let mut stated = in_folder.into_iter().chain(sheets.filter_map(|sheet| Some((sheet.prices?, &sheet.place[..]))));
-    let Some((prices, first)) = stated.next() else { return Ok(None) };
-    match stated.find(|&(other, _)| other != prices) {
-        Some((other, place)) => Err(BadInput::new(
-            place,
-            format!("its prices of {symbol} are {other}, but those in {first} are {prices}; export them all one way"),
-        )),
-        None => Ok(Some(prices)),
-    }
+    let Some((prices, first)) = sources.clone().find_map(|(prices, place)| Some((prices?, place))) else {
+        return Ok(None);
+    };
+    let Some((other, place)) = sources.into_iter().find(|(other, _)| other.unwrap_or(Prices::Unadjusted) != prices)
+    else {
+        return Ok(Some(prices));
+    };
+    let (other, cure) = match other {
+        Some(other) => (other.to_string(), "export them all one way"),
+        None => ("not said to be adjusted".to_owned(), "if they are alike, import them all with --prices"),
+    };
+    Err(BadInput::new(place, format!("its prices of {symbol} are {other}, but those in {first} are {prices}; {cure}")))
 }
 
 fn conflict(symbol: Symbol, name: &str, origin: &Origin, origins: &[Origin], sheets: &[Sheet]) -> BadInput {

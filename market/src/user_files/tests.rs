@@ -239,6 +239,7 @@ fn forward_adjusted_exports_are_never_spliced_across_a_dividend() {
     }
     let unadjusted = export("2025/01/06,9.45\n").replace("前复权", "不复权");
     assert!(folder.update(&unadjusted).err().unwrap().cause.contains("those in the folder are forward-adjusted"));
+    assert!(folder.update(&rows(&[3])).err().unwrap().cause.contains("not said to be adjusted"));
     folder.update(&export("2025/01/02,9.1\n2025/01/03,9\n2025/01/06,9.45\n")).unwrap();
     folder.has("close", &[9.1, 9.0, 9.45]);
 }
