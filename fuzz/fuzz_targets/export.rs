@@ -20,6 +20,6 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some(changed) = qlive_fuzz::named(input, &NAMES) else { return };
     let folder = qlive_fuzz::folder_with(EXPORT.iter().map(|(name, bytes)| (*name, &bytes[..])).chain([changed]));
     if let Ok(bundle) = qlive_bridge::import(folder.path()) {
-        Strategy::load(&bundle).unwrap();
+        Strategy::load(&bundle, None).unwrap();
     }
 });
