@@ -1,7 +1,7 @@
 # The daemon's configuration. Relative paths start at this folder. Changes apply at the next start.
 format_version: 1
 
-# The Qlib data folder that strategies are scored from. Keep it updated each evening.
+# The data folder that strategies are scored from. Keep it updated each evening.
 history: null
 
 gateway:
@@ -23,3 +23,5 @@ policies:
   cost: cost_retail_v1
   risk: risk_standard_v1
   execution: execution_standard_v1
+  # A certificate counts only if it was proved under this one.
+  gates: gates_standard_v1

@@ -64,7 +64,7 @@ fn bad_usage_names_the_flag_or_folder() {
         (FACTORS.replace("out.csv", "out.xlsx"), "must end in .csv or .parquet"),
         (format!("{DEMO} --days 999"), "the data has only 242 trading days"),
         ("import export --out data".to_owned(), "already exists"),
-        ("init --data bundle".to_owned(), "not a Qlib data folder"),
+        ("init --data bundle".to_owned(), "not a data folder"),
         ("fills".to_owned(), "not a qlive home"),
         ("deploy bundle --name ../x --capital 1 --venue paper --stage auto".to_owned(), "is not a name"),
         ("deploy bundle --name x --capital 1 --venue live --stage auto".to_owned(), "not one of: paper"),

@@ -1,5 +1,6 @@
 //! Tests of the whole program, through its binary, sockets and files. One test binary keeps the build short.
 
+mod admission;
 mod audit;
 mod bad_input;
 mod crash;
@@ -12,5 +13,7 @@ mod manual;
 mod operation;
 mod oracle;
 mod parity;
+mod quant_eam;
 mod support;
+mod tables;
 mod verdict;

@@ -1,52 +1,41 @@
 //! A home made with `init`, run with `run`, and fed by `gateway simulate` from another process.
 
-use std::{fs, net::TcpListener};
+use std::{fs, net::TcpListener, path::Path};
 
 use qlive_market::synthetic;
 use qlive_testkit::{day, fixture};
 
 use crate::support::*;
 
-const DEPLOY: &str = "deploy bundle --capital 2,000,000 --venue paper";
-
-/// A daemon, and the address at which it waits for a gateway.
-fn running(folder: &Folder, data: &str) -> (Running, String) {
-    folder.run("init --simulated --data data");
-    folder.edit("home/qlive.yaml", "/data'", &format!("/{data}'"));
-    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
-    (folder.start_daemon(&format!("ws://{address}")), address)
-}
-
-fn serve(folder: &Folder, address: &str, end: &str) {
-    folder.run(&format!("gateway simulate --data data --start 2026-01-05 --end {end} --pause 0 --listen {address}"));
-}
-
 #[test]
 fn instances_are_deployed_approved_halted_and_resumed_across_reconnections() {
-    let folder = Folder::with_demo_bundle();
-    let (_daemon, address) = running(&folder, "data");
+    const DEPLOY: &str =
+        "deploy export --capital 2,000,000 --venue paper --certificate proof --override-gates --reason test";
+    let folder = Folder::with_demo_export();
+    folder.run("parity export --data data --out proof");
+    let (_daemon, address) = folder.simulated_daemon(Path::new("data"));
     for (name, stage) in [("careful", "approve"), ("careful", "approve"), ("自动", "auto")] {
         folder.run(&format!("{DEPLOY} --name {name} --stage {stage}"));
     }
     folder.fails(&format!("{DEPLOY} --name careful --stage auto"), 2, &["careful exists already"]);
     folder.fails(&format!("{DEPLOY} --name x --stage auto --risk-policy none"), 2, &["no risk policy \"none\""]);
-    folder.fails("deploy export --name x --capital 1 --venue paper --stage auto", 2, &["export", "not a bundle"]);
+    folder.fails("deploy data --name x --capital 1 --venue paper --stage advice", 2, &["data", "not a bundle"]);
     folder.fails("halt --instance nobody", 2, &["no instance nobody"]);
     let fills = |name: &str, date: &str| folder.list(&format!("fills --instance {name} --day {date}")).len();
 
-    serve(&folder, &address, "2026-01-05");
+    folder.serve(&address, "2026-01-05");
     assert_eq!((fills("careful", "2026-01-05"), fills("自动", "2026-01-05")), (0, 8));
     folder.fails("approve careful-20260105", 2, &["expired", "open now: careful-20260106"]);
     folder.run("approve careful-20260106");
     folder.run("halt --instance 自动");
-    serve(&folder, &address, "2026-01-06");
+    folder.serve(&address, "2026-01-06");
     assert_eq!((fills("careful", "2026-01-06"), fills("自动", "2026-01-06")), (8, 0));
 
     folder.fails("resume", 2, &["instance 自动 is"]);
     folder.run("resume --instance 自动");
     folder.run("approve careful-20260107");
     folder.run("stage careful advice");
-    serve(&folder, &address, "2026-01-07");
+    folder.serve(&address, "2026-01-07");
     assert!(fills("careful", "2026-01-07") == 0 && fills("自动", "2026-01-07") > 0);
     folder.run("audit");
 }
@@ -54,7 +43,7 @@ fn instances_are_deployed_approved_halted_and_resumed_across_reconnections() {
 #[test]
 fn both_services_refuse_a_wrong_token() {
     let folder = Folder::with_demo_bundle();
-    let (_daemon, address) = running(&folder, "data");
+    let (_daemon, address) = folder.simulated_daemon(Path::new("data"));
     fs::write(folder.join("secret"), "s3cret\r\n").unwrap();
     let _gateway = folder.spawn(&format!("gateway simulate --token-file secret --listen {address}"), &[]);
     eventually("the refusal", || {
@@ -72,9 +61,12 @@ fn feed_bars_stand_in_for_late_history_and_a_revision_is_noticed() {
     let folder = Folder::with_demo_bundle();
     let market = synthetic::generate(synthetic::DEMO_SEED);
     market.through(day("2026-01-05")).write(&folder.join("late")).unwrap();
-    let (_daemon, address) = running(&folder, "late");
-    folder.run(&format!("{DEPLOY} --name a --stage advice"));
-    serve(&folder, &address, "2026-01-07");
+    let (daemon, address) = folder.simulated_daemon(Path::new("data"));
+    drop(daemon);
+    folder.edit("home/qlive.yaml", "/data'", "/late'");
+    let _daemon = folder.start_daemon(&format!("ws://{address}"));
+    folder.run("deploy bundle --capital 2,000,000 --venue paper --name a --stage advice");
+    folder.serve(&address, "2026-01-07");
     let plans = folder.list("plans");
     let expected =
         [["2026-01-05", "history", "null"], ["2026-01-06", "feed", "2026-01-05"], ["2026-01-07", "feed", "2026-01-05"]];
@@ -89,7 +81,7 @@ fn feed_bars_stand_in_for_late_history_and_a_revision_is_noticed() {
     }
     fs::remove_dir_all(folder.join("late")).unwrap();
     revised.write(&folder.join("late")).unwrap();
-    serve(&folder, &address, "2026-01-08");
+    folder.serve(&address, "2026-01-08");
 
     let best = |data: &str, date: &str| {
         folder.run(&format!("replay bundle --data {data} --rules research --start {date} --end {date} --out out"));
@@ -118,11 +110,12 @@ fn recorded_snapshots_reach_the_daemon_and_become_its_bars() {
     folder.import(&fixture!("qlib-runs/alpha20-robust"));
     folder.edit("export/conf.yaml", "&market csi300", "&market [SH600519]");
     folder.edit("export/conf.yaml", "topk: 20", "topk: 1");
-    folder.run("import export --out moutai");
-    folder.run_with("init --simulated --data {}", &[&data]);
-    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    let _daemon = folder.start_daemon(&format!("ws://{address}"));
-    folder.run("deploy moutai --name m --capital 2000000 --venue paper --stage auto --risk-policy risk_research_v1");
+    // No such run exists, so a replay stands in for its report.
+    folder.run_with("replay export --data {} --rules research --out out", &[&data]);
+    fs::copy(folder.join("out/report.csv"), folder.join("export/report.csv")).unwrap();
+    folder.run_with("parity export --data {} --out proof", &[&data]);
+    let (_daemon, address) = folder.simulated_daemon(&data);
+    folder.run("deploy export --name m --capital 2000000 --venue paper --stage auto --risk-policy risk_research_v1 --certificate proof --override-gates --reason test");
     folder.run_with(&format!("gateway simulate --snapshots {{}} --pause 0 --listen {address}"), &[&snapshots]);
 
     assert_eq!(project(&folder.list("fills"), "time quantity price"), [["09:25:01", "1000", "1808.08"]]);

@@ -1,8 +1,12 @@
 //! Runs real Qlib now, on settings that the stored runs do not exercise.
 
-use std::{env, fs, path::Path, process::Command};
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
-use qlive_testkit::{fixture, repository, shared, skip};
+use qlive_testkit::{repository, shared, skip};
 
 use crate::{parity::*, support::*};
 
@@ -12,7 +16,10 @@ fn python(script: &Path, arguments: &[&str], folder: &Path) -> bool {
         skip("QLIVE_PYTHON, a Python with scripts/requirements.txt installed");
         return false;
     };
-    let output = Command::new(python).arg(script).args(arguments).current_dir(folder).output().unwrap();
+    let strategies = env::join_paths(["python", "tests"].map(|inner| repository().join(inner))).unwrap();
+    let mut command = Command::new(python);
+    let output =
+        command.arg(script).args(arguments).env("PYTHONPATH", strategies).current_dir(folder).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     true
 }
@@ -20,10 +27,34 @@ fn python(script: &Path, arguments: &[&str], folder: &Path) -> bool {
 /// Trains and backtests with Qlib, checks that a replay gives the same, and passes Qlib's orders to `check`. Small
 /// random leaves keep scores from tying, where Qlib's order is undefined.
 fn compare(processors: &str, model: &str, strategy: &str, backtest: &str, check: fn(&[Row])) {
-    let (data, folder) = (fixture!("cn-daily"), Folder::new());
-    let Some(oracle) = shared("tools/qlib_oracle.py") else { return };
+    let Some((folder, data)) = qlib_run(processors, model, (TOPK, strategy), backtest) else { return };
+    check(&assert_reproduces(&folder, &data));
+}
+
+/// The same for what only `qlive parity` is asked to match, on every layer.
+fn prove(processors: &str, model: &str, strategy: (&str, &str), backtest: &str, check: fn(&[Row])) {
+    let Some((folder, data)) = qlib_run(processors, model, strategy, backtest) else { return };
+    folder.run_with("parity . --data {} --out proof", &[&data]);
+    assert_eq!(
+        project(folder.json("proof/parity.json")["checks"].as_array().unwrap(), "result").concat(),
+        ["equal"; 7]
+    );
+    check(&read_csv(&folder.join("orders.csv")));
+}
+
+const TOPK: &str = "qlib.contrib.strategy.TopkDropoutStrategy";
+
+/// Returns with the data folder.
+fn qlib_run(
+    processors: &str,
+    model: &str,
+    (class, strategy): (&str, &str),
+    backtest: &str,
+) -> Option<(Folder, PathBuf)> {
+    let (data, oracle, folder) = (shared("fixtures/cn-daily")?, shared("tools/qlib_oracle.py")?, Folder::new());
     let workflow = format!(
         r#"
+oracle: {{sample_instruments: [SH600519, SH601088, SZ002594]}}
 qlib_init: {{provider_uri: '{data}', region: cn}}
 task:
   model:
@@ -59,15 +90,13 @@ task:
       module_path: qlib.workflow.record_temp
       kwargs:
         config:
-          strategy: {{class: TopkDropoutStrategy, module_path: qlib.contrib.strategy, kwargs: {{signal: <PRED>, {strategy}}}}}
+          strategy: {{class: {class}, kwargs: {{signal: <PRED>, {strategy}}}}}
           backtest: {{benchmark: SH000300, {backtest}}}
 "#,
         data = fs::canonicalize(&data).unwrap().display()
     );
     fs::write(folder.join("conf.yaml"), workflow).unwrap();
-    if python(&oracle, &["run", "conf.yaml"], &folder) {
-        check(&assert_reproduces(&folder, &data));
-    }
+    python(&oracle, &["run", "conf.yaml"], &folder).then_some((folder, data))
 }
 
 fn count(orders: &[Row], is: fn(&Row) -> bool) -> usize {
@@ -140,6 +169,46 @@ fn processors_give_qlibs_bits_to_linear_trees() {
         let model = "loss: mse, linear_tree: true, linear_lambda: 1";
         compare(&processors(classes), model, PLAIN_STRATEGY, PLAIN_BACKTEST, |orders| assert!(orders.len() > 100));
     }
+}
+
+const HALF_YEAR: &str = "start_time: 2025-01-02, end_time: 2025-06-30, account: 20000000";
+
+#[test]
+fn the_enhanced_strategy_stops_takes_profit_and_buys_back_on_adjusted_prices() {
+    let settings = "topk: 150, min_score: -0.003, stop_loss: -0.06, max_single_order_value: 200000";
+    prove("", "loss: mse", ("enhanced_strategy.EnhancedTopkDropoutStrategy", settings), HALF_YEAR, |orders| {
+        let trades = |side: &'static str| orders.iter().filter(move |order| order["side"] == side);
+        let key = |order: &Row| (order["date"].clone(), order["instrument"].clone());
+        let sold: std::collections::BTreeSet<_> = trades("sell").map(key).collect();
+        assert!(trades("buy").filter(|buy| sold.contains(&key(buy))).count() > 20);
+        assert!(
+            trades("sell").filter(|sell| number(sell, "deal_amount") < number(sell, "amount") * 0.999).count() > 20
+        );
+    });
+}
+
+#[test]
+fn target_weights_rebalance_as_in_qlib() {
+    for settings in ["topk: 12, risk_degree: 1.0", "topk: 40, weighting: score"] {
+        prove("", "loss: mse", ("qlive.strategy.TargetWeightStrategy", settings), PLAIN_BACKTEST, |orders| {
+            assert!(orders.len() > 800);
+        });
+    }
+}
+
+/// Three stumps give eight scores at most, so nearly every choice is between equals.
+#[test]
+fn parity_follows_the_run_where_equal_scores_leave_it_a_choice() {
+    let model = "loss: mse, num_leaves: 2, num_iterations: 3";
+    prove(
+        "TanhProcess",
+        model,
+        (TOPK, "topk: 10, n_drop: 10"),
+        &format!("{PLAIN_BACKTEST}, exchange_kwargs: {{limit_threshold: 1.0}}"),
+        |orders| {
+            assert!(orders.len() > 100);
+        },
+    );
 }
 
 #[test]

@@ -2,6 +2,7 @@ use std::{
     collections::BTreeMap,
     ffi::OsStr,
     fs::{self, File},
+    net::TcpListener,
     ops::Deref,
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
@@ -16,6 +17,19 @@ pub(crate) type Row = BTreeMap<String, String>;
 
 pub(crate) fn demo_run() -> PathBuf {
     qlive_testkit::repository().join("demo/run")
+}
+
+/// The copy can be written to, whatever the original's permissions.
+pub(crate) fn copy_folder(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        let target = to.join(entry.file_name());
+        if entry.path().is_dir() {
+            copy_folder(&entry.path(), &target)
+        } else {
+            fs::write(target, fs::read(entry.path()).unwrap()).unwrap()
+        }
+    }
 }
 
 pub(crate) fn read_csv(path: &Path) -> Vec<Row> {
@@ -64,6 +78,18 @@ impl Folder {
         folder.run("data synthetic --out data");
         folder.import(&demo_run());
         folder
+    }
+
+    /// With the synthetic market in `data` and all of the demo's run in `export`.
+    pub(crate) fn with_demo_export() -> Self {
+        let folder = Self::new();
+        folder.run("data synthetic --out data");
+        copy_folder(&demo_run(), &folder.join("export"));
+        folder
+    }
+
+    pub(crate) fn json(&self, file: &str) -> Value {
+        serde_json::from_slice(&fs::read(self.join(file)).unwrap()).unwrap()
     }
 
     /// Imports a copy of an export folder that has none of its evidence, into `bundle`.
@@ -135,6 +161,18 @@ impl Folder {
         let daemon = self.spawn("run", &[]);
         daemon.word_after("serving gRPC on ");
         daemon
+    }
+
+    /// Makes a home that scores from `data` and starts its daemon. Returns with the address that it expects a gateway at.
+    pub(crate) fn simulated_daemon(&self, data: &Path) -> (Running, String) {
+        self.run_with("init --simulated --data {}", &[data]);
+        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+        (self.start_daemon(&format!("ws://{address}")), address)
+    }
+
+    /// Serves `data` from 2026-01-05, the first day that the demo's run traded.
+    pub(crate) fn serve(&self, address: &str, end: &str) {
+        self.run(&format!("gateway simulate --data data --start 2026-01-05 --end {end} --pause 0 --listen {address}"));
     }
 
     pub(crate) fn edit(&self, file: &str, from: &str, to: &str) {

@@ -10,30 +10,17 @@ use crate::support::*;
 
 fn with_evidence(run: &Path) -> Folder {
     let folder = Folder::new();
-    fs::create_dir(folder.join("export")).unwrap();
-    for entry in fs::read_dir(run).unwrap().map(Result::unwrap) {
-        fs::write(folder.join("export").join(entry.file_name()), fs::read(entry.path()).unwrap()).unwrap();
-    }
+    copy_folder(run, &folder.join("export"));
     folder
-}
-
-fn demo() -> Folder {
-    let folder = with_evidence(&demo_run());
-    folder.run("data synthetic --out data");
-    folder
-}
-
-fn read_json(path: &Path) -> Value {
-    serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
 }
 
 fn verdict(folder: &Folder, data: &Path) -> Value {
     folder.run("import export --out bundle");
     let (code, out, err) = folder.attempt("parity bundle --data {} --out dossier", &[data]);
     assert!(code < 2, "{out}{err}");
-    let parity = read_json(&folder.join("dossier/parity.json"));
+    let parity = folder.json("dossier/parity.json");
     assert_eq!(parity["pass"], code == 0);
-    assert_eq!(parity["pass"], read_json(&folder.join("dossier/gate_results.json"))["overall_pass"]);
+    assert_eq!(parity["admitted"], folder.json("dossier/gate_results.json")["overall_pass"]);
     parity
 }
 
@@ -55,19 +42,51 @@ fn the_real_runs_pass_on_every_layer() {
         let parity = verdict(&with_evidence(&fixture!(format!("qlib-runs/{run}"))), &fixture!("cn-daily"));
         assert_eq!((&parity["pass"], &parity["first_divergence"]), (&true.into(), &Value::Null));
         assert_eq!(results(&parity), ["equal"; 7]);
+        assert_eq!(parity["admitted"], true);
     }
 }
 
 #[test]
+fn the_runs_labels_show_a_revised_close_of_a_stock_outside_the_sample() {
+    let folder = with_evidence(&fixture!("qlib-runs/alpha20-robust"));
+    copy_folder(&fixture!("cn-daily"), &folder.join("data"));
+    change_bars(&folder, "sh600028/close.day.bin", |closes| closes[1100] *= 1.01);
+    let day = fs::read_to_string(folder.join("data/calendars/day.txt")).unwrap().lines().nth(1100).unwrap().to_owned();
+    let first = verdict(&folder, Path::new("data"))["first_divergence"].clone();
+    assert_eq!(project(&[first], "layer date instrument item"), [["features", &day, "SH600028", "the day's return"]]);
+}
+
+#[test]
 fn a_dossier_is_hashed_and_never_replaced() {
-    let folder = demo();
+    let folder = Folder::with_demo_export();
     assert_eq!(verdict(&folder, Path::new("data"))["pass"], true);
-    let hashes = read_json(&folder.join("dossier/dossier_manifest.json"))["hashes"].as_object().unwrap().clone();
+    let hashes = folder.json("dossier/dossier_manifest.json")["hashes"].as_object().unwrap().clone();
     assert_eq!(hashes.len(), 3);
     for (name, hash) in hashes {
         assert_eq!(hash, Hash::of(fs::read(folder.join("dossier").join(name)).unwrap()).to_string());
     }
     folder.fails("parity bundle --data data --out dossier", 2, &["dossier", "already exists"]);
+    folder.run("parity export --data data --out again");
+    assert_eq!(folder.json("again/dossier_manifest.json"), folder.json("dossier/dossier_manifest.json"));
+}
+
+#[test]
+fn a_run_that_kept_only_its_holdings_and_account_is_judged_by_those() {
+    for (from, to, layer) in
+        [("", "", None), ("topk: 8", "topk: 9", Some("orders")), ("min_cost: 5", "min_cost: 6000", Some("equity"))]
+    {
+        let folder = Folder::with_demo_export();
+        fs::remove_file(folder.join("export/orders.csv")).unwrap();
+        for (file, columns) in [("positions.csv", "date instrument amount"), ("report.csv", "date account cash")] {
+            let path = folder.join("export").join(file);
+            let rows = project_csv(&path, columns).into_iter().map(|row| row.join(",") + "\n");
+            fs::write(&path, columns.replace(' ', ",") + "\n" + &rows.collect::<String>()).unwrap();
+        }
+        folder.edit("export/conf.yaml", from, to);
+        let parity = verdict(&folder, Path::new("data"));
+        assert_eq!(parity["first_divergence"]["layer"].as_str(), layer, "{parity}");
+        assert_eq!(results(&parity).iter().filter(|result| *result == "unchecked").count(), 2);
+    }
 }
 
 #[test]
@@ -79,7 +98,7 @@ fn each_planted_fault_fails_in_its_own_layer() {
         ("features", "KMID", |f| change_bars(f, "sh609912/open.day.bin", |opens| opens.rotate_right(1))),
         ("scores", "score", |f| {
             let mut features =
-                read_json(&f.join("export/features.json")).as_object().unwrap().clone().into_iter().collect::<Vec<_>>();
+                f.json("export/features.json").as_object().unwrap().clone().into_iter().collect::<Vec<_>>();
             features.swap(18, 27);
             fs::write(f.join("export/features.json"), Value::from_iter(features).to_string()).unwrap();
         }),
@@ -91,7 +110,7 @@ fn each_planted_fault_fails_in_its_own_layer() {
         ("equity", "cost", |f| f.edit("export/conf.yaml", "close_cost: 0.0008", "close_cost: 0.008")),
     ];
     for (layer, item, plant) in faults {
-        let folder = demo();
+        let folder = Folder::with_demo_export();
         plant(&folder);
         let parity = verdict(&folder, Path::new("data"));
         let first = &parity["first_divergence"];
@@ -104,7 +123,7 @@ fn each_planted_fault_fails_in_its_own_layer() {
 #[test]
 fn a_layer_without_evidence_is_unchecked_and_proves_nothing() {
     for (removed, passes, unchecked) in [("pred.parquet", true, 3), ("pred.parquet report.csv", false, 5)] {
-        let folder = demo();
+        let folder = Folder::with_demo_export();
         removed.split(' ').for_each(|name| fs::remove_file(folder.join("export").join(name)).unwrap());
         let parity = verdict(&folder, Path::new("data"));
         assert_eq!((&parity["pass"], &parity["first_divergence"]), (&passes.into(), &Value::Null));
@@ -115,14 +134,14 @@ fn a_layer_without_evidence_is_unchecked_and_proves_nothing() {
 #[test]
 fn damaged_evidence_is_named_and_a_runs_text_stays_text() {
     for name in ["pred.parquet", "orders.csv"] {
-        let folder = demo();
+        let folder = Folder::with_demo_export();
         let bytes = fs::read(folder.join("export").join(name)).unwrap();
         fs::write(folder.join("export").join(name), &bytes[..100]).unwrap();
         folder.run("import export --out bundle");
         folder.fails("parity bundle --data data --out dossier", 2, &[name]);
         assert!(!folder.join("dossier").exists());
     }
-    let folder = demo();
+    let folder = Folder::with_demo_export();
     folder.edit("export/metrics.json", "0.9.7", "<script>alert(1)</script>");
     verdict(&folder, Path::new("data"));
     let report = fs::read_to_string(folder.join("dossier/report.html")).unwrap();

@@ -1,162 +1,144 @@
 //! Reads the research run's own outputs from a bundle.
 
-use std::str::FromStr;
-
-use bytes::Bytes;
-use parquet::{
-    file::reader::{FileReader, SerializedFileReader},
-    record::Field,
+use qlive_contracts::{
+    BadInput, Day, Symbol,
+    bundle::{Backtest, Bundle},
 };
-use qlive_contracts::{BadInput, Day, Locate, Timestamp, bundle::Bundle};
-use qlive_replay::{Balance, Evidence, Frame, OrderRow, PositionRow, Prediction};
+use qlive_market::user_files::{Record, Table};
+use qlive_replay::{
+    Balance, Evidence, Frame, KernelPosition, KernelReplay, OrderRow, PositionRow, Prediction, QlibEvidence, Trade,
+};
 
-/// 4 GiB: a sample is far smaller, and so are twenty years of a whole market's scores.
-const MAX_VALUES: i64 = 1 << 29;
+/// 4 GiB: a sample is far smaller.
+const MAX_VALUES: usize = 1 << 29;
+const DATE: [&str; 3] = ["date", "datetime", "dt"];
 
 pub fn read_evidence(bundle: &Bundle) -> Result<Evidence, BadInput> {
-    Ok(Evidence {
-        features: frame(bundle, "features_sample.parquet")?,
-        inputs: frame(bundle, "inputs_sample.parquet")?,
-        scores: scores(bundle)?,
-        orders: table(bundle, "orders.csv", |row| {
+    match bundle.manifest().research.backtest {
+        Backtest::Qlib(_) => of_qlib(bundle).map(|evidence| Evidence::Qlib(evidence.into())),
+        Backtest::QuantEam(_) => of_kernel(bundle).map(Evidence::QuantEam),
+    }
+}
+
+fn of_qlib(bundle: &Bundle) -> Result<QlibEvidence, BadInput> {
+    let scores = rows(bundle, "pred.parquet", "date instrument score", "label", |row| {
+        Ok(Prediction { date: row.day(0)?, instrument: row.symbol(1)?, score: row.number(2)?, label: row.number(3)? })
+    })?;
+    let orders =
+        rows(bundle, "orders.csv", "date instrument side amount deal_amount price value cost", "factor", |row| {
             Ok(OrderRow {
-                date: row.get("date")?,
-                instrument: row.get("instrument")?,
-                side: row.get("side")?,
-                amount: row.number("amount")?,
-                deal_amount: row.number("deal_amount")?,
-                factor: row.number("factor")?,
-                price: row.number("price")?,
-                value: row.number("value")?,
-                cost: row.number("cost")?,
+                date: row.day(0)?,
+                instrument: row.symbol(1)?,
+                side: row.record.parse(row.at(2))?,
+                amount: row.number(3)?,
+                deal_amount: row.number(4)?,
+                price: row.number(5)?,
+                value: row.number(6)?,
+                cost: row.number(7)?,
+                factor: row.number(8)?,
             })
-        })?,
-        positions: table(bundle, "positions.csv", |row| {
-            Ok(PositionRow {
-                date: row.get("date")?,
-                instrument: row.get("instrument")?,
-                amount: row.number("amount")?,
-                price: row.number("price")?,
-                weight: row.number("weight")?,
-                count_day: row.number("count_day")?.min(1e6) as u32,
-            })
-        })?,
-        balances: balances(bundle)?,
+        })?;
+    let positions = rows(bundle, "positions.csv", "date instrument amount", "price weight count_day", |row| {
+        Ok(PositionRow {
+            date: row.day(0)?,
+            instrument: row.symbol(1)?,
+            amount: row.number(2)?,
+            price: row.number(3)?,
+            weight: row.number(4)?,
+            count_day: (row.number(5)? as u32).min(1_000_000),
+        })
+    })?;
+    let mut balances = rows(bundle, "report.csv", "date account", "cash", |row| {
+        Ok(Balance { date: row.day(0)?, account: row.number(1)?, cash: row.number(2)? })
+    })?;
+    balances.iter_mut().for_each(|balances| balances.sort_by_key(|balance| balance.date));
+    let (features, inputs) = (frame(bundle, "features_sample.parquet")?, frame(bundle, "inputs_sample.parquet")?);
+    Ok(QlibEvidence { features, inputs, scores, orders, positions, balances })
+}
+
+fn of_kernel(bundle: &Bundle) -> Result<KernelReplay, BadInput> {
+    let curve = rows(bundle, "curve.csv", "dt equity", "", |row| Ok((row.day(0)?, row.number(1)?)))?;
+    let trades = rows(bundle, "trades.csv", "symbol entry_dt exit_dt pnl qty fees", "", |row| {
+        let (pnl, quantity, fees) = (row.number(3)?, row.number(4)?, row.number(5)?);
+        Ok(Trade { instrument: row.symbol(0)?, entry: row.day(1)?, exit: row.day(2)?, pnl, quantity, fees })
+    })?;
+    let positions = rows(bundle, "positions.csv", "dt symbol qty close", "", |row| {
+        Ok(KernelPosition {
+            date: row.day(0)?,
+            instrument: row.symbol(1)?,
+            quantity: row.number(2)?,
+            close: row.number(3)?,
+        })
+    })?;
+    Ok(KernelReplay {
+        curve: curve.unwrap_or_default(),
+        trades: trades.unwrap_or_default(),
+        positions: positions.unwrap_or_default(),
     })
 }
 
-fn balances(bundle: &Bundle) -> Result<Option<Vec<Balance>>, BadInput> {
-    let balance = |row: &Cells<'_>| {
-        Ok(Balance { date: row.get("date")?, account: row.number("account")?, cash: row.number("cash")? })
-    };
-    let mut balances = table(bundle, "report.csv", balance)?;
-    balances.iter_mut().for_each(|balances| balances.sort_by_key(|balance| balance.date));
-    Ok(balances)
+fn open(bundle: &Bundle, name: &str, expected: &[&str]) -> Result<Option<Table>, BadInput> {
+    let name = format!("evidence/{name}");
+    bundle.file(&name).map(|bytes| Table::from_bytes(bytes, bundle.place(&name), expected)).transpose()
 }
 
-fn scores(bundle: &Bundle) -> Result<Option<Vec<Prediction>>, BadInput> {
-    let Some(Frame { columns, rows }) = frame(bundle, "pred.parquet")? else { return Ok(None) };
-    let column = columns.iter().position(|name| name == "score").ok_or("there is no score column");
-    let column = column.at(bundle.place("evidence/pred.parquet"))?;
-    Ok(Some(rows.into_iter().map(|((day, symbol), values)| (day, symbol, values[column])).collect()))
+/// A row whose cells are numbered as the columns were asked for.
+struct Row<'a> {
+    record: Record<'a>,
+    columns: &'a [Option<usize>],
 }
 
-struct Cells<'a> {
-    header: &'a csv::StringRecord,
-    record: &'a csv::StringRecord,
-}
-
-impl Cells<'_> {
-    fn text(&self, column: &str) -> Result<&str, String> {
-        let position = self.header.iter().position(|name| name.eq_ignore_ascii_case(column));
-        position.and_then(|position| self.record.get(position)).ok_or_else(|| format!("there is no {column} column"))
+impl Row<'_> {
+    fn at(&self, required: usize) -> usize {
+        self.columns[required].expect("it was found")
     }
 
-    fn get<T: FromStr<Err = String>>(&self, column: &str) -> Result<T, String> {
-        self.text(column)?.parse().map_err(|cause| format!("column {column}: {cause}"))
+    fn day(&self, column: usize) -> Result<Day, BadInput> {
+        self.record.day(self.at(column))
     }
 
-    /// pandas writes NaN as nothing.
-    fn number(&self, column: &str) -> Result<f64, String> {
-        match self.text(column)? {
-            "" => Ok(f64::NAN),
-            text => text.parse().map_err(|_| format!("column {column}: {text:?} is not a number")),
-        }
+    fn symbol(&self, column: usize) -> Result<Symbol, BadInput> {
+        self.record.symbol(self.at(column))
+    }
+
+    /// NaN for an optional column that is not there.
+    fn number(&self, column: usize) -> Result<f64, BadInput> {
+        self.columns[column].map_or(Ok(f64::NAN), |column| self.record.number(column))
     }
 }
 
-fn table<T>(
+/// Column names are separated by spaces. `None` if the bundle has no such file.
+fn rows<T>(
     bundle: &Bundle,
     name: &str,
-    read: impl Fn(&Cells<'_>) -> Result<T, String>,
+    required: &str,
+    optional: &str,
+    read: impl Fn(Row<'_>) -> Result<T, BadInput>,
 ) -> Result<Option<Vec<T>>, BadInput> {
-    let name = format!("evidence/{name}");
-    if bundle.file(&name).is_none() {
-        return Ok(None);
-    }
-    let (text, place) = (bundle.text(&name)?, bundle.place(&name));
-    let mut reader = csv::ReaderBuilder::new().trim(csv::Trim::All).from_reader(text.as_bytes());
-    let (header, mut rows) = (reader.headers().at(&place)?.clone(), Vec::new());
-    for record in reader.records() {
-        let record = record.at(&place)?;
-        if record.iter().any(|cell| !cell.is_empty()) {
-            let line = record.position().map_or(0, csv::Position::line);
-            rows.push(
-                read(&Cells { header: &header, record: &record })
-                    .map_err(|cause| BadInput::at_line(&place, line, cause))?,
-            );
-        }
-    }
-    Ok(Some(rows))
+    let required: Vec<&str> = required.split(' ').collect();
+    let Some(table) = open(bundle, name, &required)? else { return Ok(None) };
+    let needed =
+        required.iter().map(|&name| if name == "date" { table.column(&DATE) } else { table.column(&[name]) }.map(Some));
+    let wanted = optional.split_whitespace().map(|name| table.find(&[name]));
+    let columns = needed.chain(wanted).collect::<Result<Vec<_>, _>>()?;
+    table.map(|record| read(Row { record, columns: &columns })).map(Some)
 }
 
 fn frame(bundle: &Bundle, name: &str) -> Result<Option<Frame>, BadInput> {
-    let name = format!("evidence/{name}");
-    let Some(bytes) = bundle.file(&name).map(Bytes::copy_from_slice) else { return Ok(None) };
-    // The reader panics on some damage that it does not check for.
-    let frame = std::panic::catch_unwind(|| read_parquet(bytes)).unwrap_or_else(|_| Err("it is damaged".into()));
-    frame.map(Some).at(bundle.place(&name))
-}
-
-fn read_parquet(bytes: Bytes) -> Result<Frame, Box<dyn std::error::Error>> {
-    let reader = SerializedFileReader::new(bytes)?;
-    let metadata = reader.metadata().file_metadata();
-    let names = metadata.schema().get_fields().iter().map(|field| field.name().to_owned());
-    let columns: Vec<String> =
-        names.filter(|name| !["date", "datetime", "instrument"].contains(&name.as_str())).collect();
-    if metadata.num_rows().saturating_mul(columns.len() as i64 + 8) > MAX_VALUES {
-        return Err(format!("it holds more than the limit of {MAX_VALUES} values").into());
-    }
-    let mut rows = Vec::new();
-    for (number, row) in (1..).zip(reader.get_row_iter(None)?) {
-        let (mut day, mut symbol, mut values) = (None, None, Vec::with_capacity(columns.len()));
-        for (name, field) in row?.get_column_iter() {
-            let located = |cause: String| format!("row {number}, column {name}: {cause}");
-            match (name.as_str(), field) {
-                ("date" | "datetime", field) => day = Some(date(field).map_err(located)?),
-                ("instrument", Field::Str(text)) => symbol = Some(text.parse().map_err(located)?),
-                (_, &Field::Float(value)) => values.push(value.into()),
-                (_, &Field::Double(value)) => values.push(value),
-                (_, Field::Null) => values.push(f64::NAN),
-                (_, other) => return Err(located(format!("{other} is not a float")).into()),
-            }
+    let Some(table) = open(bundle, name, &[])? else { return Ok(None) };
+    let (date, instrument) = (table.column(&DATE)?, table.column(&["instrument"])?);
+    let named = table.names().iter().cloned().enumerate();
+    let (positions, columns): (Vec<usize>, Vec<String>) =
+        named.filter(|(column, name)| ![date, instrument].contains(column) && !name.is_empty()).unzip();
+    let mut held = 0;
+    let mut rows = table.map(|record| {
+        held += positions.len() + 8;
+        if held > MAX_VALUES {
+            return Err(record.error(format!("the sample holds more than the limit of {MAX_VALUES} values")));
         }
-        let key = day.zip(symbol).filter(|_| values.len() == columns.len());
-        rows.push((key.ok_or(format!("row {number} needs a date and an instrument"))?, values));
-    }
+        let values = positions.iter().map(|&column| record.number(column)).collect::<Result<_, _>>()?;
+        Ok(((record.day(date)?, record.symbol(instrument)?), values))
+    })?;
     rows.sort_by_key(|(key, _)| *key);
-    Ok(Frame { columns, rows })
-}
-
-/// pandas' timestamps carry no zone, so a day's midnight is stored as midnight UTC: morning in China.
-fn date(field: &Field) -> Result<Day, String> {
-    let millis = match *field {
-        Field::Str(ref text) => return text.parse(),
-        Field::Date(days) => i64::from(days) * 86_400_000,
-        Field::TimestampMillis(millis) => millis,
-        Field::TimestampMicros(micros) => micros / 1000,
-        Field::Long(nanos) => nanos / 1_000_000,
-        _ => 0,
-    };
-    Timestamp::checked(millis).map(Timestamp::day).map_err(|_| "it is not a date".to_owned())
+    Ok(Some(Frame { columns, rows }))
 }

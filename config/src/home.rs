@@ -83,6 +83,16 @@ impl Home {
         self.root.join("bundles").join(hash.to_string())
     }
 
+    /// A copy of a certificate, by the hash of its manifest.
+    pub fn dossier(&self, hash: Hash) -> PathBuf {
+        self.root.join("dossiers").join(hash.to_string())
+    }
+
+    /// Dated tables, which something outside the daemon writes.
+    pub fn tables(&self) -> PathBuf {
+        self.root.join("tables")
+    }
+
     /// The bars that the feed gave for a day.
     pub fn feed_bars(&self, day: Day) -> PathBuf {
         self.root.join("bars").join(format!("{day}.json"))

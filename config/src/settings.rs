@@ -53,6 +53,14 @@ pub struct PolicyIds {
     pub cost: String,
     pub risk: String,
     pub execution: String,
+    pub gates: String,
+}
+
+impl PolicyIds {
+    /// Those of a new home.
+    pub fn built_in() -> Self {
+        files::parse_yaml::<Config>(EXAMPLE, "the example").expect("the example is valid").policies
+    }
 }
 
 /// Tokens travel unencrypted, so nothing listens or connects beyond this machine.

@@ -9,6 +9,17 @@ use crate::{Day, Money, Price, Shares, Symbol};
 pub struct Book {
     pub cash: Money,
     pub positions: BTreeMap<Symbol, Position>,
+    /// Kept until a day opens with the stock not held, so that buying it back on the day of a sale changes nothing.
+    pub entries: BTreeMap<Symbol, Entry>,
+}
+
+/// What stops and profit-taking measure from. Both follow ex-dates.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    /// Of the first fill, in CNY.
+    pub price: Money,
+    /// The holding when profit was first taken.
+    pub base: Option<Shares>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,7 +44,7 @@ impl Position {
 
 impl Book {
     pub fn with_cash(cash: Money) -> Self {
-        Self { cash, positions: BTreeMap::new() }
+        Self { cash, positions: BTreeMap::new(), entries: BTreeMap::new() }
     }
 
     pub fn stock_value(&self) -> Money {

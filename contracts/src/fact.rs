@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Day, Decision, Fill, HaltScope, Hash, InstanceName, InstanceSpec, LineEnd, Money, NewOrder, OrderEvent, OrderId,
-    Plan, PlanId, Price, Refusal, Scores, Shares, Signature, Stage, Symbol, Timestamp,
+    Admission, Day, Decision, Fill, HaltScope, Hash, InstanceName, InstanceSpec, LineEnd, Money, NewOrder, OrderEvent,
+    OrderId, Plan, PlanId, Price, Refusal, Scores, Shares, Signature, Size, Stage, Symbol, Timestamp,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -28,6 +28,12 @@ pub enum Fact {
     Deployed {
         spec: Box<InstanceSpec>,
         stage: Stage,
+        admission: Option<Admission>,
+        by: Signature,
+    },
+    Admitted {
+        instance: InstanceName,
+        admission: Admission,
         by: Signature,
     },
     /// It voids the instance's unused approvals.
@@ -72,7 +78,14 @@ pub enum Fact {
     },
     BuysSized {
         plan: PlanId,
-        budget: Money,
+        cash: Money,
+    },
+    /// A conditional sell was triggered. With `base`, it is the first to take profit from that holding.
+    LineSized {
+        plan: PlanId,
+        line: u32,
+        size: Size,
+        base: Option<Shares>,
     },
     LineBlocked {
         plan: PlanId,

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Day, HaltScope, Hash, InstanceName, InstanceSpec, InstrumentDay, PlanId, Price, Quote, Signature, Stage, Symbol,
-    Timestamp, text_type::word_enum,
+    Admission, Day, HaltScope, Hash, InstanceName, InstanceSpec, InstrumentDay, PlanId, Price, Quote, Signature, Stage,
+    Symbol, Timestamp, text_type::word_enum,
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -36,8 +36,17 @@ pub enum Event {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Command {
-    Deploy { spec: Box<InstanceSpec>, stage: Stage },
-    SetStage { instance: InstanceName, stage: Stage },
+    Deploy {
+        spec: Box<InstanceSpec>,
+        stage: Stage,
+        admission: Option<Admission>,
+    },
+    /// `admission` replaces the instance's.
+    SetStage {
+        instance: InstanceName,
+        stage: Stage,
+        admission: Option<Admission>,
+    },
     Decide(Decision),
     Halt(HaltScope),
     Resume(HaltScope),

@@ -22,7 +22,7 @@ mod text_type;
 mod time;
 mod units;
 
-pub use book::{Book, Position};
+pub use book::{Book, Entry, Position};
 pub use calendar::{Calendar, OutsideCalendar};
 pub use error::{BadInput, Locate};
 pub use fact::{Fact, Record};
@@ -31,10 +31,11 @@ pub use input::{
     Command, Decision, Event, Input, Score, ScoreOutcome, ScoreRequest, ScoreResult, ScoreSource, Scores, Verdict,
 };
 pub use instance::{
-    HaltScope, InstanceName, InstancePolicies, InstanceSpec, PolicyRef, Signature, Stage, Timing, Venue,
+    Admission, Certificate, HaltScope, InstanceName, InstancePolicies, InstanceSpec, PolicyRef, Signature, Stage,
+    Timing, Venue,
 };
 pub use order::{Fill, NewOrder, Order, OrderEvent, OrderId, OrderState, Side};
-pub use plan::{Line, LineEnd, LineProgress, OpenPlan, Plan, PlanId};
+pub use plan::{Line, LineEnd, LineProgress, OpenPlan, Plan, PlanId, Size};
 pub use quote::{Bar, DEPTH, DayBars, Distribution, InstrumentDay, Level, Limits, Quote};
 pub use refusal::{Refusal, RefusalCode};
 pub use state::{Halt, Instance, SegmentHeader, State};

@@ -1,5 +1,6 @@
 use std::fmt;
 
+use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -42,6 +43,7 @@ pub struct Line {
     pub symbol: Symbol,
     pub side: Side,
     pub reason: String,
+    pub size: Size,
     pub price: Price,
     pub quantity: Shares,
     pub max_value: Money,
@@ -51,10 +53,36 @@ pub struct Line {
     pub warning: Option<Refusal>,
 }
 
+/// How a line's orders are sized at execution.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Size {
+    /// Sells all of it.
+    Holding,
+    /// Sells this many.
+    Shares(Shares),
+    /// Sells all, part or nothing, by the gain at the day's price. Without `is_wanted`, nothing means all.
+    ByGain { is_wanted: bool },
+    /// Buys for this share of the cash that there is after the sells.
+    CashShare(Decimal),
+    /// Buys for this much.
+    Value(Money),
+    /// Buys for `value` once line `after` has sold, and not at all if it does not.
+    BuyBack { after: u32, value: Money },
+}
+
+impl Size {
+    pub fn is_conditional(self) -> bool {
+        matches!(self, Self::ByGain { .. } | Self::BuyBack { .. })
+    }
+}
+
 word_enum! {
     LineEnd {
         /// It traded all that it could be sized to.
         Done = "done",
+        /// Its condition did not hold.
+        NotTriggered = "not_triggered",
         Rejected = "rejected",
         /// Its price left the approved band, and a follow-up plan asks again.
         Returned = "returned",
@@ -66,6 +94,8 @@ word_enum! {
 pub struct LineProgress {
     pub verdict: Option<Verdict>,
     pub decided_at: Option<Timestamp>,
+    /// What a conditional sell came to.
+    pub size: Option<Size>,
     /// What last kept it from sending an order.
     pub obstacle: Option<Refusal>,
     pub end: Option<LineEnd>,
@@ -78,8 +108,8 @@ pub struct OpenPlan {
     pub hash: Hash,
     pub made_at: Timestamp,
     pub progress: Vec<LineProgress>,
-    /// What each buy may spend, fixed once the sells have raised their cash.
-    pub buy_budget: Option<Money>,
+    /// What the buys share, fixed once the sells have raised it.
+    pub buying_cash: Option<Money>,
 }
 
 impl OpenPlan {
@@ -89,6 +119,11 @@ impl OpenPlan {
 
     pub fn line(&self, number: u32) -> Option<(&Line, &LineProgress)> {
         self.lines().nth(number.checked_sub(1)? as usize)
+    }
+
+    /// A line's size, as far as it has been settled.
+    pub fn size_of(&self, line: &Line) -> Size {
+        self.line(line.number).and_then(|(_, progress)| progress.size).unwrap_or(line.size)
     }
 
     /// Lines that a person has yet to answer.

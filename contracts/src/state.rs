@@ -1,12 +1,12 @@
 //! The engine's durable state: the sum of all facts, and the content of a checkpoint.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Book, Calendar, Day, HaltScope, InstanceName, InstanceSpec, OpenPlan, Order, OrderId, PlanId, PolicyRef, Signature,
-    Stage, Timestamp,
+    Admission, Book, Calendar, Day, HaltScope, InstanceName, InstanceSpec, OpenPlan, Order, OrderId, PlanId, PolicyRef,
+    Signature, Stage, Timestamp,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -50,6 +50,10 @@ impl State {
 pub struct Instance {
     pub spec: InstanceSpec,
     pub stage: Stage,
+    /// Without it the stage cannot rise above `advice`.
+    pub admission: Option<Admission>,
+    /// Every failed gate that a person has ever overridden for it.
+    pub overridden: BTreeSet<String>,
     pub book: Book,
     /// The latest signal day that has been planned for, or given up.
     pub last_signal_day: Option<Day>,

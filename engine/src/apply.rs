@@ -1,9 +1,12 @@
 //! Applies a fact to the durable state, live and in recovery alike. It decides nothing and reads no policy,
 //! so that no upgrade can rewrite the past.
 
-use std::{collections::BTreeMap, fmt::Display};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt::Display,
+};
 
-use qlive_contracts::{Book, Fact, Halt, Instance, LineProgress, OpenPlan, PlanId, Record, State, Verdict};
+use qlive_contracts::{Admission, Book, Fact, Halt, Instance, LineProgress, OpenPlan, PlanId, Record, State, Verdict};
 use qlive_execution::{Contradiction, books, orders};
 
 pub fn apply(state: &mut State, record: &Record) -> Result<(), Contradiction> {
@@ -22,11 +25,20 @@ pub fn apply(state: &mut State, record: &Record) -> Result<(), Contradiction> {
                 position.mark = marks.get(symbol).copied().unwrap_or(position.mark);
             }
         }
-        Fact::Deployed { spec, stage, .. } => {
-            let (book, spec) = (Book::with_cash(spec.capital), (**spec).clone());
-            let instance = Instance { spec, stage: *stage, book, last_signal_day: None, planning_problem: None };
+        Fact::Deployed { spec, stage, admission, .. } => {
+            let mut instance = Instance {
+                spec: (**spec).clone(),
+                stage: *stage,
+                admission: None,
+                overridden: BTreeSet::new(),
+                book: Book::with_cash(spec.capital),
+                last_signal_day: None,
+                planning_problem: None,
+            };
+            admission.iter().for_each(|admission| admit(&mut instance, admission));
             insert_new(&mut state.instances, instance.spec.name.clone(), instance)?;
         }
+        Fact::Admitted { instance, admission, .. } => admit(find(&mut state.instances, instance)?, admission),
         Fact::StageChanged { instance, stage, .. } => {
             find(&mut state.instances, instance)?.stage = *stage;
             let plans = state.plans.values_mut().filter(|open| open.plan.instance == *instance);
@@ -49,7 +61,7 @@ pub fn apply(state: &mut State, record: &Record) -> Result<(), Contradiction> {
             let instance = find(&mut state.instances, &plan.instance)?;
             (instance.last_signal_day, instance.planning_problem) = (Some(plan.signal_day), None);
             let progress = vec![LineProgress::default(); plan.lines.len()];
-            let open = OpenPlan { plan: plan.clone(), hash: *hash, made_at: at, progress, buy_budget: None };
+            let open = OpenPlan { plan: plan.clone(), hash: *hash, made_at: at, progress, buying_cash: None };
             insert_new(&mut state.plans, plan.id.clone(), open)?;
         }
         Fact::Decided { decision, .. } => {
@@ -58,7 +70,15 @@ pub fn apply(state: &mut State, record: &Record) -> Result<(), Contradiction> {
                 (line.verdict, line.decided_at) = (Some(decision.verdict), Some(at));
             }
         }
-        Fact::BuysSized { plan, budget } => find(&mut state.plans, plan)?.buy_budget = Some(*budget),
+        Fact::BuysSized { plan, cash } => find(&mut state.plans, plan)?.buying_cash = Some(*cash),
+        Fact::LineSized { plan, line, size, base } => {
+            progress(state, plan, *line)?.size = Some(*size);
+            let plan = &state.plans[plan].plan;
+            let entries = &mut find(&mut state.instances, &plan.instance)?.book.entries;
+            if let Some(entry) = entries.get_mut(&plan.lines[*line as usize - 1].symbol) {
+                entry.base = entry.base.or(*base);
+            }
+        }
         Fact::LineBlocked { plan, line, refusal } => progress(state, plan, *line)?.obstacle = Some(refusal.clone()),
         Fact::LineEnded { plan, line, end } => progress(state, plan, *line)?.end = Some(*end),
         Fact::PlanClosed { plan } => _ = state.plans.remove(plan).ok_or_else(|| unknown(plan))?,
@@ -84,6 +104,13 @@ pub fn apply(state: &mut State, record: &Record) -> Result<(), Contradiction> {
     }
     (state.last_input, state.last_at) = (record.input, at);
     Ok(())
+}
+
+fn admit(instance: &mut Instance, admission: &Admission) {
+    if let Admission::Certified(certificate) = admission {
+        instance.overridden.extend(certificate.overridden.iter().cloned());
+    }
+    instance.admission = Some(admission.clone());
 }
 
 fn unknown(key: impl Display) -> Contradiction {

@@ -1,11 +1,11 @@
 //! What people tell the engine. Repeating a command that has taken effect changes nothing.
 
 use qlive_contracts::{
-    Command, Decision, Fact, HaltScope, InstanceName, InstanceSpec, PlanId, Signature, Stage, Verdict,
+    Admission, Command, Decision, Fact, HaltScope, InstanceName, InstanceSpec, PlanId, Signature, Stage, Venue, Verdict,
 };
 use qlive_policies::PolicyError;
 
-use crate::Turn;
+use crate::{DECISION_VERSION, Turn};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum CommandError {
@@ -25,18 +25,31 @@ pub enum CommandError {
     LineIsOver { plan: PlanId, line: u32, outcome: &'static str },
     #[error("{instance} is at stage {stage}, where nothing is approved; change that with `qlive stage`")]
     NotAtApprove { instance: InstanceName, stage: Stage },
+    #[error("stage {0} needs a certificate of this bundle: run `qlive parity`, and give its dossier as --certificate")]
+    Uncertified(Stage),
     #[error("that is not what is halted: {0} is; resume that")]
     OtherHalt(HaltScope),
+}
+
+/// Whether an instance with this admission may send orders under this program.
+pub fn is_admitted(spec: &InstanceSpec, admission: Option<&Admission>) -> bool {
+    admission.is_some_and(|admission| match admission {
+        Admission::Certified(proof) => proof.bundle == spec.bundle && proof.decision_version == DECISION_VERSION,
+        Admission::Simulation => spec.venue == Venue::Paper,
+    })
+}
+
+fn check_admission(spec: &InstanceSpec, stage: Stage, admission: Option<&Admission>) -> Result<(), CommandError> {
+    if stage == Stage::Advice || is_admitted(spec, admission) { Ok(()) } else { Err(CommandError::Uncertified(stage)) }
 }
 
 impl Turn<'_> {
     pub(crate) fn obey(&mut self, command: &Command, by: &Signature) -> Result<(), CommandError> {
         let by = by.clone();
         let fact = match command {
-            Command::Deploy { spec, stage } => self.deploy(spec, *stage, by)?,
-            Command::SetStage { instance, stage } => {
-                let changes = self.stage_of(instance)? != *stage;
-                changes.then(|| Fact::StageChanged { instance: instance.clone(), stage: *stage, by })
+            Command::Deploy { spec, stage, admission } => self.deploy(spec, *stage, admission.as_ref(), by)?,
+            Command::SetStage { instance, stage, admission } => {
+                self.set_stage(instance, *stage, admission.as_ref(), by)?
             }
             Command::Decide(decision) => {
                 let lines = self.lines_to_decide(decision)?;
@@ -54,13 +67,39 @@ impl Turn<'_> {
         instance.map(|instance| instance.stage).ok_or_else(|| CommandError::UnknownInstance(name.clone()))
     }
 
-    fn deploy(&mut self, spec: &InstanceSpec, stage: Stage, by: Signature) -> Result<Option<Fact>, CommandError> {
+    fn set_stage(
+        &mut self,
+        name: &InstanceName,
+        stage: Stage,
+        admission: Option<&Admission>,
+        by: Signature,
+    ) -> Result<Option<Fact>, CommandError> {
+        let current = self.stage_of(name)?;
+        let instance = &self.state.instances[name];
+        // A person may always lower trust.
+        if stage > current || admission.is_some() {
+            check_admission(&instance.spec, stage, admission.or(instance.admission.as_ref()))?;
+        }
+        if let Some(admission) = admission.filter(|&new| instance.admission.as_ref() != Some(new)) {
+            self.record(Fact::Admitted { instance: name.clone(), admission: admission.clone(), by: by.clone() });
+        }
+        Ok((current != stage).then(|| Fact::StageChanged { instance: name.clone(), stage, by }))
+    }
+
+    fn deploy(
+        &mut self,
+        spec: &InstanceSpec,
+        stage: Stage,
+        admission: Option<&Admission>,
+        by: Signature,
+    ) -> Result<Option<Fact>, CommandError> {
+        check_admission(spec, stage, admission)?;
         match self.state.instances.get(&spec.name) {
             Some(existing) if existing.spec == *spec && existing.stage == stage => return Ok(None),
             Some(_) => return Err(CommandError::NameTaken(spec.name.clone())),
             None => self.instance_rules.insert(spec.name.clone(), self.rules.of_instance(&spec.policies)?),
         };
-        Ok(Some(Fact::Deployed { spec: Box::new(spec.clone()), stage, by }))
+        Ok(Some(Fact::Deployed { spec: Box::new(spec.clone()), stage, admission: admission.cloned(), by }))
     }
 
     fn is_halted(&self, scope: &HaltScope) -> Result<bool, CommandError> {

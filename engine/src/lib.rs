@@ -10,11 +10,12 @@ mod rules;
 mod tests;
 mod trading;
 mod venue;
+mod wishes;
 
 use std::collections::BTreeMap;
 
 pub use apply::apply;
-pub use commands::CommandError;
+pub use commands::{CommandError, is_admitted};
 use qlive_contracts::{
     DayBars, Event, Fact, Input, InstanceName, InstrumentDay, Quote, Record, ScoreRequest, SegmentHeader, State,
     SymbolMap, Timestamp,

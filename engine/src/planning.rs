@@ -4,28 +4,24 @@ use std::collections::BTreeMap;
 
 use qlive_contracts::{
     Day, Fact, Hash, Instance, InstanceName, Line, LineEnd, Money, OpenPlan, OutsideCalendar, Plan, PlanId, Price,
-    ScoreOutcome, ScoreRequest, ScoreResult, Scores, Shares, Side, Symbol, Timestamp, bundle::Rule, cents,
+    ScoreOutcome, ScoreRequest, ScoreResult, Scores, Shares, Size, Symbol, Timestamp, cents,
 };
-use qlive_strategies::topk::{self, Pick};
+use qlive_strategies::rules::Ranking;
 use rust_decimal::{
     Decimal,
     RoundingStrategy::{AwayFromZero, MidpointAwayFromZero, ToZero},
 };
 
-use crate::Turn;
+use crate::{
+    Turn,
+    wishes::{Evening, Wish, share_of},
+};
 
 #[derive(Debug)]
 pub(crate) struct Asked {
     request: ScoreRequest,
     /// `None` while the answer is awaited.
     ask_again_at: Option<Timestamp>,
-}
-
-/// What each of `buys` buys may spend.
-pub(crate) fn buy_budget(rule: &Rule, cash: Money, buys: usize) -> Money {
-    let Rule::TopkDropout(rule) = rule;
-    let share = Decimal::try_from(rule.risk_degree).unwrap_or_default();
-    (cash.max(Money::ZERO) * share).checked_div(buys.into()).unwrap_or_default().trunc_with_scale(2)
 }
 
 impl Turn<'_> {
@@ -135,31 +131,23 @@ impl Turn<'_> {
         let closes_since = |day: Day| self.rules.calendar.between(day, signal_day).len() as u32;
         let days_held: BTreeMap<Symbol, u32> =
             book.positions.iter().map(|(&symbol, position)| (symbol, closes_since(position.opened_on))).collect();
-        let Rule::TopkDropout(rule) = &spec.rule;
-        // Qlib looks at the trade day here, which nobody can when the plan is made.
         let is_tradable = |symbol| market.board(symbol).is_some() && !is_suspended(symbol);
-        let selection = topk::select(rule, &scores.scores, &days_held, is_tradable);
-
         let price_of = |symbol: Symbol| {
             let close = score_of(symbol).map(|score| score.close).filter(|close| close.is_positive());
             let close = close.or(book.positions.get(&symbol).map(|position| position.mark)).unwrap_or_default();
             market.board(symbol).map_or(close, |board| close.scaled(Decimal::ONE, board.tick, MidpointAwayFromZero))
         };
-        let sellable = selection.sells.iter().filter(|pick| is_tradable(pick.symbol));
-        let proceeds: Money = sellable.map(|pick| price_of(pick.symbol).value_of(book.held(pick.symbol))).sum();
-        let budget = buy_budget(&spec.rule, book.cash + proceeds, selection.buys.len());
-        let sells = selection.sells.iter().map(|pick| (Side::Sell, pick));
-        let picks = sells.chain(selection.buys.iter().map(|pick| (Side::Buy, pick)));
-        let line = |(number, (side, pick)): (u32, (Side, &Pick))| {
-            let reason = match pick.standing {
-                Some((rank, score)) => format!("rank {rank} of {}, score {score:.5}", scores.scores.len()),
-                None => "no score: it has left the universe".to_owned(),
-            };
-            let line =
-                Line { number, reason, ..self.estimate(instance, pick.symbol, side, price_of(pick.symbol), budget) };
+        let ranking = Ranking::new(&scores.scores, days_held.keys().copied(), |_| 0);
+        let evening = Evening { book, market, ranking, days_held, price_of: &price_of, is_tradable: &is_tradable };
+        let wishes = evening.wishes(&spec.rule);
+        let sold = wishes.iter().filter(|wish| wish.size == Size::Holding && is_tradable(wish.symbol));
+        let cash = book.cash + sold.map(|wish| price_of(wish.symbol).value_of(book.held(wish.symbol))).sum::<Money>();
+        let line = |(number, wish): (u32, Wish)| {
+            let price = price_of(wish.symbol);
+            let line = Line { number, ..self.estimate(instance, wish, price, cash) };
             let limits = &self.instance_rules[&spec.name].risk;
             Line {
-                warning: qlive_risk::review_line(&line, is_suspended(pick.symbol), book, market, limits).err(),
+                warning: qlive_risk::review_line(&line, is_suspended(line.symbol), book, market, limits).err(),
                 ..line
             }
         };
@@ -172,31 +160,30 @@ impl Turn<'_> {
             source: scores.source,
             members_as_of: scores.members_as_of,
             follows: None,
-            lines: (1..).zip(picks).map(line).collect(),
+            lines: (1..).zip(wishes).map(line).collect(),
         }
     }
 
-    /// A first line with no reason yet, that sells the holding or spends `budget` at about `price`.
-    pub(crate) fn estimate(
-        &self,
-        instance: &Instance,
-        symbol: Symbol,
-        side: Side,
-        price: Price,
-        budget: Money,
-    ) -> Line {
+    /// A first line for a wish, at about `price` and with `cash` for the buys to share.
+    pub(crate) fn estimate(&self, instance: &Instance, wish: Wish, price: Price, cash: Money) -> Line {
+        let Wish { symbol, side, size, reason } = wish;
         let band = self.instance_rules[&instance.spec.name].execution.approval_band;
         let board = self.rules.market.board(symbol);
         let tick = board.map_or(Price(1), |board| board.tick);
-        let (quantity, value) = match side {
-            Side::Sell => (instance.book.held(symbol), price.value_of(instance.book.held(symbol))),
-            Side::Buy => (board.map_or(Shares::ZERO, |board| board.lot.round_down(price.shares_for(budget))), budget),
+        let sell = |shares: Shares| (shares, price.value_of(shares));
+        let buy = |budget| (board.map_or(Shares::ZERO, |board| board.lot.round_down(price.shares_for(budget))), budget);
+        let (quantity, value) = match size {
+            Size::Holding | Size::ByGain { .. } => sell(instance.book.held(symbol)),
+            Size::Shares(shares) => sell(shares),
+            Size::CashShare(share) => buy(share_of(cash, share)),
+            Size::Value(value) | Size::BuyBack { value, .. } => buy(value),
         };
         Line {
             number: 1,
             symbol,
             side,
-            reason: String::new(),
+            reason,
+            size,
             price,
             quantity,
             max_value: cents(value * (Decimal::ONE + band)),

@@ -2,14 +2,17 @@
 //! carries on where the last run stopped and repeats nothing.
 
 use qlive_contracts::{
-    Fact, Line, LineEnd, Money, OpenPlan, Order, OrderId, OrderState, Plan, PlanId, Price, Quote, Refusal, RefusalCode,
-    Shares, Side, Verdict,
+    Fact, LineEnd, Money, OpenPlan, Order, OrderId, OrderState, Plan, PlanId, Price, Quote, Refusal, RefusalCode,
+    Shares, Side, Size, Verdict,
 };
 use qlive_execution::sizing;
 use qlive_policies::{ExecutionPolicy, Phase};
 use qlive_risk::{Account, CheckedOrder, Gate, Intent, Tradable, is_cleared};
 
-use crate::{Turn, planning::buy_budget};
+use crate::{
+    Turn,
+    wishes::{Wish, settle_by_gain, share_of},
+};
 
 /// What a line needs next.
 enum Next {
@@ -17,8 +20,9 @@ enum Next {
     End(LineEnd),
     Cancel(&'static str),
     Blocked(Refusal),
-    FixBudget(Money),
-    AskAgain { price: Price, budget: Money },
+    FixCash(Money),
+    Trigger { size: Size, base: Option<Shares> },
+    AskAgain { price: Price, rest: Size },
     Send { quantity: Shares, limit: Price },
 }
 
@@ -42,10 +46,14 @@ impl Turn<'_> {
             Next::Nothing => {}
             Next::End(end) => self.record(Fact::LineEnded { plan: plan.clone(), line, end }),
             Next::Blocked(refusal) => self.report_obstacle(plan, line, refusal),
-            Next::AskAgain { price, budget } => self.ask_again(plan, line, price, budget),
+            Next::AskAgain { price, rest } => self.ask_again(plan, line, price, rest),
             Next::Send { quantity, limit } => self.send(plan, line, quantity, limit),
-            Next::FixBudget(budget) => {
-                self.record(Fact::BuysSized { plan: plan.clone(), budget });
+            Next::FixCash(cash) => {
+                self.record(Fact::BuysSized { plan: plan.clone(), cash });
+                return true;
+            }
+            Next::Trigger { size, base } => {
+                self.record(Fact::LineSized { plan: plan.clone(), line, size, base });
                 return true;
             }
             Next::Cancel(reason) => {
@@ -108,8 +116,18 @@ impl Turn<'_> {
         if progress.verdict == Some(Verdict::Rejected) {
             return Next::End(LineEnd::Rejected);
         }
-        if is_expired {
-            return Next::End(LineEnd::Expired);
+        // What the sell that it waits for came to.
+        let funder = match line.size {
+            Size::BuyBack { after, .. } => gate.plan.line(after).map(|(_, progress)| progress.end),
+            _ => None,
+        };
+        match funder {
+            Some(Some(end)) if !matches!(end, LineEnd::Done | LineEnd::Expired) => {
+                return Next::End(LineEnd::NotTriggered);
+            }
+            _ if is_expired => return Next::End(LineEnd::Expired),
+            Some(None) => return Next::Nothing,
+            _ => {}
         }
         let window = self.execution_policy(gate).window(instance.spec.timing);
         let from = if line.side == Side::Sell { window.sells_from } else { window.buys_from };
@@ -122,35 +140,50 @@ impl Turn<'_> {
 
     /// For a line that is cleared, inside its window, and has no open order.
     fn next_orders(&self, gate: &Gate<'_>, orders: &[&Order]) -> Result<Next, Refusal> {
-        let (market, side) = (gate.tradable()?, gate.line.side);
-        let budget = match (side, gate.plan.buy_budget) {
-            (Side::Sell, _) => Money::ZERO,
-            (Side::Buy, Some(budget)) => budget - orders.iter().map(|order| order.filled_value).sum::<Money>(),
-            (Side::Buy, None) if self.awaits_sells(gate) => return Ok(Next::Nothing),
-            (Side::Buy, None) => {
-                let buys = gate.plan.plan.lines.iter().filter(|line| line.side == Side::Buy).count();
-                return Ok(Next::FixBudget(buy_budget(
-                    &gate.account.instance.spec.rule,
-                    gate.account.free_cash(),
-                    buys,
-                )));
+        let (market, side, book) = (gate.tradable()?, gate.line.side, &gate.account.instance.book);
+        let (symbol, price) = (gate.line.symbol, market.quote.touch(side));
+        let spent: Money = orders.iter().map(|order| order.filled_value).sum();
+        let rest = match (gate.plan.size_of(gate.line), gate.plan.buying_cash) {
+            (Size::ByGain { is_wanted }, _) => {
+                let (rule, whole_lots) =
+                    (&gate.account.instance.spec.rule, |shares| market.board.lot.round_down(shares));
+                let settled = settle_by_gain(rule, book, (symbol, is_wanted), price, whole_lots);
+                return Ok(
+                    settled.map_or(Next::End(LineEnd::NotTriggered), |(size, base)| Next::Trigger { size, base })
+                );
+            }
+            (Size::Holding, _) => Size::Holding,
+            (Size::Shares(shares), _) => Size::Shares(shares - orders.iter().map(|order| order.filled).sum()),
+            (Size::CashShare(share), Some(cash)) => Size::Value(share_of(cash, share) - spent),
+            (Size::CashShare(_), None) if self.awaits_sells(gate) => return Ok(Next::Nothing),
+            (Size::CashShare(_), None) => return Ok(Next::FixCash(gate.account.free_cash())),
+            (Size::Value(value) | Size::BuyBack { value, .. }, _) => {
+                if value - spent > gate.account.free_cash() && self.awaits_sells(gate) {
+                    return Ok(Next::Nothing);
+                }
+                Size::Value(value - spent)
             }
         };
-        let price = market.quote.touch(side);
         if sizing::binding_band(gate, &market).is_some_and(|band| !band.contains(price)) {
-            return Ok(Next::AskAgain { price, budget });
+            return Ok(Next::AskAgain { price, rest });
         }
-        let limit = sizing::limit_price(gate, &market, self.execution_policy(gate));
-        let quantity = match side {
-            Side::Sell => gate.account.free_shares(gate.line.symbol),
-            Side::Buy => match sizing::buy_quantity(gate, &market, budget, limit) {
-                Err(_) if orders.iter().any(|order| order.filled.is_positive()) => return Ok(Next::End(LineEnd::Done)),
+        let (limit, free) =
+            (sizing::limit_price(gate, &market, self.execution_policy(gate)), gate.account.free_shares(symbol));
+        let has_filled = orders.iter().any(|order| order.filled.is_positive());
+        let quantity = match rest {
+            Size::Value(budget) => match sizing::buy_quantity(gate, &market, budget, limit) {
+                Err(_) if has_filled => return Ok(Next::End(LineEnd::Done)),
                 quantity => quantity?,
             },
+            // Partial fills can leave less than any order may be.
+            Size::Shares(shares) if has_filled && !market.board.lot.largest_sell(shares, free).is_positive() => {
+                return Ok(Next::End(LineEnd::Done));
+            }
+            Size::Shares(shares) => shares.min(free),
+            _ => free,
         };
         if !quantity.is_positive() {
-            let held = gate.account.instance.book.held(gate.line.symbol);
-            return Err(Refusal::new(RefusalCode::SellableShares, quantity, held));
+            return Err(Refusal::new(RefusalCode::SellableShares, quantity, book.held(symbol)));
         }
         Ok(Next::Send { quantity, limit })
     }
@@ -214,24 +247,26 @@ impl Turn<'_> {
     }
 
     /// Plans never change, so a line whose price has left its band comes back as a plan of its own.
-    fn ask_again(&mut self, plan: &PlanId, number: u32, price: Price, budget: Money) {
+    fn ask_again(&mut self, plan: &PlanId, number: u32, price: Price, rest: Size) {
         let Gate { account, plan: OpenPlan { plan: parent, .. }, line, .. } = self.gate(plan, number);
         let reason = format!("{price} is outside the approved {} to {}", line.lowest_price, line.highest_price);
-        let line = Line { reason, ..self.estimate(account.instance, line.symbol, line.side, price, budget) };
-        let (id, side) = (PlanId(format!("{plan}-L{number}")), line.side);
-        let follow_up = Plan { id: id.clone(), follows: Some(plan.clone()), lines: vec![line], ..parent.clone() };
+        let wish = Wish { symbol: line.symbol, side: line.side, size: rest, reason };
+        let (id, line) =
+            (PlanId(format!("{plan}-L{number}")), self.estimate(account.instance, wish, price, Money::ZERO));
+        let follow_up = Plan { id, follows: Some(plan.clone()), lines: vec![line], ..parent.clone() };
         self.record(Fact::LineEnded { plan: plan.clone(), line: number, end: LineEnd::Returned });
         self.record_plan(follow_up);
-        if side == Side::Buy {
-            self.record(Fact::BuysSized { plan: id, budget });
-        }
     }
 }
 
-/// A sell is complete when nothing is left, and a buy when the orders that were last sent for it all filled.
+/// A sell is complete when its shares are gone, and a buy when the orders that were last sent for it all filled.
 fn is_complete(gate: &Gate<'_>, orders: &[&Order]) -> bool {
     match (gate.line.side, orders.last()) {
-        (Side::Sell, _) => !gate.account.instance.book.held(gate.line.symbol).is_positive(),
+        (Side::Sell, _) => {
+            let sold: Shares = orders.iter().map(|order| order.filled).sum();
+            matches!(gate.plan.size_of(gate.line), Size::Shares(shares) if sold >= shares)
+                || !gate.account.instance.book.held(gate.line.symbol).is_positive()
+        }
         (Side::Buy, None) => false,
         (Side::Buy, Some(last)) => orders
             .iter()

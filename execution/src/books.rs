@@ -1,6 +1,8 @@
 //! Changes to an instance's book.
 
-use qlive_contracts::{Book, Day, Distribution, Fill, Money, NewOrder, Position, Price, Shares, Side, Symbol, cents};
+use qlive_contracts::{
+    Book, Day, Distribution, Entry, Fill, Money, NewOrder, Position, Price, Shares, Side, Symbol, cents,
+};
 use rust_decimal::{Decimal, prelude::ToPrimitive};
 
 use crate::Contradiction;
@@ -16,6 +18,7 @@ pub fn book_fill(book: &mut Book, order: &NewOrder, fill: &Fill) -> Result<(), C
             opened_on: fill.at.day(),
             distributed_on: None,
         });
+        book.entries.entry(order.symbol).or_insert(Entry { price: fill.price.yuan(), base: None });
         position.quantity += fill.quantity;
         if order.same_day_resale {
             position.sellable += fill.quantity;
@@ -42,6 +45,7 @@ pub fn book_fill(book: &mut Book, order: &NewOrder, fill: &Fill) -> Result<(), C
 /// T+1: at the start of a trading day, everything held can be sold.
 pub fn settle(book: &mut Book) {
     book.positions.values_mut().for_each(|position| position.sellable = position.quantity);
+    book.entries.retain(|symbol, _| book.positions.contains_key(symbol));
 }
 
 /// The cash and whole shares due on ex-date `day`, unless they have been booked or the shares came too late.
@@ -60,6 +64,11 @@ pub fn book_distribution(
     mark: Price,
 ) -> Result<(), Contradiction> {
     let position = book.positions.get_mut(&symbol).ok_or_else(|| Contradiction(format!("{symbol} is not held")))?;
+    if let Some(entry) = book.entries.get_mut(&symbol) {
+        entry.price = (entry.price * mark.yuan()).checked_div(position.mark.yuan()).unwrap_or(entry.price).round_dp(6);
+        let growth = |base: Shares| i128::from(base.0) * i128::from(shares.0) / i128::from(position.quantity.0);
+        entry.base = entry.base.map(|base| base + Shares(growth(base) as i64));
+    }
     position.quantity += shares;
     position.sellable += shares;
     (position.mark, position.distributed_on) = (mark, Some(day));

@@ -1,9 +1,11 @@
 //! Daily history in memory. Other crates can read it only through [`History::as_of`].
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
 use qlive_contracts::{Day, Hash, Price, Symbol, Timestamp};
 use qlive_policies::AsOfPolicy;
+
+use crate::provider::KernelSnapshot;
 
 /// Rows are numbered as the source's calendar is, and those from `first_row` on are held.
 #[derive(Debug, Clone)]
@@ -19,6 +21,32 @@ pub struct History {
     /// Instruments that expressions read by name, such as an index. They need not be members.
     pub(crate) references: Vec<usize>,
     pub(crate) columns: Vec<Column>,
+    /// A source that has more digits than the columns, and times of arrival.
+    pub(crate) snapshot: Option<Arc<KernelSnapshot>>,
+}
+
+/// A traded day, with all the digits that its source has.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct ExactBar {
+    pub day: Day,
+    pub open: f64,
+    pub high: f64,
+    pub low: f64,
+    pub close: f64,
+    pub volume: f64,
+}
+
+impl ExactBar {
+    pub(crate) const FIELDS: [&str; 5] = ["open", "high", "low", "close", "volume"];
+
+    /// Open, high, low, close and volume.
+    pub fn values(&self) -> [f64; 5] {
+        [self.open, self.high, self.low, self.close, self.volume]
+    }
+
+    pub(crate) fn field(&self, name: &str) -> Option<f64> {
+        Self::FIELDS.iter().position(|&known| known == name).map(|position| self.values()[position])
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -40,6 +68,10 @@ pub enum NotAvailable {
     BeforeStream(Day),
     #[error("index membership ends on {known_until}, more than {carry_days} trading days before {day}")]
     Membership { day: Day, known_until: Day, carry_days: u32 },
+    #[error("{0}")]
+    Table(String),
+    #[error("{0}")]
+    Model(String),
 }
 
 impl History {
@@ -113,6 +145,12 @@ impl<'a> Visible<'a> {
         Hash::of_parts((self.history.first_row..self.end).map(|number| day(self.history.row(number))))
     }
 
+    /// The trading day that is `count` after `day`, if it is visible.
+    pub fn days_after(self, day: Day, count: usize) -> Option<Row<'a>> {
+        let number = self.day(day).ok()?.number + count;
+        (number < self.end).then(|| self.history.row(number))
+    }
+
     pub fn day(self, day: Day) -> Result<Row<'a>, NotAvailable> {
         match self.history.days.binary_search(&day) {
             Ok(number) if number >= self.end => Err(NotAvailable::NotYet(day)),
@@ -164,6 +202,35 @@ impl<'a> Row<'a> {
 
     pub fn value(self, field: &str, index: usize) -> f32 {
         self.values(field)[index]
+    }
+
+    fn in_snapshot(self, index: usize) -> Option<&'a (ExactBar, Option<Timestamp>)> {
+        self.history.snapshot.as_ref()?.bar(self.symbols()[index], self.day())
+    }
+
+    /// With all the digits that the source has.
+    pub(crate) fn exact(self, field: &str, index: usize) -> f64 {
+        let exact = self.in_snapshot(index).and_then(|(bar, _)| bar.field(field));
+        exact.unwrap_or_else(|| self.value(field, index).into())
+    }
+
+    /// False only if the source says that the instrument's bar came later.
+    pub fn had_arrived(self, index: usize, at: Timestamp) -> bool {
+        self.in_snapshot(index).is_none_or(|&(_, arrived)| arrived <= Some(at))
+    }
+
+    /// `None` if the instrument did not trade. All five fields must have been loaded.
+    pub fn bar(self, index: usize) -> Option<ExactBar> {
+        self.in_snapshot(index).map(|&(bar, _)| bar).or_else(|| {
+            let [open, high, low, close, volume] = ExactBar::FIELDS.map(|field| f64::from(self.value(field, index)));
+            (!close.is_nan()).then_some(ExactBar { day: self.day(), open, high, low, close, volume })
+        })
+    }
+
+    /// The instrument's loaded bars up to this day, as far as they had arrived `at`.
+    pub fn bars_so_far(self, index: usize, at: Timestamp) -> Vec<ExactBar> {
+        let rows = (self.history.first_row..=self.number).map(|number| Self { number, ..self });
+        rows.filter(|row| row.had_arrived(index, at)).filter_map(|row| row.bar(index)).collect()
     }
 
     pub(crate) fn has_row(self, index: usize) -> bool {

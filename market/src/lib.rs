@@ -8,14 +8,16 @@ mod provider_writer;
 mod simulation;
 mod snapshot_file;
 pub mod synthetic;
+mod tables;
 pub mod user_files;
 
 pub use bars::{day_bars, minute_bars};
-pub use history::{History, Members, NotAvailable, Row, Visible};
+pub use history::{ExactBar, History, Members, NotAvailable, Row, Visible};
 pub use provider::Provider;
 pub use provider_writer::{InstrumentData, ProviderData, Span};
 pub use simulation::{INVENTED_PATH, SimulatedMarket, Step, steps_after};
 pub use snapshot_file::read_snapshots;
+pub use tables::{DayTable, Tables};
 
 #[cfg(test)]
 mod tests;

@@ -13,7 +13,7 @@ pub use cost::{CostPolicy, FeeClass};
 pub use library::{Frozen, Library, PolicyError, ids};
 pub use market::{Board, Listing, Lot, MarketPolicy, ex_rights_price};
 pub use session::{Phase, Sessions};
-pub use trading::{AsOfPolicy, ExecutionPolicy, GatesPolicy, PaperPolicy, RiskPolicy, Tolerance, Window};
+pub use trading::{AsOfPolicy, ExecutionPolicy, GatesPolicy, PaperPolicy, RiskPolicy, StressPolicy, Tolerance, Window};
 
 #[cfg(test)]
 mod tests;

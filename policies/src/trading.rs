@@ -85,8 +85,29 @@ impl AsOfPolicy {
 pub struct GatesPolicy {
     pub features: Tolerance,
     pub scores: Tolerance,
+    pub float32_scores: Tolerance,
     pub orders: Tolerance,
     pub equity: Tolerance,
+    pub quant_eam: Tolerance,
+    pub stress: StressPolicy,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StressPolicy {
+    pub max_return_drop: ReturnDrops,
+    pub min_t_statistic: f64,
+    pub parameter_change: f64,
+    pub min_invested_ratio: f64,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ReturnDrops {
+    pub delay: f64,
+    pub costs: f64,
+    pub parameters: f64,
+    pub exchange_rules: f64,
 }
 
 #[derive(Debug, Clone, Copy, Deserialize)]

@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use qlive_contracts::{
-    BadInput, Command, Event, Fact, Hash, Input, InstanceName, InstanceSpec, Locate, Money, Order, Record,
-    ScoreOutcome, ScoreResult, Signature, Stage, State, Timestamp, Venue, cents,
+    Admission, BadInput, Command, Day, Event, Fact, Hash, Input, InstanceName, InstanceSpec, Locate, Money, Order,
+    Record, ScoreOutcome, ScoreRequest, ScoreResult, ScoreSource, Scores, Signature, Stage, State, Timestamp, Venue,
+    cents,
 };
 use qlive_engine::{Effects, Engine, Rules};
-use qlive_market::{History, Provider, SimulatedMarket};
+use qlive_market::{NotAvailable, Provider, SimulatedMarket};
 use qlive_policies::ids;
-use qlive_strategies::{Scorer, Strategy};
+use qlive_strategies::Strategy;
 use rust_decimal::{Decimal, prelude::ToPrimitive};
 
-use crate::{Ledger, OrderRow, Period, PositionRow, Replay, benchmark, tables::Close};
+use crate::{DayScores, Ledger, OrderRow, Period, PositionRow, Replay, benchmark, tables::Close};
 
 /// A paper instance that starts as its research run did, under policies wide enough to let it trade.
 pub fn research_spec(
@@ -29,38 +30,62 @@ pub fn research_spec(
         capital: cents(Decimal::try_from(manifest.research.capital).unwrap_or_default()),
         venue: Venue::Paper,
         policies: rules.pin(ids::COST, ids::RESEARCH_RISK, ids::EXECUTION).expect("they are built in"),
-        rule: manifest.rule.clone(),
+        rule: manifest.rule,
         timing: manifest.research.timing(),
         first_signal_day: Some(period.first_signal_day),
     }
 }
 
+type Answer<'a> = Box<dyn FnMut(&ScoreRequest) -> Result<ScoreOutcome, BadInput> + 'a>;
+
 /// An engine with one instance at `auto`, whose score requests are answered at once.
-#[derive(Debug)]
-pub(crate) struct Simulation {
+pub(crate) struct Simulation<'a> {
     engine: Engine,
-    rules: Rules,
-    history: History,
-    scorer: Scorer,
-    period: Period,
+    answer: Answer<'a>,
+    last_signal_day: Day,
     inputs: u64,
 }
 
-impl Simulation {
+/// Answers as the daemon's scoring worker does.
+pub(crate) fn from_history<'a>(
+    strategy: &Strategy,
+    provider: &Provider,
+    rules: &'a Rules,
+) -> Result<Answer<'a>, BadInput> {
+    let ((history, mut scorer), as_of) = (strategy.start(provider)?, &rules.as_of);
+    Ok(Box::new(move |request| {
+        let row = history.as_of(request.as_of, as_of).day(request.day);
+        match row.and_then(|row| scorer.score(row, as_of.membership_carry_days, request.as_of)) {
+            Err(late @ (NotAvailable::Table(_) | NotAvailable::NotYet(_))) => {
+                Ok(ScoreOutcome::Unavailable(late.to_string()))
+            }
+            scores => scores.map(ScoreOutcome::Scores).at("the data"),
+        }
+    }))
+}
+
+/// Answers with scores that have been computed already.
+pub(crate) fn from_scores(known: &DayScores) -> Answer<'_> {
+    Box::new(|request| {
+        let scores = known.get(&request.day).cloned().unwrap_or_default();
+        Ok(ScoreOutcome::Scores(Scores { source: ScoreSource::History, members_as_of: None, scores }))
+    })
+}
+
+impl<'a> Simulation<'a> {
     /// Returns with the facts of starting and deploying.
     pub(crate) fn start(
-        strategy: &Arc<Strategy>,
+        answer: Answer<'a>,
         spec: InstanceSpec,
-        provider: &Provider,
         period: &Period,
         rules: &Rules,
     ) -> Result<(Self, Vec<Record>), BadInput> {
-        let (history, scorer) = strategy.start(provider)?;
         let engine = Engine::new(rules.clone(), State::default()).at("the policies")?;
-        let mut simulation = Self { engine, rules: rules.clone(), history, scorer, period: period.clone(), inputs: 0 };
+        let mut simulation = Self { engine, answer, last_signal_day: period.last_signal_day, inputs: 0 };
         let dawn = SimulatedMarket::dawn(period.first_day());
         let mut records = simulation.step(dawn, Event::Start { epoch: 1 })?;
-        let command = Command::Deploy { spec: Box::new(spec), stage: Stage::Auto };
+        let command =
+            Command::Deploy { spec: Box::new(spec), stage: Stage::Auto, admission: Some(Admission::Simulation) };
         records.extend(simulation.step(dawn, Event::Command { command, by: Signature::default() })?);
         Ok((simulation, records))
     }
@@ -70,12 +95,8 @@ impl Simulation {
         while let Some(event) = events.pop() {
             self.inputs += 1;
             self.engine.handle(&Input { number: self.inputs, at, event }, &mut effects).at("the replay")?;
-            for request in effects.score_requests.drain(..).filter(|request| request.day <= self.period.last_signal_day)
-            {
-                let as_of = &self.rules.as_of;
-                let row = self.history.as_of(request.as_of, as_of).day(request.day);
-                let scores = row.and_then(|row| self.scorer.score(row, as_of.membership_carry_days)).at("the data")?;
-                events.push(Event::Scored(ScoreResult { request, outcome: ScoreOutcome::Scores(scores) }));
+            for request in effects.score_requests.drain(..).filter(|request| request.day <= self.last_signal_day) {
+                events.push(Event::Scored(ScoreResult { outcome: (self.answer)(&request)?, request }));
             }
         }
         Ok(effects.records)
@@ -84,8 +105,19 @@ impl Simulation {
 
 /// `progress` is told of each day traded, with the number that there are.
 pub fn replay_exchange(
-    strategy: &Arc<Strategy>,
+    strategy: &Strategy,
     spec: InstanceSpec,
+    provider: &Provider,
+    period: &Period,
+    rules: &Rules,
+    progress: &mut dyn FnMut(usize),
+) -> Result<Replay, BadInput> {
+    trade(strategy, (spec, from_history(strategy, provider, rules)?), provider, period, rules, progress)
+}
+
+pub(crate) fn trade(
+    strategy: &Strategy,
+    (spec, answer): (InstanceSpec, Answer<'_>),
     provider: &Provider,
     period: &Period,
     rules: &Rules,
@@ -95,7 +127,7 @@ pub fn replay_exchange(
     let market = SimulatedMarket::from_daily_bars(provider, first, last, Arc::clone(&rules.market), &rules.as_of)?;
     let bench = benchmark::returns(&strategy.manifest().research.benchmark, provider, period, &rules.as_of)?;
     let (name, capital) = (spec.name.clone(), float(spec.capital));
-    let (mut simulation, mut records) = Simulation::start(strategy, spec, provider, period, rules)?;
+    let (mut simulation, mut records) = Simulation::start(answer, spec, period, rules)?;
     let (mut ledger, mut replay) = (Ledger::default(), Replay::default());
     for (&date, bench) in period.days.iter().zip(bench) {
         for step in market.steps(date) {
@@ -103,8 +135,10 @@ pub fn replay_exchange(
         }
         for record in records.drain(..) {
             ledger.add(&record).expect("the engine has applied it already");
-            if let Fact::ScoresUsed { day, scores, .. } = record.fact {
-                replay.scores.push((day, scores.scores));
+            match record.fact {
+                Fact::ScoresUsed { day, scores, .. } => _ = replay.scores.insert(day, scores.scores),
+                Fact::PlanDelayed { day, reason, .. } if day < last => replay.idle.push((day, reason)),
+                _ => {}
             }
         }
         let book = &ledger.state.instances[&name].book;
@@ -130,6 +164,8 @@ pub fn replay_exchange(
         replay.add_close(close, capital, bench);
         progress(period.days.len());
     }
+    replay.idle.retain(|(day, _)| !replay.scores.contains_key(day));
+    replay.idle.dedup_by_key(|(day, _)| *day);
     replay.orders = ledger.orders().map(order_row).collect();
     replay.fills = Some(ledger.fills);
     Ok(replay)
@@ -150,6 +186,6 @@ fn order_row(order: &Order) -> OrderRow {
     }
 }
 
-fn float(money: Money) -> f64 {
+pub(crate) fn float(money: Money) -> f64 {
     money.to_f64().unwrap_or(f64::NAN)
 }

@@ -1,14 +1,20 @@
 //! A replay's results, in the shape of Qlib's own.
 
+use std::collections::BTreeMap;
+
 use qlive_contracts::{Day, Score, Side, Symbol};
 
 use crate::LedgerFill;
 
+/// By signal day.
+pub type DayScores = BTreeMap<Day, Vec<Score>>;
+
 /// Under research rules amounts and prices are adjusted; under exchange rules they are shares and CNY.
 #[derive(Debug, Clone, Default)]
 pub struct Replay {
-    /// By signal day.
-    pub scores: Vec<(Day, Vec<Score>)>,
+    pub scores: DayScores,
+    /// Signal days that gave no plan for lack of data, and why.
+    pub idle: Vec<(Day, String)>,
     pub orders: Vec<OrderRow>,
     pub positions: Vec<PositionRow>,
     pub report: Vec<ReportRow>,

@@ -17,7 +17,10 @@ use qlive_strategies::Strategy;
 use qlive_testkit::{day, repository, seeded};
 use serde_json::{Value, json};
 
-use crate::{exchange::Simulation, *};
+use crate::{
+    exchange::{Simulation, from_history},
+    *,
+};
 
 static MARKET: LazyLock<ProviderData> = LazyLock::new(|| synthetic::generate(3).through(day("2025-04-30")));
 
@@ -26,18 +29,19 @@ fn strategy(deal_price: &str) -> Arc<Strategy> {
     let read = |name: &str| fs::read(repository().join("demo/run").join(name)).unwrap();
     let manifest: Manifest = serde_json::from_value(json!({
         "format_version": 1, "features": serde_json::from_slice::<Value>(&read("features.json")).unwrap(),
-        "universe": {"market": "synthetic"}, "processors": [], "model": {"lightgbm": {"file": "m"}}, "provenance": {}, "files": {},
+        "universe": {"market": "synthetic"}, "processors": [], "missing_together": [], "tables": {}, "model": {"lightgbm": {"file": "m"}}, "provenance": {}, "files": {},
         "rule": {"topk_dropout": {
             "topk": 8, "n_drop": 3, "hold_thresh": 1, "risk_degree": 0.95, "only_tradable": true, "forbid_all_trade_at_limit": true,
         }},
         "research": {
             "first_signal_day": "2025-04-01", "last_signal_day": "2025-04-30", "start": "2025-04-01", "end": "2025-04-30",
-            "capital": 5e7, "benchmark": ["SH000999"], "quoted": {"market": "all"}, "limit_threshold": 0.095, "trade_unit": 100,
-            "buy_price_field": deal_price, "sell_price_field": deal_price, "buy_cost": 0.001, "sell_cost": 0.001, "min_cost": 5, "impact_cost": 0,
+            "capital": 5e7, "benchmark": ["SH000999"], "objections": [],
+            "backtest": {"qlib": {"quoted": {"market": "all"}, "limit_threshold": 0.095, "trade_unit": 100,
+            "buy_price_field": deal_price, "sell_price_field": deal_price, "buy_cost": 0.001, "sell_cost": 0.001, "min_cost": 5, "impact_cost": 0}},
         },
     }))
     .unwrap();
-    Strategy::load(&Bundle::seal(manifest, [("m".to_owned(), read("model.txt"))].into(), String::new())).unwrap()
+    Strategy::load(&Bundle::seal(manifest, [("m".to_owned(), read("model.txt"))].into(), String::new()), None).unwrap()
 }
 
 fn rules() -> Rules {
@@ -55,15 +59,23 @@ fn simulate(
     let provider = Provider::open(folder.path()).unwrap();
     let period = Period::new(&strategy.manifest().research, &provider, None, None).unwrap();
     let spec = research_spec("a".parse().unwrap(), Hash::default(), strategy, &period, &rules);
-    let (mut simulation, mut records) = Simulation::start(strategy, spec, &provider, &period, &rules).unwrap();
-    let market =
-        SimulatedMarket::from_daily_bars(&provider, period.first_day(), period.last_day(), rules.market, &rules.as_of)
-            .unwrap();
+    let (mut simulation, mut records) =
+        Simulation::start(from_history(strategy, &provider, &rules).unwrap(), spec, &period, &rules).unwrap();
+    let market = SimulatedMarket::from_daily_bars(
+        &provider,
+        period.first_day(),
+        period.last_day(),
+        Arc::clone(&rules.market),
+        &rules.as_of,
+    )
+    .unwrap();
     for mut step in period.days.iter().flat_map(|&day| market.steps(day)) {
         alter(step.at, &mut step.event);
         records.extend(simulation.step(step.at, step.event).unwrap());
     }
-    (records, replay_research(strategy, &provider, &period, 5e7, &rules.as_of, &mut |_| ()).unwrap())
+    let replay = replay_research(strategy, &provider, &period, 5e7, &rules.as_of, &mut |_| ()).unwrap();
+    let ResearchReplay::Qlib(replay) = replay else { panic!("it is a Qlib run") };
+    (records, replay)
 }
 
 fn until(records: &[Record], at: Timestamp) -> &[Record] {
@@ -96,7 +108,7 @@ proptest! {
         prop_assert_ne!(facts, changed_facts);
 
         let known = |replay: &Replay| {
-            let scores: Vec<_> = replay.scores.iter().filter(|(date, _)| *date <= last).cloned().collect();
+            let scores: Vec<_> = replay.scores.clone().into_iter().filter(|(date, _)| *date <= last).collect();
             let orders: Vec<_> = replay.orders.iter().filter(|order| order.date <= last).copied().collect();
             (scores, orders, replay.report[..index + 2].to_vec())
         };

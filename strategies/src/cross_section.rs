@@ -52,3 +52,8 @@ pub(crate) fn rank(values: &mut [f64]) {
         *value = (below + through + 1) as f64 / 2.0 / sorted.len() as f64;
     }
 }
+
+/// Rounds to f32.
+pub(crate) fn single(exact: f64) -> f64 {
+    f64::from(exact as f32)
+}

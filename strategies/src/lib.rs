@@ -1,11 +1,18 @@
-//! From bars to a choice of names: expressions, processors, models and portfolio rules.
+//! From bars to a choice of names: expressions, processors, models, signals and portfolio rules.
 
 mod cross_section;
+mod dsl;
 mod expression;
+mod features;
 mod lightgbm;
+mod model;
+mod onnx;
+mod pipeline;
 mod processor;
+pub mod rules;
 mod scorer;
-pub mod topk;
 
+pub use dsl::{Dsl, Signal};
 pub use expression::{FactorStream, Factors, LookAhead};
+pub use pipeline::{Pipeline, PipelineStream};
 pub use scorer::{Scorer, Strategy};

@@ -22,8 +22,9 @@ pub(crate) fn validate(processor: &Processor, columns: usize) -> Result<(), Stri
 }
 
 /// A model's inputs.
+#[derive(Debug, Clone)]
 pub(crate) struct Table {
-    /// What each row is about.
+    /// What each row is about, in ascending order.
     pub(crate) instruments: Vec<usize>,
     /// Row after row.
     pub(crate) values: Vec<f64>,
@@ -32,8 +33,9 @@ pub(crate) struct Table {
 }
 
 impl Table {
-    pub(crate) fn new(instruments: Vec<usize>, values: Vec<f64>, columns: usize) -> Self {
-        Self { instruments, values, columns, round: |exact| f64::from(exact as f32) }
+    /// One float64 column makes pandas work on all of them in f64.
+    pub(crate) fn new(instruments: Vec<usize>, values: Vec<f64>, columns: usize, has_float64: bool) -> Self {
+        Self { instruments, values, columns, round: if has_float64 { |exact| exact } else { cross_section::single } }
     }
 
     pub(crate) fn apply(&mut self, processor: &Processor) {
@@ -72,12 +74,18 @@ impl Table {
                 let z = |value: f64| round(round(value / deviation) / round(MAD_TO_DEVIATION)).clamp(-CLIP, CLIP);
                 values.iter_mut().for_each(|value| *value = z(*value));
             }),
+            Processor::Tanh => self.each_value(|_, value| round(libm::tanh(round(value - 1.0)))),
             Processor::DayRank => {
                 self.each_column(cross_section::rank);
                 self.each_value(|_, rank| (rank - 0.5) * RANK_SCALE);
                 self.round = |exact| exact;
             }
         }
+    }
+
+    pub(crate) fn row_of(&self, instrument: usize) -> Option<&[f64]> {
+        let row = self.instruments.binary_search(&instrument).ok()?;
+        Some(&self.values[row * self.columns..][..self.columns])
     }
 
     fn each_value(&mut self, change: impl Fn(usize, f64) -> f64) {

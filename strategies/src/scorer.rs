@@ -1,130 +1,123 @@
-//! Features, processors and model together: the one scorer of daemon and replay.
+//! The one scorer of daemon and replay.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeSet, path::Path, sync::Arc};
 
 use qlive_contracts::{
-    BadInput, Locate, Price, Score, ScoreSource, Scores, Symbol,
-    bundle::{Bundle, MANIFEST_FILE, Manifest, Model},
+    BadInput, Price, Score, ScoreSource, Scores, Symbol, Timestamp,
+    bundle::{Backtest, Bundle, MANIFEST_FILE, Manifest, Model, Rule},
 };
 use qlive_market::{History, NotAvailable, Provider, Row};
 
-use crate::{
-    FactorStream, Factors, LookAhead,
-    lightgbm::Forest,
-    processor::{self, Table},
-};
+use crate::{Dsl, Factors, Pipeline, PipelineStream};
 
 /// A bundle that has been compiled and checked.
 #[derive(Debug)]
 pub struct Strategy {
     manifest: Manifest,
-    factors: Factors,
-    forest: Forest,
+    source: Source<Arc<Pipeline>>,
+}
+
+#[derive(Debug)]
+enum Source<P> {
+    Pipeline(P),
+    Dsl(Arc<Dsl>),
 }
 
 impl Strategy {
-    pub fn load(bundle: &Bundle) -> Result<Arc<Self>, BadInput> {
+    /// `tables` is a folder of dated tables. Without it there are only the bundle's own, for the research period.
+    pub fn load(bundle: &Bundle, tables: Option<&Path>) -> Result<Arc<Self>, BadInput> {
         let manifest = bundle.manifest().clone();
-        let place = bundle.place(MANIFEST_FILE);
-        let factors = Factors::compile(&manifest.features, &place, LookAhead::Refused)?;
-        let columns = manifest.features.len();
-        manifest.processors.iter().try_for_each(|step| processor::validate(step, columns)).at(&place)?;
-        let Model::Lightgbm { file } = &manifest.model;
-        let forest = Forest::parse(&bundle.text(file)?, &bundle.place(file))?;
-        if forest.columns != columns {
-            let cause = format!("the model takes {} columns, but there are {columns} features", forest.columns);
-            return Err(BadInput::new(bundle.place(file), cause));
-        }
-        Ok(Arc::new(Self { manifest, factors, forest }))
+        let source = match (&manifest.model, manifest.rule, &manifest.research.backtest) {
+            (Model::SignalDsl { file, lag }, Rule::Signals, Backtest::QuantEam(_)) => {
+                Source::Dsl(Arc::new(Dsl::parse(&bundle.text(file)?, *lag, &bundle.place(file))?))
+            }
+            (_, rule, Backtest::Qlib(_)) if rule != Rule::Signals => {
+                Source::Pipeline(Arc::new(Pipeline::load(bundle, tables)?))
+            }
+            _ => return Err(BadInput::new(bundle.place(MANIFEST_FILE), "its model, rule and backtest do not match")),
+        };
+        Ok(Arc::new(Self { manifest, source }))
     }
 
     pub fn manifest(&self) -> &Manifest {
         &self.manifest
     }
 
-    /// What the features read, and what prices and feed bars need.
-    pub fn fields(&self) -> Vec<&str> {
-        let fields: BTreeSet<&str> = self.factors.fields().chain(["close", "factor", "volume"]).collect();
-        fields.into_iter().collect()
+    pub fn pipeline(&self) -> Option<&Pipeline> {
+        if let Source::Pipeline(pipeline) = &self.source { Some(pipeline) } else { None }
     }
 
-    /// The model alone, on rows of processed features.
-    pub fn predict(&self, rows: &[f64]) -> Vec<f64> {
-        self.forest.predict(rows)
+    pub fn dsl(&self) -> Option<&Dsl> {
+        if let Source::Dsl(dsl) = &self.source { Some(dsl) } else { None }
+    }
+
+    fn factors(&self) -> Option<&Factors> {
+        self.pipeline()?.factors()
+    }
+
+    /// What the features read, and what prices and feed bars need.
+    pub fn fields(&self) -> Vec<&str> {
+        let computed = self.factors().into_iter().flat_map(Factors::fields);
+        let bars = self.dsl().into_iter().flat_map(|_| ["open", "high", "low"]);
+        computed.chain(bars).chain(["close", "factor", "volume"]).collect::<BTreeSet<&str>>().into_iter().collect()
     }
 
     pub fn references(&self) -> &[Symbol] {
-        self.factors.references()
+        self.factors().map_or(&[], Factors::references)
     }
 
     /// Reads the history that the strategy needs, and starts a scorer for it.
-    pub fn start(self: &Arc<Self>, provider: &Provider) -> Result<(History, Scorer), BadInput> {
+    pub fn start(&self, provider: &Provider) -> Result<(History, Scorer), BadInput> {
         let start_row = self.manifest.stream_start.map_or(0, |day| provider.row_from(day));
-        let history = self.factors.load(provider, &self.manifest.universe, &self.fields(), start_row)?;
-        let stream = self.factors.stream(start_row, history.symbols().len());
-        Ok((history, Scorer { strategy: Arc::clone(self), start_row, stream }))
+        let (universe, fields) = (&self.manifest.universe, self.fields());
+        let history = match self.factors() {
+            Some(factors) => factors.load(provider, universe, &fields, start_row)?,
+            None => provider.load(universe, &fields, start_row)?,
+        };
+        let source = match &self.source {
+            Source::Pipeline(pipeline) => {
+                Source::Pipeline(Box::new(PipelineStream::new(Arc::clone(pipeline), start_row)))
+            }
+            Source::Dsl(dsl) => Source::Dsl(Arc::clone(dsl)),
+        };
+        Ok((history, Scorer(source)))
     }
 }
 
 #[derive(Debug)]
-pub struct Scorer {
-    strategy: Arc<Strategy>,
-    start_row: usize,
-    stream: FactorStream,
-}
+pub struct Scorer(Source<Box<PipelineStream>>);
 
 impl Scorer {
-    fn advance_to(&mut self, row: Row<'_>) -> Result<(), NotAvailable> {
-        if row.number() < self.start_row {
-            return Err(NotAvailable::BeforeStream(row.day()));
-        }
-        if !self.stream.can_reach(row) {
-            self.stream = self.strategy.factors.stream(self.start_row, row.symbols().len());
-        }
-        self.stream.advance_to(row, row);
-        Ok(())
+    pub fn stream(&mut self) -> Option<&mut PipelineStream> {
+        if let Source::Pipeline(stream) = &mut self.0 { Some(stream) } else { None }
     }
 
-    fn processed(&mut self, row: Row<'_>, members: Vec<usize>) -> Result<Table, NotAvailable> {
-        self.advance_to(row)?;
-        let values = members.iter().flat_map(|&index| self.stream.values(index)).map(f64::from).collect();
-        let mut inputs = Table::new(members, values, self.strategy.forest.columns);
-        self.strategy.manifest.processors.iter().for_each(|step| inputs.apply(step));
-        Ok(inputs)
-    }
-
-    /// Every loaded instrument's features, in the model's column order.
-    pub fn features(&mut self, row: Row<'_>) -> Result<BTreeMap<Symbol, Vec<f64>>, NotAvailable> {
-        self.advance_to(row)?;
-        let values = |(index, &symbol): (usize, &Symbol)| (symbol, self.stream.values(index).map(f64::from).collect());
-        Ok(row.symbols().iter().enumerate().map(values).collect())
-    }
-
-    /// What the model is given: the members' features after the processors.
-    pub fn inputs(&mut self, row: Row<'_>) -> Result<BTreeMap<Symbol, Vec<f64>>, NotAvailable> {
-        let table = self.processed(row, row.members(0)?.indices)?;
-        let rows = table.values.chunks_exact(self.strategy.forest.columns).map(<[f64]>::to_vec);
-        Ok(table.instruments.iter().map(|&index| row.symbols()[index]).zip(rows).collect())
-    }
-
-    /// Scores the members of a day of the history that the scorer was started with.
-    pub fn score(&mut self, row: Row<'_>, membership_carry_days: u32) -> Result<Scores, NotAvailable> {
+    /// Scores the members of a day of the history that the scorer was started with, from what had arrived `at`.
+    pub fn score(&mut self, row: Row<'_>, membership_carry_days: u32, at: Timestamp) -> Result<Scores, NotAvailable> {
         let members = row.members(membership_carry_days)?;
-        let inputs = self.processed(row, members.indices)?;
-        let score = |(&index, value): (&usize, f64)| Score {
-            symbol: row.symbols()[index],
-            value,
-            close: row.last_traded(index).and_then(|row| row.raw_price("close", index, Price(1))).unwrap_or_default(),
-            suspended: row.value("close", index).is_nan(),
+        let (arrived, late): (Vec<usize>, Vec<usize>) =
+            members.indices.iter().partition(|&&index| row.had_arrived(index, at));
+        let values = match &mut self.0 {
+            Source::Pipeline(stream) if late.is_empty() => stream.score(row, arrived, at)?,
+            // Each instrument stands alone, so one that is late is left out, as the kernel does.
+            Source::Dsl(dsl) if late.is_empty() || arrived.iter().any(|&index| row.bar(index).is_some()) => {
+                dsl.scores(row, at)?
+            }
+            _ => return Err(NotAvailable::NotYet(row.day())),
         };
-        let scores = inputs.instruments.iter().zip(self.strategy.predict(&inputs.values)).map(score);
+        let score = |(index, value): (usize, f64)| {
+            let known = row.last_traded(index).filter(|traded| traded.had_arrived(index, at));
+            Score {
+                symbol: row.symbols()[index],
+                value,
+                close: known.and_then(|row| row.raw_price("close", index, Price(1))).unwrap_or_default(),
+                suspended: row.value("close", index).is_nan(),
+            }
+        };
         Ok(Scores {
             source: ScoreSource::History,
             members_as_of: members.carried_from,
-            scores: scores.filter(|score| score.value.is_finite()).collect(),
+            scores: values.into_iter().filter(|(_, value)| value.is_finite()).map(score).collect(),
         })
     }
 }

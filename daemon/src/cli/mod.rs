@@ -38,13 +38,13 @@ pub(crate) struct Arguments {
 enum Command {
     /// Trade a bundle on paper against a simulated market, through the real daemon
     Demo(demo::Options),
-    /// Turn a Qlib run's export folder into a bundle
+    /// Turn an export folder or a Quant-EAM dossier into a bundle
     Import(research::Import),
     /// Evaluate Qlib expressions over history
     Factors(research::Factors),
     /// Run a bundle over history, under the research tool's rules or the exchange's
     Replay(research::Replay),
-    /// Compare a bundle with its research run, and write a dossier
+    /// Compare a bundle with its research run, stress it, and write a dossier
     Parity(parity::Options),
     /// Make a home for a daemon
     Init(serve::Init),

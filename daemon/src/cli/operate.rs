@@ -1,10 +1,10 @@
 //! Commands to a running daemon.
 
-use std::path::{self, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
-use qlive_contracts::{InstanceName, Locate, Money, Stage, Venue, Verdict, parse_capital};
+use qlive_contracts::{BadInput, InstanceName, Locate, Money, Stage, Venue, Verdict, parse_capital};
 
 use super::{Client, HomeOption, client::signature};
 use crate::{
@@ -32,8 +32,30 @@ impl Common {
 }
 
 #[derive(Args)]
+struct Proof {
+    /// A dossier of `qlive parity`, without which the stage cannot rise above advice
+    #[arg(long, value_name = "DIR")]
+    certificate: Option<PathBuf>,
+    /// Admit it although gates failed. The instance is marked for good
+    #[arg(long, requires_all = ["certificate", "reason"])]
+    override_gates: bool,
+}
+
+impl Proof {
+    fn message(&self) -> Result<Option<wire::Certificate>, BadInput> {
+        let path = self.certificate.as_deref().map(absolute).transpose()?;
+        Ok(path.map(|path| wire::Certificate { path, override_gates: self.override_gates }))
+    }
+}
+
+/// The daemon has another working folder.
+fn absolute(given: &Path) -> Result<String, BadInput> {
+    Ok(path::absolute(given).at(given.display())?.display().to_string())
+}
+
+#[derive(Args)]
 pub(super) struct Deploy {
-    /// A folder written by `qlive import`
+    /// A bundle, or the export folder or Quant-EAM dossier that gives it
     bundle: PathBuf,
     /// The new instance's name
     #[arg(long)]
@@ -47,6 +69,8 @@ pub(super) struct Deploy {
     /// advice, approve or auto
     #[arg(long)]
     stage: Stage,
+    #[command(flatten)]
+    proof: Proof,
     /// In place of the configuration's
     #[arg(long, value_name = "ID")]
     cost_policy: Option<String>,
@@ -63,7 +87,7 @@ pub(super) struct Deploy {
 impl Deploy {
     pub(super) fn run(self) -> Result<()> {
         let request = wire::DeployRequest {
-            bundle_path: path::absolute(&self.bundle).at(self.bundle.display())?.display().to_string(),
+            bundle_path: absolute(&self.bundle)?,
             name: self.name.to_string(),
             capital: self.capital.to_string(),
             venue: self.venue.to_string(),
@@ -72,6 +96,7 @@ impl Deploy {
             risk_policy: self.risk_policy.unwrap_or_default(),
             execution_policy: self.execution_policy.unwrap_or_default(),
             by: self.common.by(),
+            certificate: self.proof.message()?,
         };
         let deployed = self.common.client()?.call(request, async |stub, request| stub.deploy(request).await)?;
         warn(deployed.warnings);
@@ -93,6 +118,8 @@ pub(super) struct SetStage {
     /// advice, approve or auto
     stage: Stage,
     #[command(flatten)]
+    proof: Proof,
+    #[command(flatten)]
     common: Common,
 }
 
@@ -102,8 +129,9 @@ impl SetStage {
             instance: self.instance.to_string(),
             stage: self.stage.to_string(),
             by: self.common.by(),
+            certificate: self.proof.message()?,
         };
-        self.common.client()?.call(request, async |stub, request| stub.set_stage(request).await)?;
+        warn(self.common.client()?.call(request, async |stub, request| stub.set_stage(request).await)?.warnings);
         say!("{} is at stage {}.", self.instance, self.stage);
         Ok(())
     }

@@ -6,17 +6,19 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 use qlive_contracts::{
     BadInput, Calendar, Day, Locate, Money, Symbol,
-    bundle::{Bundle, Rule, Universe},
+    bundle::{Backtest, Universe},
     parse_capital,
 };
 use qlive_engine::Rules;
 use qlive_market::Provider;
 use qlive_policies::{Library, ids};
-use qlive_replay::{Period, replay_exchange, replay_research, research_spec};
+use qlive_replay::{Period, ResearchReplay, replay_exchange, replay_research, research_spec};
 use qlive_strategies::{LookAhead, Strategy};
 use rust_decimal::prelude::ToPrimitive;
 
-use crate::output::{FactorFile, Progress, check_replay_folder, say, warn, write_replay};
+use crate::output::{
+    FactorFile, Progress, check_replay_folder, printable, say, warn, write_kernel_replay, write_replay,
+};
 
 pub(crate) fn built_in_rules(calendar: Calendar) -> Rules {
     Rules::new(Arc::new(Library::built_in()), ids::MARKET, ids::AS_OF, calendar).expect("they are built in")
@@ -42,8 +44,11 @@ fn check_order(start: Day, end: Day) -> Result<(), BadInput> {
 
 #[derive(Args)]
 pub(super) struct Import {
-    /// A folder with conf.yaml, features.json, processors.json and model.txt
+    /// An export folder, as `qlive-export` writes it, or a Quant-EAM dossier
     source: PathBuf,
+    /// Quant-EAM's policies [default: the folder beside its artifacts]
+    #[arg(long, value_name = "DIR")]
+    policies: Option<PathBuf>,
     /// The new bundle's folder
     #[arg(long, value_name = "BUNDLE")]
     out: PathBuf,
@@ -51,18 +56,22 @@ pub(super) struct Import {
 
 impl Import {
     pub(super) fn run(self) -> Result<()> {
-        let bundle = qlive_bridge::import(&self.source)?;
+        let bundle = qlive_bridge::import_with(&self.source, self.policies.as_deref())?;
         bundle.write(&self.out)?;
         let manifest = bundle.manifest();
-        let Rule::TopkDropout(rule) = manifest.rule;
         say!("Wrote bundle {} to {}.", bundle.hash(), self.out.display());
+        let features =
+            Some(manifest.features.len()).filter(|&count| count > 0).map(|count| format!("{count} features; "));
         say!(
-            "{} features; top {}, dropping {}; trades at the {}.",
-            manifest.features.len(),
-            rule.topk,
-            rule.n_drop,
+            "Strategy: {}{}; trades at the {}.",
+            features.unwrap_or_default(),
+            manifest.rule,
             manifest.research.timing()
         );
+        if let Some(status) = manifest.provenance.get("quant-eam status") {
+            say!("Status in the kernel's registry: {}.", printable(status));
+        }
+        warn(manifest.research.objections.iter().map(|why| format!("it can be replayed, but is not admitted: {why}")));
         Ok(())
     }
 }
@@ -72,7 +81,7 @@ pub(super) struct Factors {
     /// A JSON object from name to expression
     #[arg(long, value_name = "FILE")]
     expressions: PathBuf,
-    /// A Qlib data folder
+    /// A data folder
     #[arg(long, value_name = "DIR")]
     data: PathBuf,
     /// The first day. As in Qlib, each expression is warmed up by its own window before it
@@ -149,7 +158,7 @@ impl Factors {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum ReplayRules {
-    /// Qlib's own arithmetic, in adjusted units
+    /// The research tool's own arithmetic
     Research,
     /// The daemon's engine on invented intraday quotes, in CNY and whole shares
     Exchange,
@@ -159,7 +168,7 @@ enum ReplayRules {
 pub(super) struct Replay {
     /// A folder written by `qlive import`
     bundle: PathBuf,
-    /// A Qlib data folder
+    /// A data folder
     #[arg(long, value_name = "DIR")]
     data: PathBuf,
     /// Whose sizing, tradability, fills and accounting apply
@@ -174,6 +183,9 @@ pub(super) struct Replay {
     /// The opening cash [default: the research run's]
     #[arg(long, value_name = "CNY", value_parser = parse_capital)]
     capital: Option<Money>,
+    /// Dated tables, for days after the research period
+    #[arg(long, value_name = "DIR")]
+    tables: Option<PathBuf>,
     /// The folder for the CSV files
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
@@ -183,8 +195,8 @@ impl Replay {
     pub(super) fn run(self) -> Result<()> {
         self.start.zip(self.end).map_or(Ok(()), |(start, end)| check_order(start, end))?;
         check_replay_folder(&self.out)?;
-        let bundle = Bundle::open(&self.bundle)?;
-        let (strategy, provider) = (Strategy::load(&bundle)?, Provider::open(&self.data)?);
+        let bundle = qlive_bridge::open(&self.bundle)?;
+        let (strategy, provider) = (Strategy::load(&bundle, self.tables.as_deref())?, Provider::open(&self.data)?);
         let manifest = strategy.manifest();
         let period = checked_period(&strategy, &provider, self.start, self.end)?;
 
@@ -206,17 +218,27 @@ impl Replay {
                 let rules = built_in_rules(provider.calendar()?);
                 let mut spec = research_spec("replay".parse().at("name")?, bundle.hash(), &strategy, &period, &rules);
                 spec.capital = self.capital.unwrap_or(spec.capital);
-                replay_exchange(&strategy, spec, &provider, &period, &rules, day_done)?
+                ResearchReplay::Qlib(replay_exchange(&strategy, spec, &provider, &period, &rules, day_done)?)
             }
         };
         drop(progress);
-        write_replay(&replay, &self.out)?;
-        let account = replay.report.last().map_or(0.0, |row| row.account);
-        let (first, last, orders) = (period.first_day(), period.last_day(), replay.orders.len());
-        say!(
-            "Replayed {first} to {last}: {orders} orders, final account {account:.2} CNY. Results are in {}.",
-            self.out.display()
-        );
+        let summary = match (replay, &manifest.research.backtest) {
+            (ResearchReplay::QuantEam(replay), Backtest::QuantEam(run)) => {
+                write_kernel_replay(&replay, run, &self.out)?;
+                let equity = replay.curve.last().map_or(1.0, |&(_, equity)| equity);
+                format!("{} closed trades, final equity {equity:.6} from 1", replay.trades.len())
+            }
+            (ResearchReplay::QuantEam(_), Backtest::Qlib(_)) => unreachable!("only a kernel's run replays as one"),
+            (ResearchReplay::Qlib(replay), _) => {
+                write_replay(&replay, &self.out)?;
+                let idle = replay.idle.len();
+                warn(replay.idle.first().map(|(day, why)| format!("{idle} days gave no plan, the first {day}: {why}")));
+                let account = replay.report.last().map_or(0.0, |row| row.account);
+                format!("{} orders, final account {account:.2} CNY", replay.orders.len())
+            }
+        };
+        let (first, last) = (period.first_day(), period.last_day());
+        say!("Replayed {first} to {last}: {summary}. Results are in {}.", self.out.display());
         if matches!(self.rules, ReplayRules::Exchange) {
             say!("{}", qlive_market::INVENTED_PATH);
         }

@@ -21,7 +21,7 @@ use crate::{
 
 #[derive(Args)]
 pub(super) struct Init {
-    /// The Qlib data folder that strategies are scored from
+    /// The data folder that strategies are scored from
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
     /// Follow the clock of `qlive gateway simulate`, not this machine's
@@ -61,6 +61,7 @@ pub(super) fn run(home: &Home) -> Result<()> {
         ClockSource::Gateway => Clock::Gateway { start: Timestamp::default() },
     };
     let daemon = Daemon::start(home, HomeLock::acquire(home)?, &config, clock)?;
+    daemon.renew_certificates()?;
     tracing::info!("serving gRPC on {}", daemon.address());
     daemon.connect_feed(config.gateway.url, token);
     daemon.run_until(std::future::pending())
@@ -98,7 +99,7 @@ pub(super) enum Gateway {
 #[derive(Args)]
 #[command(group(ArgGroup::new("source").args(["data", "snapshots"])))]
 pub(super) struct Simulate {
-    /// A Qlib data folder, whose daily bars are expanded along an invented path [default: the synthetic market]
+    /// A data folder, whose daily bars are expanded along an invented path [default: the synthetic market]
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
     /// CSV files of recorded snapshots

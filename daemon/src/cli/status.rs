@@ -1,7 +1,7 @@
 use anyhow::Result;
 use clap::Args;
 use qlive_config::{ClockSource, Home};
-use qlive_contracts::{Instance, State, Timestamp, files};
+use qlive_contracts::{Admission, Instance, State, Timestamp, files};
 use qlive_policies::calendar_warning;
 use serde_json::{Value, json};
 
@@ -38,7 +38,10 @@ impl Options {
     }
 }
 
-fn instance_row(Instance { spec, stage, book, planning_problem, .. }: &Instance, state: &State) -> Value {
+fn instance_row(
+    Instance { spec, stage, admission, overridden, book, planning_problem, .. }: &Instance,
+    state: &State,
+) -> Value {
     let waiting = state.plans.values().filter(|open| open.plan.instance == spec.name && rows::is_waiting(open, state));
     json!({
         "kind": "instance",
@@ -47,6 +50,8 @@ fn instance_row(Instance { spec, stage, book, planning_problem, .. }: &Instance,
         "stage": stage,
         "halted": state.halt_of(&spec.name).is_some(),
         "bundle": spec.bundle,
+        "certificate": if let Some(Admission::Certified(certificate)) = admission { Some(certificate.dossier) } else { None },
+        "overridden_gates": overridden,
         "capital": rows::money(spec.capital),
         "cash": rows::money(book.cash),
         "equity": rows::money(book.equity()),
@@ -128,6 +133,11 @@ fn describe(daemon: &Value, instances: &[Value]) {
     problems.chain(list("warnings")).for_each(|warning| say!("Warning: {}", text(warning)));
     for row in instances.iter().filter(|row| !row["planning_problem"].is_null()) {
         say!("Warning: {} has no plan: {}", text(&row["instance"]), text(&row["planning_problem"]));
+    }
+    for row in instances {
+        for gate in row["overridden_gates"].as_array().into_iter().flatten() {
+            say!("Warning: {} was admitted past the failed gate {}", text(&row["instance"]), text(gate));
+        }
     }
     if !list("halts").is_empty() {
         say!("\nHALTED\n{}", table(list("halts"), "scope since who reason"));

@@ -13,7 +13,7 @@ use std::{
 use anyhow::{Context, Result};
 use clap::Args;
 use qlive_config::Home;
-use qlive_contracts::{Command, InstanceName, Locate, Signature, Stage};
+use qlive_contracts::{Admission, Command, InstanceName, Locate, Signature, Stage};
 use qlive_market::{INVENTED_PATH, SimulatedMarket};
 use tokio::sync::oneshot;
 
@@ -61,8 +61,8 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let deployed = daemon.state().instances.get(&name).map(|instance| instance.stage);
     let stage = options.stage.or(deployed).unwrap_or(Stage::Approve);
     let command = match deployed {
-        None => Command::Deploy { spec: Box::new(spec), stage },
-        Some(_) => Command::SetStage { instance: name.clone(), stage },
+        None => Command::Deploy { spec: Box::new(spec), stage, admission: Some(Admission::Simulation) },
+        Some(_) => Command::SetStage { instance: name.clone(), stage, admission: None },
     };
     daemon.command(command, Signature { who: "qlive demo".to_owned(), reason: String::new() })?;
     say!("Paper-trading instance {name} at stage {stage}, {first_day} to {last_day}.\n{INVENTED_PATH}");

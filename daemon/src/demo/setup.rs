@@ -47,12 +47,12 @@ pub(super) fn prepare(options: &Options, name: InstanceName) -> Result<Prepared>
     let stored = options.home.as_deref().map(read_marker).transpose()?.flatten();
     let given_data = options.data.as_ref().map(|data| fs::canonicalize(data).at(data.display())).transpose()?;
     let (bundle, data) = match (&options.bundle, &stored, &options.home) {
-        (Some(bundle), ..) => (Bundle::open(bundle)?, given_data),
+        (Some(bundle), ..) => (qlive_bridge::open(bundle)?, given_data),
         (None, Some(marker), Some(root)) => (Bundle::open(&Home::at(root).bundle(marker.bundle))?, marker.data.clone()),
         _ => (
             qlive_bridge::import_files(
                 Path::new("demo"),
-                BUILT_IN_EXPORT.map(|(name, bytes)| (name, bytes.to_vec())).into(),
+                BUILT_IN_EXPORT.map(|(name, bytes)| (name.to_owned(), bytes.to_vec())).into(),
             )?,
             None,
         ),
@@ -109,7 +109,7 @@ fn simulate(
     options: &Options,
     name: &InstanceName,
 ) -> Result<(InstanceSpec, SimulatedMarket, Calendar), BadInput> {
-    let (strategy, provider) = (Strategy::load(bundle)?, Provider::open(data)?);
+    let (strategy, provider) = (Strategy::load(bundle, None)?, Provider::open(data)?);
     let period = checked_period(&strategy, &provider, None, None)?;
     let available = provider.days_between(period.first_day(), provider.last_day())?;
     let wanted = options.days.map_or(period.days.len(), |days| days as usize);

@@ -6,6 +6,7 @@ use qlive_contracts::Day;
 use super::{
     Dossier,
     chart::{Series, chart},
+    status_word,
 };
 
 const STYLE: &str = "
@@ -14,27 +15,26 @@ h2 { font-size: 1.1em; margin-top: 1.8em }
 .verdict { padding: .8em 1em; border-left: 5px solid; overflow-wrap: anywhere }
 .passed { border-color: #1a7f5a; background: #eaf6f0 } .failed { border-color: #b3261e; background: #fcebea }
 table { border-collapse: collapse; width: 100% } th, td { text-align: left; padding: .3em .6em; border-bottom: 1px solid #dde1e8 }
-td { overflow-wrap: anywhere } .count { text-align: right } .differs { color: #b3261e; font-weight: 600 } .unchecked { color: #667085 }
+td { overflow-wrap: anywhere } .count { text-align: right } .name { white-space: nowrap } .differs, .fail { color: #b3261e; font-weight: 600 } .unchecked, .skipped { color: #667085 }
 svg text { font-size: 12px; fill: #475063 } .grid { stroke: #dde1e8 }
 .research { fill: none; stroke: #9db4d6; stroke-width: 5; stroke-linejoin: round } .replay { fill: none; stroke: #1c2330; stroke-width: 1.2 }
 ";
 
-fn drawdown(series: &Series, capital: f64) -> Series {
+fn drawdown(series: &Series) -> Series {
     let below_peak = |peak: &mut f64, &(day, value): &(Day, f64)| {
         *peak = peak.max(value);
         Some((day, value / *peak - 1.0))
     };
-    Series { name: series.name, points: series.points.iter().scan(capital, below_peak).collect() }
+    Series { name: series.name, points: series.points.iter().scan(1.0, below_peak).collect() }
 }
 
 pub(super) fn render(dossier: &Dossier<'_>) -> String {
-    let (parity, manifest) = (dossier.parity, dossier.bundle.manifest());
-    let research = dossier.evidence.balances.iter().flatten().map(|balance| (balance.date, balance.account));
+    let (parity, manifest) = (&dossier.parity, dossier.bundle.manifest());
     let equity = [
-        Series { name: "research", points: research.collect() },
-        Series { name: "replay", points: parity.replay.report.iter().map(|row| (row.date, row.account)).collect() },
+        Series { name: "research", points: parity.research_curve.clone() },
+        Series { name: "replay", points: parity.replay_curve.clone() },
     ];
-    let drawdowns = equity.each_ref().map(|series| drawdown(series, manifest.research.capital));
+    let drawdowns = equity.each_ref().map(drawdown);
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -47,6 +47,8 @@ pub(super) fn render(dossier: &Dossier<'_>) -> String {
             body {
                 h1 { "Parity of bundle " (dossier.bundle.hash().short()) }
                 p.verdict.passed[parity.passes()].failed[!parity.passes()] { (dossier.verdict()) }
+                p.verdict.passed[dossier.is_admitted()].failed[!dossier.is_admitted()] { (dossier.admission()) }
+                @for note in &parity.notes { p { (note) } }
                 h2 { "Layers" }
                 table {
                     tr { th { "Layer" } th { "Computed from" } th { "Result" } th.count { "Compared" } th.count { "Differing" } }
@@ -61,14 +63,24 @@ pub(super) fn render(dossier: &Dossier<'_>) -> String {
                         }
                     }
                 }
-                (chart("Equity, in millions of CNY", 300.0, &equity, |value| format!("{:.3}", value / 1e6)))
+                @if !dossier.gates.is_empty() {
+                    h2 { "Gates" }
+                    table {
+                        tr { th { "Gate" } th { "Result" } th { "Finding" } }
+                        @for gate in &dossier.gates {
+                            @let result = status_word(gate.status);
+                            tr { td.name { (gate.id) } td.name.(result) { (result) } td { (gate.finding) } }
+                        }
+                    }
+                }
+                (chart("Equity, as a multiple of the opening account", 300.0, &equity, |value| format!("{value:.3}")))
                 (chart("Drawdown", 180.0, &drawdowns, |value| format!("{:.1}%", value * 100.0)))
                 h2 { "What was tested" }
                 table {
                     tr { th { "Bundle" } td { (dossier.bundle.hash()) } }
                     tr { th { "Data" } td { (parity.data) } }
                     tr { th { "Period" } td { (dossier.period.first_day()) " to " (dossier.period.last_day()) } }
-                    tr { th { "Tolerances" } td { (dossier.gates.id) } }
+                    tr { th { "Gate policy" } td { (dossier.policy.id) } }
                     @for (tool, version) in &manifest.provenance { tr { th { (tool) } td { (version) } } }
                 }
             }

@@ -8,7 +8,7 @@ mod table;
 
 pub(crate) use factor_file::FactorFile;
 pub(crate) use progress::Progress;
-pub(crate) use replay_files::{check_replay_folder, write_replay};
+pub(crate) use replay_files::{check_replay_folder, write_kernel_replay, write_replay};
 pub(crate) use table::{json, table};
 
 /// Prints a line. A reader that has gone, as with `| head`, is no error.

@@ -2,14 +2,24 @@
 
 use std::{fmt::Display, fs, io::Write, path::Path};
 
-use qlive_contracts::{BadInput, Locate, bundle::MANIFEST_FILE, files::StagedFile};
-use qlive_replay::{LedgerFill, Replay};
+use qlive_bridge::python_float;
+use qlive_contracts::{
+    BadInput, Day, Locate,
+    bundle::{KernelRun, MANIFEST_FILE},
+    files::StagedFile,
+};
+use qlive_replay::{KernelReplay, LedgerFill, Replay};
 
 use super::rows::money;
 
+const FILES: [&str; 7] =
+    ["scores.csv", "orders.csv", "positions.csv", "report.csv", "fills.csv", "curve.csv", "trades.csv"];
+
 /// A research run's own `orders.csv` is evidence, and must not be replaced by ours.
 pub(crate) fn check_replay_folder(folder: &Path) -> Result<(), BadInput> {
-    if folder.is_file() || ["conf.yaml", MANIFEST_FILE].iter().any(|name| folder.join(name).exists()) {
+    if folder.is_file()
+        || ["conf.yaml", "dossier_manifest.json", MANIFEST_FILE].iter().any(|name| folder.join(name).exists())
+    {
         return Err(BadInput::new(
             folder.display(),
             "is a file, a research run or a bundle; choose another folder for --out",
@@ -90,16 +100,36 @@ pub(crate) fn write_replay(replay: &Replay, folder: &Path) -> Result<(), BadInpu
         }
         sheets.push(("fills.csv", fills));
     }
+    write_sheets(&sheets, folder)
+}
 
-    // All are written before any takes its name, so a full disk leaves an earlier result whole.
+/// Byte for byte as the kernel writes them.
+pub(crate) fn write_kernel_replay(replay: &KernelReplay, run: &KernelRun, folder: &Path) -> Result<(), BadInput> {
+    let midnight = |day: Day| format!("{day}T00:00:00");
+    let mut curve = Sheet::new("dt,equity");
+    replay.curve.iter().for_each(|&(day, equity)| curve.row(&[&midnight(day), &python_float(equity)]));
+    let mut trades = Sheet::new("symbol,entry_dt,exit_dt,pnl,qty,fees");
+    for trade in &replay.trades {
+        let (spelling, _) =
+            run.symbols.iter().find(|(_, symbol)| *symbol == trade.instrument).expect("it is the run's");
+        let [pnl, quantity, fees] = [trade.pnl, trade.quantity, trade.fees].map(python_float);
+        trades.row(&[spelling, &midnight(trade.entry), &midnight(trade.exit), &pnl, &quantity, &fees]);
+    }
+    write_sheets(&[("curve.csv", curve), ("trades.csv", trades)], folder)
+}
+
+/// All are written before any takes its name, so a full disk leaves an earlier result whole.
+fn write_sheets(sheets: &[(&str, Sheet)], folder: &Path) -> Result<(), BadInput> {
     let paths: Vec<_> = sheets.iter().map(|(name, _)| folder.join(name)).collect();
     let mut staged = Vec::new();
-    for (path, (_, sheet)) in paths.iter().zip(&sheets) {
+    for (path, (_, sheet)) in paths.iter().zip(sheets) {
         let mut file = StagedFile::create(path)?;
         file.write_all(&sheet.0).and_then(|()| file.flush()).at(path.display())?;
         staged.push(file);
     }
-    // It would pass for part of this result.
-    _ = fs::remove_file(folder.join("fills.csv"));
+    // What another kind of replay left would pass for part of this result.
+    for name in FILES.iter().filter(|name| !sheets.iter().any(|(written, _)| written == *name)) {
+        _ = fs::remove_file(folder.join(name));
+    }
     staged.into_iter().try_for_each(StagedFile::commit)
 }

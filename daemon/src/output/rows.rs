@@ -75,7 +75,7 @@ pub(crate) fn is_waiting(open: &OpenPlan, state: &State) -> bool {
 fn plan_state(open: &OpenPlan, state: &State) -> &'static str {
     let count = |end: LineEnd| open.progress.iter().filter(|line| line.end == Some(end)).count();
     match state.instances[&open.plan.instance].stage {
-        _ if count(LineEnd::Done) == open.progress.len() => "done",
+        _ if count(LineEnd::Done) + count(LineEnd::NotTriggered) == open.progress.len() => "done",
         _ if count(LineEnd::Rejected) == open.progress.len() => "rejected",
         _ if !state.plans.contains_key(&open.plan.id) => {
             if count(LineEnd::Done) > 0 {
@@ -97,6 +97,7 @@ pub(crate) fn plan(open: &OpenPlan, state: &State) -> Value {
             "line": line.number,
             "side": line.side,
             "instrument": line.symbol,
+            "conditional": line.size.is_conditional(),
             "quantity": line.quantity,
             "price": line.price.to_string(),
             "max_value": money(line.max_value),

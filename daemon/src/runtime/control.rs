@@ -3,7 +3,6 @@
 use std::{
     fmt::Display,
     net::TcpListener,
-    path::Path,
     str::FromStr,
     sync::{Arc, Mutex, MutexGuard},
     time::Instant,
@@ -11,12 +10,9 @@ use std::{
 
 use qlive_config::{Config, Home};
 use qlive_contracts::{
-    BadInput, Command, Decision, HaltScope, Hash, InstanceSpec, Locate, OpenPlan, PlanId, Signature, State, Verdict,
-    bundle::Bundle, parse_capital,
+    Command, Decision, HaltScope, Hash, InstanceName, Locate, OpenPlan, PlanId, Signature, State, Verdict,
 };
 use qlive_engine::{CommandError, Rules};
-use qlive_market::Provider;
-use qlive_strategies::Strategy;
 use tokio::sync::oneshot;
 use tonic::{
     Request, Response, Status,
@@ -25,10 +21,10 @@ use tonic::{
 };
 
 use super::{
+    admission::Checked,
     engine_thread::Control,
     health::{Meters, locked},
     queue::Queue,
-    scoring::NO_HISTORY,
 };
 use crate::proto::control::{self as wire, control_server};
 
@@ -79,43 +75,17 @@ impl Service {
         })
     }
 
-    /// Checks a bundle against this home, and copies it in.
-    fn admit(&self, request: &wire::DeployRequest) -> Result<(InstanceSpec, Vec<String>), BadInput> {
-        let or_default = |given: &str, default: &str| if given.is_empty() { default } else { given }.to_owned();
-        let defaults = &self.config.policies;
-        let policies = self.rules.pin(
-            &or_default(&request.cost_policy, &defaults.cost),
-            &or_default(&request.risk_policy, &defaults.risk),
-            &or_default(&request.execution_policy, &defaults.execution),
-        );
-        let (name, capital) = (request.name.parse().at("name")?, parse_capital(&request.capital).at("capital")?);
-        let (venue, policies) = (request.venue.parse().at("venue")?, policies.at("policy")?);
-        if self.recorded().instances.len() >= MAX_INSTANCES {
-            return Err(BadInput::new(
-                self.home.root().display(),
-                format!("a home holds at most {MAX_INSTANCES} instances"),
-            ));
-        }
-        let bundle = Bundle::open(Path::new(&request.bundle_path))?;
-        let strategy = Strategy::load(&bundle)?;
-        let source = self.config.history.as_ref().ok_or(NO_HISTORY).at(self.home.config_path().display())?;
-        let manifest = strategy.manifest();
-        let warnings = Provider::open(source)?.missing_field_warnings(&manifest.universe, &strategy.fields())?;
-        bundle.write(&self.home.bundle(bundle.hash()))?;
-        let (rule, timing) = (manifest.rule.clone(), manifest.research.timing());
-        Ok((
-            InstanceSpec {
-                name,
-                bundle: bundle.hash(),
-                capital,
-                venue,
-                policies,
-                rule,
-                timing,
-                first_signal_day: None,
-            },
-            warnings,
-        ))
+    /// The check reads files, so it runs off the threads that serve. Returns its warnings.
+    async fn check_and_submit(
+        &self,
+        by: Option<wire::Signature>,
+        check: impl FnOnce(&Self, &Signature) -> Checked + Send + 'static,
+    ) -> Result<Vec<String>, Status> {
+        let (service, by) = (self.clone(), signature(by)?);
+        let checked = tokio::task::spawn_blocking(move || check(&service, &by).map(|checked| (checked, by))).await;
+        let ((command, warnings), by) =
+            checked.map_err(|error| Status::internal(error.to_string()))?.map_err(invalid)?;
+        self.submit(command, by).await.map(|()| warnings)
     }
 
     async fn decide(&self, request: wire::DecisionRequest, verdict: Verdict) -> Reply<wire::DecisionResponse> {
@@ -162,6 +132,7 @@ fn plan_message(open: &OpenPlan) -> wire::Plan {
         lowest_price: line.lowest_price.to_string(),
         highest_price: line.highest_price.to_string(),
         reason: line.reason.clone(),
+        conditional: line.size.is_conditional(),
         warning: line.warning.as_ref().map(ToString::to_string).unwrap_or_default(),
         verdict: progress.verdict.map(|verdict| verdict.to_string()).unwrap_or_default(),
     });
@@ -178,20 +149,17 @@ fn plan_message(open: &OpenPlan) -> wire::Plan {
 #[tonic::async_trait]
 impl control_server::Control for Service {
     async fn deploy(&self, request: Request<wire::DeployRequest>) -> Reply<wire::DeployResponse> {
-        let (request, service) = (request.into_inner(), self.clone());
-        let (stage, by) = (parsed("stage", &request.stage)?, signature(request.by.clone())?);
-        let admitted = tokio::task::spawn_blocking(move || service.admit(&request)).await;
-        let (spec, warnings) = admitted.map_err(|error| Status::internal(error.to_string()))?.map_err(invalid)?;
-        let bundle_hash = spec.bundle.to_string();
-        self.submit(Command::Deploy { spec: Box::new(spec), stage }, by).await?;
+        let request = request.into_inner();
+        let (name, by) = (parsed::<InstanceName>("name", &request.name)?, request.by.clone());
+        let warnings = self.check_and_submit(by, move |service, by| service.check_deploy(&request, by)).await?;
+        let bundle_hash = self.recorded().instances[&name].spec.bundle.to_string();
         Ok(Response::new(wire::DeployResponse { bundle_hash, warnings }))
     }
 
     async fn set_stage(&self, request: Request<wire::SetStageRequest>) -> Reply<wire::SetStageResponse> {
-        let wire::SetStageRequest { instance, stage, by } = request.into_inner();
-        let command = Command::SetStage { instance: parsed("instance", &instance)?, stage: parsed("stage", &stage)? };
-        self.submit(command, signature(by)?).await?;
-        Ok(Response::new(wire::SetStageResponse {}))
+        let request = request.into_inner();
+        let warnings = self.check_and_submit(request.by.clone(), move |service, by| service.check_stage(&request, by));
+        Ok(Response::new(wire::SetStageResponse { warnings: warnings.await? }))
     }
 
     async fn list_open_plans(&self, _: Request<wire::ListOpenPlansRequest>) -> Reply<wire::ListOpenPlansResponse> {

@@ -6,6 +6,7 @@
 //! scoring ───┘                                        └─▶ scoring thread
 //! ```
 
+mod admission;
 mod clock;
 mod control;
 mod engine_thread;
@@ -70,6 +71,7 @@ pub(crate) fn load_rules(home: &Home, config: &Config) -> Result<Rules, BadInput
     let (ids, place) = (&config.policies, format!("{}, at policies", home.config_path().display()));
     let rules = Rules::new(library, &ids.market, &ids.as_of, home.calendar()?).at(&place)?;
     rules.pin(&ids.cost, &ids.risk, &ids.execution).at(&place)?;
+    rules.library.gates(&ids.gates).at(&place)?;
     Ok(rules)
 }
 
@@ -149,6 +151,11 @@ impl Daemon {
 
     pub(crate) fn command(&self, command: Command, by: Signature) -> Result<()> {
         self.runtime.block_on(self.service.submit(command, by)).map_err(|status| anyhow!("{}", status.message()))
+    }
+
+    /// Proves again what an upgrade has made stale. Until the feed is connected, nothing can trade.
+    pub(crate) fn renew_certificates(&self) -> Result<()> {
+        self.service.renewals().into_iter().try_for_each(|(command, by)| self.command(command, by))
     }
 
     pub(crate) fn connect_feed(&self, url: String, token: Option<String>) {

@@ -110,7 +110,7 @@ fn log(Record { at, fact, .. }: &Record) {
         Fact::Started { epoch, .. } => info!(epoch, "started"),
         Fact::DayOpened { day } => info!(%day, "day opened"),
         Fact::DayClosed { day, .. } => info!(%day, "day closed"),
-        Fact::Deployed { spec, stage, by } => info!(instance = %spec.name, %stage, who = ?by.who, "deployed"),
+        Fact::Deployed { spec, stage, by, .. } => info!(instance = %spec.name, %stage, who = ?by.who, "deployed"),
         Fact::StageChanged { instance, stage, by } => info!(%instance, %stage, who = ?by.who, "stage changed"),
         Fact::Halted { scope, by } => warn!(%scope, who = ?by.who, reason = ?by.reason, "halted"),
         Fact::Resumed { scope, by } => info!(%scope, who = ?by.who, "resumed"),

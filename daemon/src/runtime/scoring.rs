@@ -65,7 +65,7 @@ impl Scoring {
                     "{} holds another bundle than the one deployed",
                     folder.display()
                 );
-                unknown.insert((Strategy::load(&bundle)?, None))
+                unknown.insert((Strategy::load(&bundle, Some(&self.home.tables()))?, None))
             }
         };
         let provider = Provider::open(self.source.as_ref().context(NO_HISTORY)?)?;
@@ -87,18 +87,15 @@ impl Scoring {
             );
             history.append(&files::read_json::<DayBars>(&path)?)?;
         }
-        let scores = scorer.score(history.as_of(request.as_of, as_of).day(day)?, as_of.membership_carry_days)?;
+        let scores =
+            scorer.score(history.as_of(request.as_of, as_of).day(day)?, as_of.membership_carry_days, request.as_of)?;
         ensure!(!scores.scores.is_empty(), "no member of the universe has data for {day}");
         Ok(Scores { source, ..scores })
     }
 }
 
 /// Any change to the source may be a revision, so the stream is then rebuilt from its first day.
-fn refresh<'a>(
-    stream: &'a mut Option<Stream>,
-    strategy: &Arc<Strategy>,
-    provider: &Provider,
-) -> Result<&'a mut Stream> {
+fn refresh<'a>(stream: &'a mut Option<Stream>, strategy: &Strategy, provider: &Provider) -> Result<&'a mut Stream> {
     let fingerprint = || provider.fingerprint(&strategy.manifest().universe, strategy.references(), &strategy.fields());
     let before = fingerprint()?;
     if let Some(unchanged) = stream.take().filter(|stream| stream.fingerprint == before) {

@@ -5,9 +5,13 @@ use std::{
 };
 
 use qlive_config::Setup;
-use qlive_contracts::{Event, HaltScope, Level, Quote, Shares, Stage, bundle::Bundle};
+use qlive_contracts::{
+    Admission, Certificate, Event, Fact, HaltScope, Hash, Level, Quote, Record, Shares, Stage, bundle::Bundle,
+};
+use qlive_engine::is_admitted;
 use qlive_market::{Provider, SimulatedMarket, synthetic};
 use qlive_replay::{Period, research_spec};
+use qlive_store::Entry;
 use qlive_strategies::Strategy;
 use qlive_testkit::{day, moment, price, repository, symbol};
 use tokio_tungstenite::tungstenite::accept;
@@ -46,7 +50,7 @@ fn it_trades_and_halts_on_the_hosts_clock() {
     let bundle: Bundle = qlive_bridge::import(&repository().join("demo/run")).unwrap();
     bundle.write(&home.bundle(bundle.hash())).unwrap();
     let (config, provider, strategy) =
-        (home.config().unwrap(), Provider::open(&data).unwrap(), Strategy::load(&bundle).unwrap());
+        (home.config().unwrap(), Provider::open(&data).unwrap(), Strategy::load(&bundle, None).unwrap());
     let (rules, today) = (load_rules(&home, &config).unwrap(), day("2026-01-06"));
     let period = Period::new(&strategy.manifest().research, &provider, None, None).unwrap();
     let mut spec = research_spec("a".parse().unwrap(), bundle.hash(), &strategy, &period, &rules);
@@ -56,7 +60,12 @@ fn it_trades_and_halts_on_the_hosts_clock() {
 
     let clock = Clock::Host { offset_ms: moment("2026-01-06 09:35:00").millis() - Clock::HOST.now().millis() };
     let daemon = Daemon::start(&home, HomeLock::acquire(&home).unwrap(), &config, clock).unwrap();
-    daemon.command(Command::Deploy { spec: Box::new(spec), stage: Stage::Auto }, Signature::default()).unwrap();
+    daemon
+        .command(
+            Command::Deploy { spec: Box::new(spec), stage: Stage::Auto, admission: Some(Admission::Simulation) },
+            Signature::default(),
+        )
+        .unwrap();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     daemon.connect_feed(format!("ws://{}", listener.local_addr().unwrap()), None);
     let mut socket = accept(listener.accept().unwrap().0).unwrap();
@@ -83,4 +92,49 @@ fn it_trades_and_halts_on_the_hosts_clock() {
     assert_eq!((state.orders.len(), state.open_orders().count()), (8, 0));
     daemon.run_until(async { Ok(()) }).unwrap();
     assert_eq!(crate::record::read_state(&home).unwrap().instances, state.instances);
+}
+
+#[test]
+fn a_certificate_of_another_decision_version_is_proved_again_or_its_instance_demoted() {
+    for is_revised in [false, true] {
+        let folder = tempfile::tempdir().unwrap();
+        let (home, data) = (Home::at(&folder.path().join("home")), folder.path().join("data"));
+        synthetic::generate(synthetic::DEMO_SEED + u64::from(is_revised)).write(&data).unwrap();
+        home.create(&Setup { history: Some(data.clone()), ..Setup::default() }).unwrap();
+        let bundle = qlive_bridge::import(&repository().join("demo/run")).unwrap();
+        bundle.write(&home.bundle(bundle.hash())).unwrap();
+        let (config, strategy) = (home.config().unwrap(), Strategy::load(&bundle, None).unwrap());
+        let period = Period::new(&strategy.manifest().research, &Provider::open(&data).unwrap(), None, None).unwrap();
+        let spec = research_spec(
+            "a".parse().unwrap(),
+            bundle.hash(),
+            &strategy,
+            &period,
+            &load_rules(&home, &config).unwrap(),
+        );
+
+        // What an older program left in the journal.
+        let old = Certificate {
+            dossier: Hash::default(),
+            bundle: bundle.hash(),
+            decision_version: 0,
+            overridden: Vec::new(),
+        };
+        let (admission, by) = (Some(Admission::Certified(old)), Signature::default());
+        let facts = [
+            Fact::Started { epoch: 1, decision_version: 0 },
+            Fact::Deployed { spec: Box::new(spec), stage: Stage::Auto, admission, by },
+        ];
+        let records = facts.map(|fact| Record { epoch: 1, input: 1, at: moment("2026-01-04 12:00:00"), fact });
+        Journal::open(&home.journal()).unwrap().commit(&records.map(Entry::Fact)).unwrap();
+
+        let clock = Clock::Gateway { start: moment("2026-01-04 13:00:00") };
+        let daemon = Daemon::start(&home, HomeLock::acquire(&home).unwrap(), &config, clock).unwrap();
+        daemon.renew_certificates().unwrap();
+        let instance = daemon.state().instances.into_values().next().unwrap();
+        let expected = if is_revised { (Stage::Advice, false) } else { (Stage::Auto, true) };
+        assert_eq!((instance.stage, is_admitted(&instance.spec, instance.admission.as_ref())), expected);
+        assert_eq!(fs::read_dir(home.root().join("dossiers")).unwrap().count(), 1);
+        daemon.run_until(async { Ok(()) }).unwrap();
+    }
 }

@@ -29,4 +29,4 @@ pub use folder::{FINDINGS_FILE, Manifest};
 pub use import::{Import, Report};
 pub use options::{AmountUnit, Options, Prices, VolumeUnit};
 pub use show::{DailyBar, daily_bars};
-pub use table::{DateOrder, Record, Table};
+pub use table::{DateOrder, Record, Table, read_timestamp};

@@ -32,7 +32,7 @@ pub(super) fn read(provider: &Provider, symbols: &[Symbol], fields: &[&str]) -> 
     let mut sheet = Sheet { place: provider.root().display().to_string(), ..Sheet::default() };
     sheet.keys = cells.iter().map(|&(row, index)| (history.symbols()[index], row.day())).collect();
     for &field in fields {
-        let values = cells.iter().map(|&(row, index)| row.value(field, index).into());
+        let values = cells.iter().map(|&(row, index)| row.exact(field, index));
         sheet.columns.0.insert(field.to_owned(), values.collect());
     }
     sheet.columns.drop_empty();

@@ -70,6 +70,10 @@ impl Check {
         Self { layer, basis, tolerance, compared: 0, differing: 0, first: None }
     }
 
+    pub fn is_equal(&self) -> bool {
+        self.compared > 0 && self.differing == 0
+    }
+
     pub(super) fn compare(&mut self, (date, instrument, item): Key<'_>, research: Option<f64>, replay: Option<f64>) {
         self.compared += 1;
         if research.zip(replay).is_some_and(|(research, replay)| self.tolerance.accepts(research, replay)) {

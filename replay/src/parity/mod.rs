@@ -4,18 +4,23 @@
 //! layer after it end to end, but only its own layer alone, so the cause is named and not its consequences.
 
 mod check;
+mod kernel;
 mod scoring;
 mod trading;
 
-use std::sync::Arc;
-
 pub use check::{Basis, Check, Divergence, Layer};
-use qlive_contracts::{BadInput, Day, Hash, Symbol};
+use qlive_contracts::{
+    BadInput, Day, Hash, Price, Score, Symbol,
+    bundle::{Backtest, QlibBacktest},
+};
 use qlive_market::Provider;
 use qlive_policies::{AsOfPolicy, GatesPolicy};
 use qlive_strategies::Strategy;
 
-use crate::{OrderRow, Period, PositionRow, Replay, replay_research, research::Backtest};
+use crate::{
+    DayScores, KernelReplay, OrderRow, Period, PositionRow,
+    research::{self, Market, Segment},
+};
 
 /// Values for (day, instrument) rows, in ascending order of those.
 #[derive(Debug, Clone, Default)]
@@ -24,25 +29,41 @@ pub struct Frame {
     pub rows: Vec<((Day, Symbol), Vec<f64>)>,
 }
 
-/// A signal day, an instrument and its score.
-pub type Prediction = (Day, Symbol, f64);
+/// One row of a run's predictions.
+#[derive(Debug, Clone, Copy)]
+pub struct Prediction {
+    pub date: Day,
+    pub instrument: Symbol,
+    pub score: f64,
+    /// NaN if it is not known.
+    pub label: f64,
+}
 
 /// A day's close in the research run's report.
 #[derive(Debug, Clone, Copy)]
 pub struct Balance {
     pub date: Day,
     pub account: f64,
+    /// NaN if it is not known.
     pub cash: f64,
 }
 
-/// What the research run computed. Any of it may be missing.
+/// What the research run computed.
+#[derive(Debug, Clone)]
+pub enum Evidence {
+    Qlib(Box<QlibEvidence>),
+    QuantEam(KernelReplay),
+}
+
+/// Any of it may be missing.
 #[derive(Debug, Clone, Default)]
-pub struct Evidence {
+pub struct QlibEvidence {
     pub features: Option<Frame>,
     /// The features after the processors.
     pub inputs: Option<Frame>,
     pub scores: Option<Vec<Prediction>>,
     pub orders: Option<Vec<OrderRow>>,
+    /// A price may be NaN, and a count of days 0, for unknown.
     pub positions: Option<Vec<PositionRow>>,
     pub balances: Option<Vec<Balance>>,
 }
@@ -51,37 +72,97 @@ pub struct Evidence {
 pub struct Parity {
     /// In the order in which a cause is looked for.
     pub checks: Vec<Check>,
-    pub replay: Replay,
+    /// The account on each day, over its opening value.
+    pub research_curve: Vec<(Day, f64)>,
+    pub replay_curve: Vec<(Day, f64)>,
     /// Of the bars that the scores were computed from.
     pub data: Hash,
+    /// What a reader should know of how far the checks go.
+    pub notes: Vec<String>,
+    pub(crate) scores: DayScores,
 }
 
 impl Parity {
     /// `progress` is told of each day scored, with the number that there are.
     pub fn check(
-        strategy: &Arc<Strategy>,
+        strategy: &Strategy,
         evidence: &Evidence,
         provider: &Provider,
         period: &Period,
         (as_of, gates): (&AsOfPolicy, &GatesPolicy),
         progress: &mut dyn FnMut(usize),
     ) -> Result<Self, BadInput> {
-        let manifest = strategy.manifest();
-        let replay = replay_research(strategy, provider, period, manifest.research.capital, as_of, progress)?;
+        let mut parity = match (&strategy.manifest().research.backtest, evidence) {
+            (Backtest::Qlib(settings), Evidence::Qlib(evidence)) => {
+                let scores = research::score(strategy, provider, period, as_of, progress)?;
+                Self::of_qlib((strategy, settings), evidence, scores, provider, period, (as_of, gates))?
+            }
+            (Backtest::QuantEam(run), Evidence::QuantEam(evidence)) => {
+                let segment = Segment::load(strategy, run, provider, period, as_of)?;
+                kernel::check(&segment, run, evidence, provider.snapshot_hash(), gates.quant_eam)?
+            }
+            _ => unreachable!("a bundle's evidence is its own tool's"),
+        };
+        // Once nothing else is at fault, each of the last two may have caused the other: the earlier did.
+        let consequences = parity.checks.len() - 2;
+        parity.checks[consequences..].sort_by_key(|check| check.first.as_ref().map(|first| first.date));
+        Ok(parity)
+    }
+
+    fn of_qlib(
+        (strategy, settings): (&Strategy, &QlibBacktest),
+        evidence: &QlibEvidence,
+        (mut scores, idle): (DayScores, Vec<(Day, String)>),
+        provider: &Provider,
+        period: &Period,
+        (as_of, gates): (&AsOfPolicy, &GatesPolicy),
+    ) -> Result<Self, BadInput> {
+        let (manifest, capital) = (strategy.manifest(), strategy.manifest().research.capital);
         let (history, scorer) = strategy.start(provider)?;
-        let visible = history.as_of(as_of.bar_available_at(period.last_day().max(period.last_signal_day)), as_of);
-        let market = Backtest::load(manifest, provider, period)?;
-        let backtest = Backtest::new(manifest, &market, period, as_of)?;
-        let checks = vec![
-            scoring::features(strategy, scorer, visible, evidence, gates.features),
-            scoring::scores_alone(strategy, evidence, gates.scores),
-            scoring::scores(&replay, evidence, gates.scores),
-            trading::orders_alone(&backtest, evidence, gates.orders),
-            trading::equity_alone(&backtest, evidence, gates.equity),
+        let is_float32 = manifest.model.sums_in_float32();
+        let score_tolerance = if is_float32 { gates.float32_scores } else { gates.scores };
+        let mut checks = vec![
+            scoring::features(
+                strategy,
+                scorer,
+                history.as_of(as_of.bar_available_at(Day::MAX), as_of),
+                evidence,
+                gates.features,
+            ),
+            scoring::scores_alone(strategy, provider, evidence, score_tolerance)?,
+            scoring::scores(strategy, &scores, evidence, score_tolerance),
+        ];
+        let mut notes = scoring::unproved_tables(manifest);
+        notes.extend(
+            idle.first().map(|(day, why)| format!("{} days have no scores, the first {day}: {why}.", idle.len())),
+        );
+        let research_scores = evidence.scores.as_deref().map(by_signal_day);
+        if let Some(theirs) = research_scores.as_ref().filter(|_| is_float32 && checks[2].is_equal()) {
+            adopt_last_bits(&mut scores, theirs);
+            notes.push(
+                "Orders and equity start from the run's own rounding of the scores, which float32 leaves open.".into(),
+            );
+        }
+
+        let market = Market::load((&manifest.research, settings), provider, period, as_of)?;
+        let (backtest, precedence) = (market.backtest(settings)?, trading::precedence(evidence));
+        let replay = backtest.run(manifest.rule, capital, &scores, &precedence);
+        let days = trading::research_days(&backtest, evidence, capital);
+        checks.extend([
+            trading::orders_alone(manifest.rule, &days, research_scores.as_ref(), &precedence, gates.orders),
+            trading::equity_alone(&days, gates.equity),
             trading::orders(&replay, evidence, gates.orders),
             trading::equity(&replay, evidence, gates.equity),
-        ];
-        Ok(Self { checks, replay, data: visible.content_hash() })
+        ]);
+        let tested = history.as_of(as_of.bar_available_at(period.last_day().max(period.last_signal_day)), as_of);
+        Ok(Self {
+            checks,
+            research_curve: evidence.balances.iter().flatten().map(|day| (day.date, day.account / capital)).collect(),
+            replay_curve: replay.report.iter().map(|day| (day.date, day.account / capital)).collect(),
+            data: tested.content_hash(),
+            notes,
+            scores,
+        })
     }
 
     pub fn first_divergence(&self) -> Option<(&Check, &Divergence)> {
@@ -97,5 +178,23 @@ impl Parity {
 
     pub fn passes(&self) -> bool {
         self.is_conclusive() && self.first_divergence().is_none()
+    }
+}
+
+/// A score that is not a number is no score.
+fn by_signal_day(predictions: &[Prediction]) -> DayScores {
+    let mut days = DayScores::new();
+    for &Prediction { date, instrument, score, .. } in predictions.iter().filter(|row| row.score.is_finite()) {
+        let score = Score { symbol: instrument, value: score, close: Price::ZERO, suspended: false };
+        days.entry(date).or_default().push(score);
+    }
+    days.values_mut().for_each(|scores| scores.sort_by_key(|score| score.symbol));
+    days
+}
+
+/// For scores that agree, row for row. One last bit can swap two ranks or move a lot, and so every later day.
+fn adopt_last_bits(ours: &mut DayScores, theirs: &DayScores) {
+    for (ours, theirs) in ours.iter_mut().filter_map(|(day, ours)| Some((ours, theirs.get(day)?))) {
+        ours.iter_mut().zip(theirs).for_each(|(ours, theirs)| ours.value = theirs.value);
     }
 }

@@ -1,19 +1,26 @@
 //! The features and scores layers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use qlive_contracts::{Day, Symbol};
-use qlive_market::Visible;
+use qlive_contracts::{
+    BadInput, Day, Locate, Symbol, TimeOfDay,
+    bundle::{Manifest, Model, TableValues},
+};
+use qlive_market::{Provider, Visible};
 use qlive_policies::Tolerance;
 use qlive_strategies::{Scorer, Strategy};
 
-use super::{Basis, Check, Evidence, Frame, Layer};
-use crate::Replay;
+use super::{Basis, Check, Frame, Layer, Prediction, QlibEvidence};
+use crate::DayScores;
 
 impl Frame {
     fn on(&self, day: Day) -> &[((Day, Symbol), Vec<f64>)] {
         let from = self.rows.partition_point(|((date, _), _)| *date < day);
         &self.rows[from..self.rows.partition_point(|((date, _), _)| *date <= day)]
+    }
+
+    fn row(&self, key: (Day, Symbol)) -> Option<&[f64]> {
+        Some(&self.rows[self.rows.binary_search_by_key(&key, |(key, _)| *key).ok()?].1)
     }
 
     /// For each of the bundle's features, its column here; `None` if one is missing.
@@ -22,70 +29,124 @@ impl Frame {
     }
 }
 
+/// Such a column is a copy of the research run's, and comparing it with its original would prove nothing.
+fn is_copied(strategy: &Strategy, column: usize) -> bool {
+    let table = strategy.pipeline().and_then(|pipeline| pipeline.columns()[column].as_ref());
+    table.is_some_and(|id| strategy.manifest().tables[id].values == TableValues::Research)
+}
+
+fn scores_are_copied(strategy: &Strategy) -> bool {
+    strategy.manifest().model == Model::Given && is_copied(strategy, 0)
+}
+
+pub(super) fn unproved_tables(manifest: &Manifest) -> Vec<String> {
+    let copied = manifest.tables.iter().filter(|(_, terms)| terms.values == TableValues::Research);
+    copied
+        .map(|(id, _)| format!("Table {id} is taken as the run had it: nothing proves its values, or their dates."))
+        .collect()
+}
+
 /// The sampled features, before and after the processors, matched by name.
 pub(super) fn features(
     strategy: &Strategy,
     mut scorer: Scorer,
     history: Visible<'_>,
-    evidence: &Evidence,
+    evidence: &QlibEvidence,
     tolerance: Tolerance,
 ) -> Check {
     let mut check = Check::new(Layer::Features, Basis::EndToEnd, tolerance);
+    let (stream, at) = (scorer.stream().expect("a Qlib run has features"), Day::MAX.at(TimeOfDay::hms(0, 0, 0)));
     let samples = [(&evidence.features, false), (&evidence.inputs, true)];
     let samples: Vec<(&Frame, bool)> =
         samples.into_iter().filter_map(|(frame, processed)| Some((frame.as_ref()?, processed))).collect();
-    let mut days: Vec<Day> =
-        samples.iter().flat_map(|(frame, _)| frame.rows.iter().map(|((day, _), _)| *day)).collect();
-    days.sort();
-    days.dedup();
+    let days: BTreeSet<Day> = samples.iter().flat_map(|(frame, _)| &frame.rows).map(|((day, _), _)| *day).collect();
     let names = &strategy.manifest().features;
     for day in days {
         for &(frame, is_processed) in &samples {
+            let row = history.day(day);
             let computed =
-                history.day(day).and_then(|row| if is_processed { scorer.inputs(row) } else { scorer.features(row) });
+                row.and_then(|row| if is_processed { stream.inputs(row, at) } else { stream.features(row, at) });
             let computed = computed.unwrap_or_default();
             let positions: Vec<Option<usize>> = frame.columns.iter().map(|name| names.get_index_of(name)).collect();
             // A sample may hold stocks from outside the universe, which never reach the model.
             let is_used = |symbol: Symbol| is_processed || history.has(symbol);
             for ((_, symbol), values) in frame.on(day).iter().filter(|((_, symbol), _)| is_used(*symbol)) {
                 for ((name, position), &value) in frame.columns.iter().zip(&positions).zip(values) {
-                    let ours = computed.get(symbol).zip(*position).map(|(row, position)| row[position]);
-                    check.compare((day, Some(*symbol), name), Some(value), ours);
+                    if is_processed || !position.is_some_and(|position| is_copied(strategy, position)) {
+                        let ours = computed.get(symbol).zip(*position).map(|(row, position)| row[position]);
+                        check.compare((day, Some(*symbol), name), Some(value), ours);
+                    }
                 }
             }
         }
     }
+    revised_closes(&mut check, history, evidence.scores.as_deref().unwrap_or_default());
     check
+}
+
+/// The usual label is the return from tomorrow's close to the next. Where a run has it, it shows a revised close
+/// of any member, sampled or not.
+fn revised_closes(check: &mut Check, history: Visible<'_>, predictions: &[Prediction]) {
+    let recomputed = |row: &Prediction| {
+        let later = history.days_after(row.date, 2)?;
+        let index = later.symbols().binary_search(&row.instrument).ok()?;
+        let ours = later.value("close", index) / later.back_to(later.number() - 1)?.value("close", index) - 1.0;
+        (ours.is_finite() && row.label.is_finite()).then_some((later.day(), row.instrument, row.label, f64::from(ours)))
+    };
+    let (same, revised): (Vec<_>, Vec<_>) = predictions
+        .iter()
+        .filter_map(recomputed)
+        .partition(|&(_, _, theirs, ours)| check.tolerance.accepts(theirs, ours));
+    // Any other label would disagree nearly everywhere.
+    if revised.len() * 20 < same.len() {
+        for (day, symbol, theirs, ours) in revised {
+            check.compare((day, Some(symbol), "the day's return"), Some(theirs), Some(ours));
+        }
+    }
 }
 
 /// The model on the run's own inputs.
-pub(super) fn scores_alone(strategy: &Strategy, evidence: &Evidence, tolerance: Tolerance) -> Check {
+pub(super) fn scores_alone(
+    strategy: &Strategy,
+    provider: &Provider,
+    evidence: &QlibEvidence,
+    tolerance: Tolerance,
+) -> Result<Check, BadInput> {
     let mut check = Check::new(Layer::Scores, Basis::Alone, tolerance);
     let unprocessed = evidence.features.as_ref().filter(|_| strategy.manifest().processors.is_empty());
-    let (Some(frame), Some(scores)) = (evidence.inputs.as_ref().or(unprocessed), &evidence.scores) else {
-        return check;
+    let frame = evidence.inputs.as_ref().or(unprocessed).filter(|_| strategy.manifest().model != Model::Given);
+    let (Some(frame), Some(scores), Some(pipeline)) = (frame, &evidence.scores, strategy.pipeline()) else {
+        return Ok(check);
     };
-    let Some(columns) = frame.columns_of(strategy) else { return check };
+    let Some(columns) = frame.columns_of(strategy) else { return Ok(check) };
     let scores: BTreeMap<(Day, Symbol), f64> =
-        scores.iter().map(|&(day, symbol, score)| ((day, symbol), score)).collect();
-    let rows: Vec<_> = frame.rows.iter().filter(|(key, _)| scores.contains_key(key)).collect();
-    let inputs: Vec<f64> = rows.iter().flat_map(|(_, values)| columns.iter().map(|&column| values[column])).collect();
-    for ((key, _), score) in rows.into_iter().zip(strategy.predict(&inputs)) {
-        check.compare((key.0, Some(key.1), "score"), Some(scores[key]), Some(score));
+        scores.iter().map(|row| ((row.date, row.instrument), row.score)).collect();
+    // A sequence is taken only where the run scored each of its days, since a day outside the universe is filled in.
+    let inputs_of = |&(day, symbol): &(Day, Symbol)| {
+        let earlier = &provider.days()[..provider.row_from(day)];
+        let earlier = &earlier[earlier.len().checked_sub(pipeline.steps() - 1)?..];
+        let keys = earlier.iter().chain([&day]).map(|&day| (day, symbol));
+        let rows: Vec<&[f64]> = keys.map(|key| scores.get(&key).and(frame.row(key))).collect::<Option<_>>()?;
+        Some(rows.into_iter().flat_map(|row| columns.iter().map(|&column| row[column])).collect::<Vec<f64>>())
+    };
+    for rows in frame.rows.chunks(1024) {
+        let (keys, inputs): (Vec<&(Day, Symbol)>, Vec<Vec<f64>>) =
+            rows.iter().filter_map(|(key, _)| Some((key, inputs_of(key)?))).unzip();
+        for (key, score) in keys.into_iter().zip(pipeline.predict(&inputs.concat()).at("the run's inputs")?) {
+            check.compare((key.0, Some(key.1), "score"), Some(scores[key]), Some(score));
+        }
     }
-    check
+    Ok(check)
 }
 
-pub(super) fn scores(replay: &Replay, evidence: &Evidence, tolerance: Tolerance) -> Check {
+pub(super) fn scores(strategy: &Strategy, ours: &DayScores, evidence: &QlibEvidence, tolerance: Tolerance) -> Check {
     let mut check = Check::new(Layer::Scores, Basis::EndToEnd, tolerance);
-    if let Some(scores) = &evidence.scores {
+    if let Some(scores) = evidence.scores.as_ref().filter(|_| !scores_are_copied(strategy)) {
         // A score that is not a number is no score, on either side.
-        let research = scores.iter().filter(|(.., score)| score.is_finite());
-        let ours = replay
-            .scores
-            .iter()
-            .flat_map(|(day, scores)| scores.iter().map(|score| ((*day, Some(score.symbol), "score"), score.value)));
-        check.compare_all(research.map(|&(day, symbol, score)| ((day, Some(symbol), "score"), score)), ours);
+        let research = scores.iter().filter(|row| row.score.is_finite());
+        let ours =
+            ours.iter().flat_map(|(day, scores)| scores.iter().map(|s| ((*day, Some(s.symbol), "score"), s.value)));
+        check.compare_all(research.map(|row| ((row.date, Some(row.instrument), "score"), row.score)), ours);
     }
     check
 }

@@ -1,29 +1,49 @@
 //! The orders and equity layers. Alone, every day starts from the run's own account of the day before.
+//!
+//! A run that kept no orders is judged by its holdings at each close.
 
 use std::collections::BTreeMap;
 
-use qlive_contracts::{Day, Price, Score, Side};
+use qlive_contracts::{Day, Side, bundle::Rule};
 use qlive_policies::Tolerance;
 
-use super::{Basis, Check, Evidence, Layer, check::Key};
+use super::{Basis, Check, Layer, QlibEvidence, check::Key};
 use crate::{
-    OrderRow, PositionRow, Replay,
-    research::{Account, Backtest, Quotes},
+    DayScores, OrderRow, PositionRow, Replay,
+    research::{Account, Ask, Backtest, Morning, Precedence, Quotes, Trader, cash_after, ranking},
 };
 
-fn asked(order: &OrderRow) -> (Key<'static>, f64) {
-    ((order.date, Some(order.instrument), order.side.word()), order.amount)
+/// An order that the exchange turned away has no price, and runs differ in whether they list it.
+fn asked<'a>(orders: impl IntoIterator<Item = &'a OrderRow>) -> impl Iterator<Item = (Key<'static>, f64)> {
+    let priced = orders.into_iter().filter(|order| !order.price.is_nan());
+    priced.map(|order| ((order.date, Some(order.instrument), order.side.word()), order.amount))
 }
 
-pub(super) fn orders(replay: &Replay, evidence: &Evidence, tolerance: Tolerance) -> Check {
+fn held<'a>(positions: impl IntoIterator<Item = &'a PositionRow>) -> impl Iterator<Item = (Key<'static>, f64)> {
+    positions.into_iter().map(|position| ((position.date, Some(position.instrument), "holding"), position.amount))
+}
+
+/// Qlib's order among equal scores is undefined, so the run's own choice stands: what it bought, in that order,
+/// then what it kept, and last what it sold.
+pub(super) fn precedence(evidence: &QlibEvidence) -> Precedence {
+    let kept = evidence.positions.iter().flatten().map(|position| ((position.date, position.instrument), -1));
+    let ordered = (i64::MIN..).zip(evidence.orders.iter().flatten());
+    let ordered =
+        ordered.map(|(place, order)| ((order.date, order.instrument), if order.side == Side::Buy { place } else { 2 }));
+    kept.chain(ordered).collect()
+}
+
+pub(super) fn orders(replay: &Replay, evidence: &QlibEvidence, tolerance: Tolerance) -> Check {
     let mut check = Check::new(Layer::Orders, Basis::EndToEnd, tolerance);
-    if let Some(orders) = &evidence.orders {
-        check.compare_all(orders.iter().map(asked), replay.orders.iter().map(asked));
+    match (&evidence.orders, &evidence.positions) {
+        (Some(orders), _) => check.compare_all(asked(orders), asked(&replay.orders)),
+        (None, Some(positions)) => check.compare_all(held(positions), held(&replay.positions)),
+        (None, None) => {}
     }
     check
 }
 
-pub(super) fn equity(replay: &Replay, evidence: &Evidence, tolerance: Tolerance) -> Check {
+pub(super) fn equity(replay: &Replay, evidence: &QlibEvidence, tolerance: Tolerance) -> Check {
     let mut check = Check::new(Layer::Equity, Basis::EndToEnd, tolerance);
     if let Some(balances) = &evidence.balances {
         let research = balances.iter().map(|balance| ((balance.date, None, "account"), balance.account));
@@ -33,92 +53,98 @@ pub(super) fn equity(replay: &Replay, evidence: &Evidence, tolerance: Tolerance)
 }
 
 /// One day of the research run.
-struct ResearchDay<'a> {
+pub(super) struct ResearchDay<'a> {
     quotes: &'a Quotes<'a>,
     opening: Account<'a>,
-    orders: Vec<&'a OrderRow>,
+    orders: Option<Vec<OrderRow>>,
+    closing: Vec<PositionRow>,
     account: f64,
 }
 
-/// Empty unless the run left its orders, positions and report.
-fn research_days<'a>(backtest: &'a Backtest<'a>, evidence: &'a Evidence) -> Vec<ResearchDay<'a>> {
-    let (Some(orders), Some(positions), Some(balances)) = (&evidence.orders, &evidence.positions, &evidence.balances)
-    else {
-        return Vec::new();
-    };
-    let mut orders = by_day(orders, |order| order.date);
-    let positions = by_day(positions, |position| position.date);
-    let mut days = Vec::new();
-    let (mut cash, mut held): (f64, &[&PositionRow]) = (backtest.research.capital, &[]);
+/// Empty unless the run left its positions, and its cash in a report.
+pub(super) fn research_days<'a>(
+    backtest: &'a Backtest<'a>,
+    evidence: &QlibEvidence,
+    capital: f64,
+) -> Vec<ResearchDay<'a>> {
+    let balances = evidence.balances.as_ref().filter(|balances| !balances.iter().any(|day| day.cash.is_nan()));
+    let (Some(positions), Some(balances)) = (&evidence.positions, balances) else { return Vec::new() };
+    let mut orders = evidence.orders.as_ref().map(|orders| by_day(orders, |order| order.date));
+    let mut positions = by_day(positions, |position| position.date);
+    let (mut days, mut cash, mut held) = (Vec::new(), capital, Vec::<PositionRow>::new());
     for balance in balances {
-        if let Some(quotes) = backtest.days.iter().find(|quotes| quotes.day() == balance.date) {
-            let (opening, orders) = (backtest.account(cash, held), orders.remove(&balance.date).unwrap_or_default());
-            days.push(ResearchDay { quotes, opening, orders, account: balance.account });
+        let mut closing = positions.remove(&balance.date).unwrap_or_default();
+        for position in closing.iter_mut().filter(|position| position.count_day == 0) {
+            let before = held.iter().find(|held| held.instrument == position.instrument);
+            position.count_day = before.map_or(0, |held| held.count_day) + 1;
         }
-        (cash, held) = (balance.cash, positions.get(&balance.date).map(Vec::as_slice).unwrap_or_default());
+        if let Some(quotes) = backtest.quotes(balance.date) {
+            for position in held.iter_mut().filter(|position| position.price.is_nan()) {
+                position.price = quotes.previous_close(position.instrument, true).unwrap_or(f64::NAN);
+            }
+            let orders = orders.as_mut().map(|orders| orders.remove(&balance.date).unwrap_or_default());
+            let opening = backtest.account(cash, &held);
+            days.push(ResearchDay { quotes, opening, orders, closing: closing.clone(), account: balance.account });
+        }
+        (cash, held) = (balance.cash, closing);
     }
     days
 }
 
-fn by_day<T>(rows: &[T], day_of: fn(&T) -> Day) -> BTreeMap<Day, Vec<&T>> {
-    let mut days: BTreeMap<Day, Vec<&T>> = BTreeMap::new();
-    rows.iter().for_each(|row| days.entry(day_of(row)).or_default().push(row));
+fn by_day<T: Copy>(rows: &[T], day_of: fn(&T) -> Day) -> BTreeMap<Day, Vec<T>> {
+    let mut days: BTreeMap<Day, Vec<T>> = BTreeMap::new();
+    rows.iter().for_each(|row| days.entry(day_of(row)).or_default().push(*row));
     days
 }
 
 /// The rule on the run's own scores and holdings. Buys are sized from the cash that its own sells raised, so
 /// that fees play no part here.
-pub(super) fn orders_alone(backtest: &Backtest<'_>, evidence: &Evidence, tolerance: Tolerance) -> Check {
-    let mut check = Check::new(Layer::Orders, Basis::Alone, tolerance);
-    let Some(scores) = evidence.scores.as_ref().map(|scores| by_day(scores, |(day, ..)| *day)) else { return check };
-    for ResearchDay { quotes, opening, orders, .. } in research_days(backtest, evidence) {
-        let signal = quotes
-            .signal_day()
-            .and_then(|day| scores.get(&day))
-            .into_iter()
-            .flatten()
-            .filter(|(.., value)| value.is_finite());
-        let signal: Vec<Score> =
-            signal.map(|&&(_, symbol, value)| Score { symbol, value, close: Price::ZERO, suspended: false }).collect();
-        let trades = backtest.choose(quotes, &signal, &opening);
-        let sold = orders.iter().filter(|order| order.side == Side::Sell);
-        let budget = trades.budget(sold.fold(opening.cash(), |cash, order| cash + (order.value - order.cost)));
-        let sells = trades
-            .sells
-            .iter()
-            .map(|quote| ((quote.day, Some(quote.symbol), Side::Sell.word()), opening.amount_held(quote.symbol)));
-        let buys = trades
-            .buys
-            .iter()
-            .map(|quote| ((quote.day, Some(quote.symbol), Side::Buy.word()), opening.amount_for(quote, budget)));
-        check.compare_all(orders.iter().copied().map(asked), sells.chain(buys));
+pub(super) fn orders_alone(
+    rule: Rule,
+    days: &[ResearchDay<'_>],
+    scores: Option<&DayScores>,
+    precedence: &Precedence,
+    tolerance: Tolerance,
+) -> Check {
+    let (mut check, mut trader) = (Check::new(Layer::Orders, Basis::Alone, tolerance), Trader::new(rule));
+    let Some(scores) = scores else { return check };
+    for ResearchDay { quotes, opening, orders, closing, .. } in days {
+        let ranking = &ranking(quotes, scores, opening, precedence);
+        let asks = trader.asks(Morning { quotes, ranking, account: opening }, |sells| match orders {
+            Some(orders) => {
+                let sold = orders.iter().filter(|order| order.side == Side::Sell);
+                sold.fold(opening.cash(), |cash, order| cash + (order.value - order.cost))
+            }
+            None => cash_after(opening, quotes, sells),
+        });
+        let (mut account, mut positions) = (opening.clone(), Vec::new());
+        let ours: Vec<OrderRow> = asks.into_iter().map(|ask| account.execute(quotes, ask)).collect();
+        account.close(quotes, &mut positions);
+        match orders {
+            Some(orders) => check.compare_all(asked(orders), asked(&ours)),
+            None => check.compare_all(held(closing), held(&positions)),
+        }
     }
     check
 }
 
 /// The fills, fees and marks of the run's own orders.
-pub(super) fn equity_alone(backtest: &Backtest<'_>, evidence: &Evidence, tolerance: Tolerance) -> Check {
+pub(super) fn equity_alone(days: &[ResearchDay<'_>], tolerance: Tolerance) -> Check {
     let mut check = Check::new(Layer::Equity, Basis::Alone, tolerance);
-    for ResearchDay { quotes, opening: mut account, orders, account: expected } in research_days(backtest, evidence) {
+    for ResearchDay { quotes, opening, orders, account: expected, .. } in days {
+        let (mut account, Some(orders)) = (opening.clone(), orders) else { break };
         for order in orders {
-            let booked = quotes.quote(order.instrument).and_then(|quote| match order.side {
-                Side::Buy => Some(account.buy(&quote, order.amount)),
-                Side::Sell => (account.amount_held(quote.symbol) > 0.0).then(|| account.sell_all(&quote)),
-            });
+            let booked =
+                account.execute(quotes, Ask { symbol: order.instrument, side: order.side, amount: order.amount });
             let parts = |row: &OrderRow| [row.price, row.deal_amount, row.cost];
-            for (part, item) in ["price", "filled amount", "cost"].into_iter().enumerate() {
-                check.compare(
-                    (order.date, Some(order.instrument), item),
-                    Some(parts(order)[part]),
-                    booked.map(|row| parts(&row)[part]),
-                );
+            for ((item, theirs), ours) in
+                ["price", "filled amount", "cost"].into_iter().zip(parts(order)).zip(parts(&booked))
+            {
+                check.compare((order.date, Some(order.instrument), item), Some(theirs), Some(ours));
             }
         }
-        check.compare(
-            (quotes.day(), None, "account"),
-            Some(expected),
-            Some(account.close(quotes, &mut Vec::new()).account),
-        );
+        let ours = account.close(quotes, &mut Vec::new()).account;
+        check.compare((quotes.day(), None, "account"), Some(*expected), Some(ours));
     }
     check
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use qlive_contracts::{Side, Symbol, bundle::Research};
+use qlive_contracts::{Side, Symbol, bundle::QlibBacktest};
 
 use super::quotes::{Quote, Quotes};
 use crate::{OrderRow, PositionRow, tables::Close};
@@ -10,8 +10,17 @@ use crate::{OrderRow, PositionRow, tables::Close};
 /// A fill worth no more than this costs nothing and changes nothing.
 const NEGLIGIBLE: f64 = 1e-5;
 
+/// An order, in adjusted units.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Ask {
+    pub(crate) symbol: Symbol,
+    pub(crate) side: Side,
+    pub(crate) amount: f64,
+}
+
+#[derive(Clone)]
 pub(crate) struct Account<'a> {
-    research: &'a Research,
+    research: &'a QlibBacktest,
     trade_unit: Option<f64>,
     cash: f64,
     holdings: BTreeMap<Symbol, Holding>,
@@ -19,6 +28,7 @@ pub(crate) struct Account<'a> {
     total_cost: f64,
 }
 
+#[derive(Clone)]
 struct Holding {
     amount: f64,
     price: f64,
@@ -26,11 +36,15 @@ struct Holding {
 }
 
 impl<'a> Account<'a> {
-    pub(crate) fn new(cash: f64, positions: &[&PositionRow], trade_unit: Option<u32>, research: &'a Research) -> Self {
+    pub(crate) fn new(
+        cash: f64,
+        positions: &[PositionRow],
+        trade_unit: Option<u32>,
+        research: &'a QlibBacktest,
+    ) -> Self {
         let trade_unit = trade_unit.map(f64::from);
-        let holding = |row: &&PositionRow| {
-            (row.instrument, Holding { amount: row.amount, price: row.price, days: row.count_day })
-        };
+        let holding =
+            |row: &PositionRow| (row.instrument, Holding { amount: row.amount, price: row.price, days: row.count_day });
         Self {
             research,
             trade_unit,
@@ -53,11 +67,20 @@ impl<'a> Account<'a> {
         self.holdings.get(&symbol).map_or(0.0, |holding| holding.amount)
     }
 
-    pub(crate) fn amount_for(&self, quote: &Quote, budget: f64) -> f64 {
-        self.whole_lots(budget / quote.buy_price, quote.factor)
+    /// The latest close of a holding.
+    pub(crate) fn mark(&self, symbol: Symbol) -> Option<f64> {
+        self.holdings.get(&symbol).map(|holding| holding.price)
     }
 
-    fn whole_lots(&self, amount: f64, factor: f64) -> f64 {
+    pub(crate) fn stock_value(&self) -> f64 {
+        self.holdings.values().fold(0.0, |sum, holding| sum + holding.amount * holding.price)
+    }
+
+    pub(crate) fn trade_unit(&self) -> Option<f64> {
+        self.trade_unit
+    }
+
+    pub(crate) fn whole_lots(&self, amount: f64, factor: f64) -> f64 {
         let Some(unit) = self.trade_unit else { return amount };
         let shares = amount * factor + 0.1;
         // Python's floor division goes through the exact remainder, not the rounded quotient.
@@ -69,22 +92,37 @@ impl<'a> Account<'a> {
         base + self.research.impact_cost * (share * share)
     }
 
-    pub(crate) fn sell_all(&mut self, quote: &Quote) -> OrderRow {
-        let (amount, price) = (self.amount_held(quote.symbol), quote.sell_price);
-        let value = amount * price;
-        let rate = self.cost_rate(self.research.sell_cost, value, quote.volume * price);
-        let can_pay = self.cash + value >= (value * rate).max(self.research.min_cost);
-        let order = self.deal(quote, Side::Sell, (amount, if can_pay { amount } else { 0.0 }), price, rate);
+    /// An order that a limit or a suspension blocks has no price.
+    pub(crate) fn execute(&mut self, quotes: &Quotes<'_>, Ask { symbol, side, amount }: Ask) -> OrderRow {
+        let (date, price, factor) = (quotes.day(), f64::NAN, f64::NAN);
+        let mut order =
+            OrderRow { date, instrument: symbol, side, amount, deal_amount: 0.0, factor, price, value: 0.0, cost: 0.0 };
+        let Some(quote) = quotes.tradable(symbol, Some(side)) else { return order };
+        let (price, base_rate) = match side {
+            Side::Sell => (quote.sell_price, self.research.sell_cost),
+            Side::Buy => (quote.buy_price, self.research.buy_cost),
+        };
+        let rate = self.cost_rate(base_rate, amount * price, quote.volume * price);
+        let deal_amount = match side {
+            Side::Sell => self.sellable(&quote, (amount, self.amount_held(symbol)), rate),
+            Side::Buy => self.affordable(&quote, amount, rate),
+        };
+        order = OrderRow { deal_amount, factor: quote.factor, price, value: deal_amount * price, ..order };
         if order.value > NEGLIGIBLE {
-            self.holdings.remove(&quote.symbol);
-            self.cash += order.value - order.cost;
+            order.cost = (order.value * rate).max(self.research.min_cost);
+            self.book(&order);
         }
         order
     }
 
-    pub(crate) fn buy(&mut self, quote: &Quote, amount: f64) -> OrderRow {
+    fn sellable(&self, quote: &Quote, (amount, held): (f64, f64), rate: f64) -> f64 {
+        let amount = if is_close(amount, held) { amount } else { self.whole_lots(amount.min(held), quote.factor) };
+        let value = amount * quote.sell_price;
+        if self.cash + value >= (value * rate).max(self.research.min_cost) { amount } else { 0.0 }
+    }
+
+    fn affordable(&self, quote: &Quote, amount: f64, rate: f64) -> f64 {
         let (price, cash, min_cost) = (quote.buy_price, self.cash, self.research.min_cost);
-        let rate = self.cost_rate(self.research.buy_cost, amount * price, quote.volume * price);
         let cost = (amount * price * rate).max(min_cost);
         let affordable = if cash < cost {
             0.0
@@ -95,39 +133,24 @@ impl<'a> Account<'a> {
         } else {
             amount.min((cash - min_cost) / price)
         };
-        let order = self.deal(quote, Side::Buy, (amount, self.whole_lots(affordable, quote.factor)), price, rate);
-        if order.value > NEGLIGIBLE {
-            self.holdings.insert(quote.symbol, Holding { amount: order.value / price, price, days: 0 });
-            self.cash -= order.value + order.cost;
-        }
-        order
+        self.whole_lots(affordable, quote.factor)
     }
 
-    fn deal(
-        &mut self,
-        quote: &Quote,
-        side: Side,
-        (amount, deal_amount): (f64, f64),
-        price: f64,
-        rate: f64,
-    ) -> OrderRow {
-        let (value, mut cost) = (deal_amount * price, 0.0);
-        if value > NEGLIGIBLE {
-            cost = (value * rate).max(self.research.min_cost);
-            self.total_turnover += value;
-            self.total_cost += cost;
+    fn book(&mut self, &OrderRow { instrument, side, price, value, cost, .. }: &OrderRow) {
+        self.total_turnover += value;
+        self.total_cost += cost;
+        let holding = self.holdings.entry(instrument).or_insert(Holding { amount: 0.0, price, days: 0 });
+        if side == Side::Buy {
+            holding.amount += value / price;
+            self.cash -= value + cost;
+            return;
         }
-        OrderRow {
-            date: quote.day,
-            instrument: quote.symbol,
-            side,
-            amount,
-            deal_amount,
-            factor: quote.factor,
-            price,
-            value,
-            cost,
+        if is_close(holding.amount, value / price) {
+            self.holdings.remove(&instrument);
+        } else {
+            holding.amount -= value / price;
         }
+        self.cash += value - cost;
     }
 
     /// Marks the holdings, a suspended one at its last price, and adds them to `positions`.
@@ -136,7 +159,7 @@ impl<'a> Account<'a> {
             holding.price = quotes.close(symbol).unwrap_or(holding.price);
             holding.days += 1;
         }
-        let value = self.holdings.values().fold(0.0, |sum, holding| sum + holding.amount * holding.price);
+        let value = self.stock_value();
         let (date, account) = (quotes.day(), value + self.cash);
         positions.extend(self.holdings.iter().map(|(&instrument, &Holding { amount, price, days })| PositionRow {
             date,
@@ -155,4 +178,9 @@ impl<'a> Account<'a> {
             total_cost: self.total_cost,
         }
     }
+}
+
+/// NumPy's `isclose`.
+fn is_close(one: f64, other: f64) -> bool {
+    (one - other).abs() <= 1e-8 + 1e-5 * other.abs()
 }

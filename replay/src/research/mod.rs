@@ -1,67 +1,86 @@
-//! Research rules: Qlib's own backtest arithmetic, faults included, on the scorer and planner that trade.
+//! Research rules: each research tool's own arithmetic, faults included, on the scorer and rules that trade.
 
 mod account;
 mod backtest;
+mod kernel;
 mod quotes;
+mod trader;
 
-use std::sync::Arc;
-
-use qlive_contracts::{BadInput, Day, Locate, Score};
+use qlive_contracts::{BadInput, Day, Locate, TimeOfDay, Timestamp, bundle};
 use qlive_market::{NotAvailable, Provider};
 use qlive_policies::AsOfPolicy;
 use qlive_strategies::Strategy;
 
-pub(crate) use self::{account::Account, backtest::Backtest, quotes::Quotes};
-use crate::{Period, Replay, benchmark};
+pub use self::kernel::{KernelPosition, KernelReplay, Trade};
+pub(crate) use self::{
+    account::{Account, Ask},
+    backtest::{Backtest, Market, Precedence, cash_after, ranking},
+    kernel::{Action, Segment},
+    quotes::Quotes,
+    trader::{Morning, Trader},
+};
+use crate::{DayScores, Period, Replay};
 
-/// `progress` is told of each day scored, with the number that there are.
+/// A replay in the shape of its research tool's results.
+#[derive(Debug, Clone)]
+pub enum ResearchReplay {
+    Qlib(Replay),
+    QuantEam(KernelReplay),
+}
+
+/// `progress` is told of each day scored, with the number that there are. The kernel's capital is always 1.
 pub fn replay_research(
-    strategy: &Arc<Strategy>,
+    strategy: &Strategy,
     provider: &Provider,
     period: &Period,
     capital: f64,
     as_of: &AsOfPolicy,
     progress: &mut dyn FnMut(usize),
-) -> Result<Replay, BadInput> {
+) -> Result<ResearchReplay, BadInput> {
     let manifest = strategy.manifest();
-    let mut replay = Replay { scores: score(strategy, provider, period, as_of, progress)?, ..Replay::default() };
-    let market = Backtest::load(manifest, provider, period)?;
-    let backtest = Backtest::new(manifest, &market, period, as_of)?;
-    let mut account = backtest.account(capital, &[]);
-    for (quotes, bench) in
-        backtest.days.iter().zip(benchmark::returns(&manifest.research.benchmark, provider, period, as_of)?)
-    {
-        let scores = replay.scores.iter().rfind(|(day, _)| Some(*day) == quotes.signal_day());
-        let trades = backtest.choose(quotes, scores.map_or(&[], |(_, scores)| scores), &account);
-        replay.orders.extend(trades.sells.iter().map(|quote| account.sell_all(quote)));
-        let budget = trades.budget(account.cash());
-        replay.orders.extend(trades.buys.iter().map(|quote| account.buy(quote, account.amount_for(quote, budget))));
-        let close = account.close(quotes, &mut replay.positions);
-        replay.add_close(close, capital, bench);
+    match &manifest.research.backtest {
+        bundle::Backtest::Qlib(settings) => {
+            let (scores, idle) = score(strategy, provider, period, as_of, progress)?;
+            let market = Market::load((&manifest.research, settings), provider, period, as_of)?;
+            let replay = market.backtest(settings)?.run(manifest.rule, capital, &scores, &Precedence::new());
+            Ok(ResearchReplay::Qlib(Replay { scores, idle, ..replay }))
+        }
+        bundle::Backtest::QuantEam(run) => {
+            let segment = Segment::load(strategy, run, provider, period, as_of)?;
+            segment.run(segment.dsl, 1.0).map(ResearchReplay::QuantEam)
+        }
     }
-    Ok(replay)
 }
 
-fn score(
-    strategy: &Arc<Strategy>,
+/// By when a signal day's data must have come: before the next trading day's auction.
+pub(crate) fn deadline(provider: &Provider, signal_day: Day) -> Timestamp {
+    let trade_day = provider.days().get(provider.row_from(signal_day.plus(1))).copied();
+    trade_day.unwrap_or(Day::MAX).at(TimeOfDay::hms(9, 15, 0))
+}
+
+/// With the days that have no scores for lack of a table or a bar, and why.
+pub(crate) fn score(
+    strategy: &Strategy,
     provider: &Provider,
     period: &Period,
     as_of: &AsOfPolicy,
     progress: &mut dyn FnMut(usize),
-) -> Result<Vec<(Day, Vec<Score>)>, BadInput> {
+) -> Result<(DayScores, Vec<(Day, String)>), BadInput> {
+    strategy.pipeline().map_or(Ok(()), |pipeline| pipeline.tables().check())?;
     let (history, mut scorer) = strategy.start(provider)?;
     let days = provider.days_between(period.first_signal_day, period.last_signal_day).unwrap_or_default();
-    let mut scored = Vec::new();
+    let (mut scored, mut idle) = (DayScores::new(), Vec::new());
     for &day in days {
         // Inside the run's own period a day with no members is idle, as it was in Qlib.
         let is_researched = day <= strategy.manifest().research.last_signal_day;
         let carry_days = if is_researched { 0 } else { as_of.membership_carry_days };
         let row = history.at_close(day, as_of).map_err(|_| NotAvailable::BeforeStream(day));
-        match row.and_then(|row| scorer.score(row, carry_days)) {
+        match row.and_then(|row| scorer.score(row, carry_days, deadline(provider, day))) {
             Err(NotAvailable::Membership { .. }) if is_researched => {}
-            scores => scored.push((day, scores.at(provider.root().display())?.scores)),
+            Err(late @ (NotAvailable::Table(_) | NotAvailable::NotYet(_))) => idle.push((day, late.to_string())),
+            scores => _ = scored.insert(day, scores.at(provider.root().display())?.scores),
         }
         progress(days.len());
     }
-    Ok(scored)
+    Ok((scored, idle))
 }

@@ -1,27 +1,26 @@
 //! A day's bars as Qlib's exchange sees them.
 
-use qlive_contracts::{Day, Side, Symbol, bundle::Research};
+use qlive_contracts::{Day, Side, Symbol, bundle::QlibBacktest};
 use qlive_market::Row;
 
 pub(crate) struct Quotes<'a> {
     row: Row<'a>,
-    research: &'a Research,
+    research: &'a QlibBacktest,
     /// Ascending indices of the instruments that are listed today.
     listed: Vec<usize>,
 }
 
 /// Adjusted, and widened to f64.
 pub(crate) struct Quote {
-    pub(crate) day: Day,
-    pub(crate) symbol: Symbol,
     pub(crate) buy_price: f64,
     pub(crate) sell_price: f64,
     pub(crate) factor: f64,
     pub(crate) volume: f64,
+    pub(crate) change: f64,
 }
 
 impl<'a> Quotes<'a> {
-    pub(crate) fn new(row: Row<'a>, research: &'a Research) -> Self {
+    pub(crate) fn new(row: Row<'a>, research: &'a QlibBacktest) -> Self {
         Self { row, research, listed: row.members(0).map(|members| members.indices).unwrap_or_default() }
     }
 
@@ -29,9 +28,20 @@ impl<'a> Quotes<'a> {
         self.row.day()
     }
 
+    fn yesterday(&self) -> Option<Row<'a>> {
+        self.row.back_to(self.row.number().checked_sub(1)?)
+    }
+
     /// The day whose scores trade today.
     pub(crate) fn signal_day(&self) -> Option<Day> {
-        Some(self.row.back_to(self.row.number().checked_sub(1)?)?.day())
+        self.yesterday().map(Row::day)
+    }
+
+    /// Yesterday's close; with `however_old`, the latest before today.
+    pub(crate) fn previous_close(&self, symbol: Symbol, however_old: bool) -> Option<f64> {
+        let (yesterday, index) = (self.yesterday()?, self.row.symbols().binary_search(&symbol).ok()?);
+        let traded = yesterday.last_traded(index).filter(|row| however_old || row.number() == yesterday.number())?;
+        Some(traded.value("close", index).into())
     }
 
     /// One such bar makes Qlib ignore lots for the whole backtest.
@@ -64,12 +74,11 @@ impl<'a> Quotes<'a> {
         let value = |field: &str| f64::from(self.row.value(field, index));
         let deal_price = |field: &str| Some(value(field)).filter(|&price| price > 1e-8).unwrap_or(value("close"));
         Some(Quote {
-            day: self.day(),
-            symbol,
             buy_price: deal_price(&self.research.buy_price_field),
             sell_price: deal_price(&self.research.sell_price_field),
             factor: value("factor"),
             volume: value("volume"),
+            change: value("change"),
         })
     }
 }

@@ -44,9 +44,15 @@ enum Value {
 
 /// `max_lead` is how many rows the calendar has before the query's start.
 pub(super) fn add_output(graph: &mut Graph, expression: &Expr, max_lead: usize, look_ahead: LookAhead) -> Compiled<()> {
-    let mut builder = Builder { graph, lead: lead(expression).min(max_lead), view: View::default(), look_ahead };
+    let (expression, fields) = match &expression.kind {
+        Kind::Call(name, given) if name == "Float64" => (&arguments::<1>(expression, name, given)?[0], Type::Double),
+        _ => (expression, Type::Single),
+    };
+    let mut builder =
+        Builder { graph, lead: lead(expression).min(max_lead), view: View::default(), look_ahead, fields };
     let (node, _) = builder.series(expression)?;
     graph.outputs.push(node);
+    graph.wide_outputs.push(fields == Type::Double);
     Ok(())
 }
 
@@ -120,6 +126,8 @@ struct Builder<'a> {
     lead: usize,
     view: View,
     look_ahead: LookAhead,
+    /// The type that fields are read as.
+    fields: Type,
 }
 
 impl Builder<'_> {
@@ -170,7 +178,7 @@ impl Builder<'_> {
         let (node, kind) = match &expression.kind {
             Kind::Number(number) => return Ok(Value::Constant(*number)),
             Kind::Text(_) => return fail(expression, "expected a series or a number, not text"),
-            Kind::Field(name) => (self.field(name), Type::Single),
+            Kind::Field(name) => (self.field(name), self.fields),
             Kind::Call(name, given) => self.call(expression, name, given)?,
         };
         Ok(Value::Series(node, kind))
@@ -202,6 +210,8 @@ impl Builder<'_> {
             "Quantile" => self.quantile(arguments(at, name, given)?)?,
             "EMA" => self.ema(arguments::<2>(at, name, given)?.each_ref())?,
             _ if is_statistic(name) => self.statistic(name, arguments::<2>(at, name, given)?.each_ref())?,
+            "Float64" => return fail(at, "Float64 must enclose the whole expression"),
+            "Table" => return fail(at, "Table('ID') must be a bundle's whole feature"),
             _ if UNSUPPORTED.contains(&name) => return fail(at, format!("Qlib's operator {name} is not supported")),
             _ => return fail(at, format!("there is no operator {name}")),
         };
@@ -214,7 +224,7 @@ impl Builder<'_> {
             ("Abs", _) => (self.unary(Unary::Abs, input), kind),
             ("Sign", _) => {
                 let narrowed = self.unary(Unary::Narrow, input);
-                (self.unary(Unary::Sign, narrowed), Type::Single)
+                (self.unary(Unary::Sign, narrowed), self.fields)
             }
             ("Log", Type::Bool) => return fail(argument, "Log needs a number, not a comparison"),
             ("Log", Type::Single) => (self.unary(Unary::LogSingle, input), kind),

@@ -196,6 +196,8 @@ pub(super) struct Graph {
     /// Inputs come before their readers.
     pub(super) nodes: IndexSet<Node>,
     pub(super) outputs: Vec<NodeId>,
+    /// For each output, whether it stays in f64.
+    pub(super) wide_outputs: Vec<bool>,
     pub(super) columns: IndexSet<(String, View)>,
     /// A series has a row wherever any of these views has one.
     pub(super) dates: IndexSet<BTreeSet<View>>,

@@ -21,7 +21,11 @@ use qlive_contracts::{BadInput, Symbol, bundle::Universe};
 use qlive_market::{History, Provider};
 pub use stream::FactorStream;
 
-use self::{graph::Graph, parse::Expr};
+pub(crate) use self::rolling::whole_window_means;
+use self::{
+    graph::Graph,
+    parse::{Expr, Kind},
+};
 
 const MAX_EXPRESSIONS: usize = 10_000;
 /// Each instrument keeps this many numbers at most: over a hundred times what Alpha158 needs.
@@ -41,6 +45,17 @@ pub enum LookAhead {
     Refused,
 }
 
+/// The text inside `Table('…')`, if that is the whole expression.
+pub(crate) fn table_named_by(expression: &str) -> Option<String> {
+    match parse::parse(expression).ok()?.kind {
+        Kind::Call(name, arguments) if name == "Table" => match &arguments[..] {
+            [Expr { kind: Kind::Text(id), .. }] => Some(id.clone()),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
 /// Named expressions that are known to compile.
 #[derive(Debug, Clone)]
 pub struct Factors {
@@ -49,6 +64,7 @@ pub struct Factors {
     references: Vec<Symbol>,
     lead: usize,
     looks_ahead: bool,
+    has_float64: bool,
 }
 
 impl Factors {
@@ -81,6 +97,7 @@ impl Factors {
             references: graph.references().into_iter().collect(),
             lead: graph.lead(),
             looks_ahead: graph.columns.iter().any(|(_, view)| view.ahead > 0),
+            has_float64: graph.wide_outputs.contains(&true),
         })
     }
 
@@ -96,6 +113,10 @@ impl Factors {
 
     pub fn looks_ahead(&self) -> bool {
         self.looks_ahead
+    }
+
+    pub(crate) fn has_float64(&self) -> bool {
+        self.has_float64
     }
 
     /// Reads what a query from `start_row` needs, and `more_fields` with it.

@@ -27,6 +27,7 @@ pub(super) struct Number {
     pub(super) is_integer: bool,
 }
 
+const NAMED_CONSTANTS: [(&str, f64); 2] = [("np.nan", f64::NAN), ("np.inf", f64::INFINITY)];
 const COMPARISON: u8 = 1;
 const UNARY: u8 = 6;
 /// Longer spellings come first.
@@ -174,6 +175,11 @@ impl<'a> Parser<'a> {
 
     fn call(&mut self) -> Result<Expr, ExpressionError> {
         let column = self.column;
+        // Qlib evaluates expressions where NumPy is in scope.
+        if let Some(&(spelling, value)) = NAMED_CONSTANTS.iter().find(|(spelling, _)| self.rest.starts_with(spelling)) {
+            self.skip(spelling.len());
+            return Ok(Expr { column, kind: Kind::Number(Number { value, is_integer: false }), depth: 1 });
+        }
         let name = self.take(Self::word_length(self.rest));
         if !self.eat("(") {
             return Err(ExpressionError { column, cause: format!("{name} is not a call; a field is written ${name}") });

@@ -60,6 +60,17 @@ pub(super) fn sum<const AS_MEAN: bool>(state: &mut [Lanes], new: &Lanes, old: &L
     result
 }
 
+/// pandas' rolling mean of one series, NaN unless all `length` values are there.
+pub(crate) fn whole_window_means(values: &[f64], length: usize) -> Vec<f64> {
+    let mut state = [Lanes::splat(0.0); SUMS];
+    let finite = |row: usize| Lanes::splat(pick(values[row].is_finite(), values[row], NAN));
+    let mean = |row: usize| {
+        let mean = sum::<true>(&mut state, &finite(row), &row.checked_sub(length).map_or(Lanes::splat(NAN), finite));
+        pick(state[0].0[0] == length as f64, mean.0[0], NAN)
+    };
+    (0..values.len()).map(mean).collect()
+}
+
 /// Welford's update with a compensated mean. `direction` is 1 to add `value` and -1 to remove it, and
 /// `count` has been changed already.
 #[inline(always)]

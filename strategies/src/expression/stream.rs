@@ -113,9 +113,19 @@ impl FactorStream {
 
     /// An instrument's value of every expression, in order, at the row last advanced to.
     pub fn values(&self, instrument: usize) -> impl Iterator<Item = f32> {
+        self.unrounded(instrument).map(|value| value as f32)
+    }
+
+    /// The same, except that a `Float64` expression keeps all its digits.
+    pub(crate) fn features(&self, instrument: usize) -> impl Iterator<Item = f64> {
+        let values = self.unrounded(instrument).zip(&self.graph.wide_outputs);
+        values.map(|(value, &is_wide)| if is_wide { value } else { f64::from(value as f32) })
+    }
+
+    fn unrounded(&self, instrument: usize) -> impl Iterator<Item = f64> {
         let (memory, lane) = (&self.blocks[instrument / LANES].memory, instrument % LANES);
         let nodes = self.graph.outputs.iter().map(|&output| &self.nodes[output]);
-        nodes.map(move |node| memory[node.start + node.today].0[lane] as f32)
+        nodes.map(move |node| memory[node.start + node.today].0[lane])
     }
 }
 

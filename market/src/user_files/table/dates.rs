@@ -61,6 +61,11 @@ impl DateOrder {
     }
 }
 
+/// A date with a time, which is China's unless it has an offset.
+pub fn read_timestamp(text: &str) -> Option<Timestamp> {
+    if let Ok(Moment::Instant(at)) = read(text, None) { Some(at) } else { None }
+}
+
 pub(super) fn read(text: &str, order: Option<DateOrder>) -> Result<Moment, &'static str> {
     if let Some(day) = text.parse().ok().filter(|_| !text.contains(':')) {
         return Ok(Moment::Day(day));

@@ -17,8 +17,8 @@ use std::{
 
 use ::parquet::file::reader::ChunkReader;
 use bytes::Bytes;
-pub use dates::DateOrder;
 pub(super) use dates::UNKNOWN_ORDER;
+pub use dates::{DateOrder, read_timestamp};
 use numbers::DecimalMark;
 use qlive_contracts::{BadInput, Locate};
 pub use record::Record;

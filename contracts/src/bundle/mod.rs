@@ -1,122 +1,21 @@
 //! A bundle: an immutable, content-hashed folder that holds one researched strategy.
 
+mod manifest;
+mod research;
+mod rule;
+
 use std::{collections::BTreeMap, path::Path};
 
-use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
+pub use manifest::{Fill, Fitted, Manifest, Model, Processor, Sequence, TableId, TableTerms, TableValues, Universe};
+pub use research::{Backtest, KernelRun, QlibBacktest, Research};
+pub use rule::{EnhancedTopk, Rule, TargetWeights, TopkDropout, Weighting};
+use serde::Deserialize;
 
-use crate::{BadInput, Day, Hash, Locate, Symbol, Timing, files};
+use crate::{BadInput, Hash, Locate, files};
 
 pub const FORMAT_VERSION: u32 = 1;
 pub const MANIFEST_FILE: &str = "manifest.json";
 const HASH_FILE: &str = "bundle.sha256";
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Manifest {
-    pub format_version: u32,
-    /// Name to expression, in the model's column order.
-    pub features: IndexMap<String, String>,
-    /// Where the research run's query began. Running sums depend on it.
-    pub stream_start: Option<Day>,
-    pub universe: Universe,
-    pub processors: Vec<Processor>,
-    pub model: Model,
-    pub rule: Rule,
-    pub research: Research,
-    /// Tool names and versions, as the research run reported them.
-    pub provenance: BTreeMap<String, String>,
-    /// Every other file of the bundle.
-    pub files: BTreeMap<String, Hash>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Universe {
-    /// A membership list of the data source, such as `csi300`.
-    Market(String),
-    Instruments(Vec<Symbol>),
-}
-
-/// A value for each column, in order; `None` where there was no data to fit.
-pub type Fitted = Vec<Option<f64>>;
-
-/// Each is documented with the Qlib class that it comes from.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Processor {
-    /// `ZScoreNorm` and `RobustZScoreNorm`.
-    Standardise { centre: Fitted, scale: Fitted, clip: bool },
-    /// `MinMaxNorm`.
-    MinMax { min: Fitted, max: Fitted },
-    /// `Fillna`.
-    FillMissing { value: f64 },
-    /// `DropnaProcessor`.
-    DropIncomplete,
-    /// `ProcessInf`.
-    InfinityToDayMean,
-    /// `CSZFillna`.
-    MissingToDayMean,
-    /// `CSZScoreNorm`.
-    DayZScore,
-    /// `CSZScoreNorm` with `method: robust`.
-    DayRobustZScore,
-    /// `CSRankNorm`.
-    DayRank,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Model {
-    Lightgbm { file: String },
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Rule {
-    TopkDropout(TopkDropout),
-}
-
-/// The options of Qlib's `TopkDropoutStrategy`, under its names.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct TopkDropout {
-    pub topk: u32,
-    pub n_drop: u32,
-    pub hold_thresh: u32,
-    pub risk_degree: f64,
-    pub only_tradable: bool,
-    pub forbid_all_trade_at_limit: bool,
-}
-
-/// The settings of the research run's backtest.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Research {
-    /// The days that the run predicted for.
-    pub first_signal_day: Day,
-    pub last_signal_day: Day,
-    pub start: Day,
-    /// `None` runs to the trading day after the last prediction.
-    pub end: Option<Day>,
-    pub capital: f64,
-    /// The benchmark's return is the mean of these instruments' returns.
-    pub benchmark: Vec<Symbol>,
-    /// The instruments that the backtest had quotes for.
-    pub quoted: Universe,
-    pub buy_price_field: String,
-    pub sell_price_field: String,
-    pub limit_threshold: f64,
-    pub buy_cost: f64,
-    pub sell_cost: f64,
-    pub min_cost: f64,
-    pub impact_cost: f64,
-    pub trade_unit: Option<u32>,
-}
-
-impl Research {
-    /// Any deal price but the open is known only at the end of the day, so it trades at the close.
-    pub fn timing(&self) -> Timing {
-        if self.buy_price_field == "open" { Timing::Open } else { Timing::Close }
-    }
-}
 
 /// A bundle in memory, with every file checked against the manifest.
 #[derive(Debug, Clone)]
@@ -197,9 +96,12 @@ impl Bundle {
         self.files.get(name).map(Vec::as_slice)
     }
 
+    pub fn bytes(&self, name: &str) -> Result<&[u8], BadInput> {
+        self.file(name).ok_or("the manifest does not list this file").at(self.place(name))
+    }
+
     pub fn text(&self, name: &str) -> Result<String, BadInput> {
-        let bytes = self.file(name).ok_or("the manifest does not list this file").at(self.place(name))?;
-        files::decode(bytes).at(self.place(name))
+        files::decode(self.bytes(name)?).at(self.place(name))
     }
 }
 

@@ -2,37 +2,34 @@
 
 use qlive_contracts::{
     BadInput, Day, MAX_CAPITAL,
-    bundle::{Research, Rule, TopkDropout, Universe},
+    bundle::{Backtest, Model, QlibBacktest, Research, Rule, Universe},
     files,
 };
 use serde_json::{Value, json};
 
+use super::strategy;
 use crate::node::Node;
 
-pub(crate) struct Workflow {
-    pub(crate) stream_start: Option<Day>,
-    pub(crate) universe: Universe,
-    pub(crate) infer_processors: Value,
-    pub(crate) rule: Rule,
-    pub(crate) research: Research,
+pub(super) struct Workflow {
+    pub(super) stream_start: Option<Day>,
+    pub(super) universe: Universe,
+    pub(super) infer_processors: Value,
+    pub(super) rule: Rule,
+    pub(super) research: Research,
 }
 
-pub(crate) fn read(text: &str, file: &str) -> Result<Workflow, BadInput> {
+pub(super) fn read(text: &str, file: &str, model: &Model) -> Result<Workflow, BadInput> {
     if let Some(line) = text.lines().position(|line| line.split('#').next().is_some_and(|code| code.contains("{{"))) {
         return Err(BadInput::at_line(file, line + 1, "this is a template; export the configuration that really ran"));
     }
     let document: Value = files::parse_python_yaml(text, file)?;
     let root = Node::root(file, &document);
     root.at("qlib_init.region").require_default(&["cn"])?;
-    root.at("task.model").require_class("LGBModel")?;
-    root.at("task.dataset").require_class("DatasetH")?;
+    check_dataset(&root, model)?;
     let handler = root.at("task.dataset.kwargs.handler");
     let default_market = if handler.at("class").class()?.starts_with("Alpha") { "csi500" } else { "all" };
     let handler = handler.at("kwargs");
     handler.at("freq").require_default(&["day"])?;
-    for setting in ["filter_pipe", "inst_processors", "shared_processors", "data_loader.kwargs.filter_pipe"] {
-        handler.at(setting).require_default(&[])?;
-    }
     let stream_start = handler.at("start_time").optional(Node::parsed)?;
 
     let test = root.at("task.dataset.kwargs.segments.test");
@@ -47,6 +44,10 @@ pub(crate) fn read(text: &str, file: &str) -> Result<Workflow, BadInput> {
         return test.fail("no day of the test segment lies inside the handler's period");
     }
 
+    let last_of =
+        |segment: &str| root.at("task.dataset.kwargs.segments").member(segment).list().ok()?.pop()?.parsed().ok();
+    let fitted_until: Option<Day> = last_of("train").max(last_of("valid"));
+
     let records = root.at("task.record");
     let is_backtest = |record: &Node<'_>| record.class().is_ok_and(|class| class == "PortAnaRecord");
     let Some(record) = records.one_or_many().into_iter().find(is_backtest) else {
@@ -58,10 +59,32 @@ pub(crate) fn read(text: &str, file: &str) -> Result<Workflow, BadInput> {
     Ok(Workflow {
         stream_start,
         universe: universe(&handler.at("instruments"), default_market)?,
-        infer_processors: handler.at("infer_processors").value.clone(),
-        rule: Rule::TopkDropout(strategy(&config.at("strategy"))?),
-        research: backtest(&config.at("backtest"), signal_days)?,
+        infer_processors: if *model == Model::Given {
+            Value::Null
+        } else {
+            handler.at("infer_processors").value.clone()
+        },
+        rule: strategy::read(&config.at("strategy"))?,
+        research: Research { fitted_until, ..backtest(&config.at("backtest"), signal_days)? },
     })
+}
+
+/// A table of scores stands for whatever made them.
+fn check_dataset(root: &Node<'_>, model: &Model) -> Result<(), BadInput> {
+    let dataset = root.at("task.dataset");
+    match model {
+        Model::Given => return Ok(()),
+        Model::Lightgbm { .. } => root.at("task.model").require_class("LGBModel")?,
+        _ => {}
+    }
+    dataset.require_class(if matches!(model, Model::Onnx { sequence: Some(_), .. }) {
+        "TSDatasetH"
+    } else {
+        "DatasetH"
+    })?;
+    dataset.at("kwargs.flt_col").require_default(&[])?;
+    let unsupported = ["filter_pipe", "inst_processors", "shared_processors", "data_loader.kwargs.filter_pipe"];
+    unsupported.iter().try_for_each(|setting| dataset.at("kwargs.handler.kwargs").at(setting).require_default(&[]))
 }
 
 /// What `PortAnaRecord` runs when it is given no configuration.
@@ -89,26 +112,6 @@ fn check_executor(executor: &Node<'_>) -> Result<(), BadInput> {
     executor.at("kwargs.settle_type").require_default(&["None"])
 }
 
-fn strategy(strategy: &Node<'_>) -> Result<TopkDropout, BadInput> {
-    strategy.require_class("TopkDropoutStrategy")?;
-    let settings = strategy.at("kwargs");
-    settings.require_known(
-        "signal model dataset topk n_drop hold_thresh risk_degree only_tradable forbid_all_trade_at_limit \
-         method_buy method_sell",
-    )?;
-    // The other choice for these is `random`, which no replay can repeat.
-    settings.at("method_buy").require_default(&["top"])?;
-    settings.at("method_sell").require_default(&["bottom"])?;
-    Ok(TopkDropout {
-        topk: settings.at("topk").count(1)?,
-        n_drop: settings.at("n_drop").count(0)?,
-        hold_thresh: settings.at("hold_thresh").optional(|node| node.count(0))?.unwrap_or(1),
-        risk_degree: settings.at("risk_degree").optional(|node| node.between(0.0, 10.0))?.unwrap_or(0.95),
-        only_tradable: settings.at("only_tradable").optional(Node::flag)?.unwrap_or(false),
-        forbid_all_trade_at_limit: settings.at("forbid_all_trade_at_limit").optional(Node::flag)?.unwrap_or(true),
-    })
-}
-
 fn backtest(backtest: &Node<'_>, (first_signal_day, last_signal_day): (Day, Day)) -> Result<Research, BadInput> {
     backtest.require_known("start_time end_time account benchmark exchange_kwargs pos_type")?;
     backtest.at("pos_type").require_default(&["Position"])?;
@@ -131,13 +134,7 @@ fn backtest(backtest: &Node<'_>, (first_signal_day, last_signal_day): (Day, Day)
         [buy, sell] => (price_field(buy)?, price_field(sell)?),
         _ => return deal_price.fail("expected one price, or one for buys and one for sells"),
     };
-    let research = Research {
-        first_signal_day,
-        last_signal_day,
-        start: backtest.at("start_time").optional(Node::parsed)?.unwrap_or(first_signal_day),
-        end: backtest.at("end_time").optional(Node::parsed)?,
-        capital: account.optional(|node| node.between(1.0, MAX_CAPITAL as f64))?.unwrap_or(1e9),
-        benchmark: benchmark.unwrap_or_else(|| "SH000300".parse().into_iter().collect()),
+    let settings = QlibBacktest {
         quoted: universe(&exchange.at("codes"), "all")?,
         buy_price_field,
         sell_price_field,
@@ -151,6 +148,17 @@ fn backtest(backtest: &Node<'_>, (first_signal_day, last_signal_day): (Day, Day)
             None => Some(100),
             Some(_) => exchange.at("trade_unit").optional(|node| node.count(1))?,
         },
+    };
+    let research = Research {
+        first_signal_day,
+        last_signal_day,
+        start: backtest.at("start_time").optional(Node::parsed)?.unwrap_or(first_signal_day),
+        end: backtest.at("end_time").optional(Node::parsed)?,
+        capital: account.optional(|node| node.between(1.0, MAX_CAPITAL as f64))?.unwrap_or(1e9),
+        benchmark: benchmark.unwrap_or_else(|| "SH000300".parse().into_iter().collect()),
+        fitted_until: None,
+        backtest: Backtest::Qlib(settings),
+        objections: Vec::new(),
     };
     if research.end.is_some_and(|end| end < research.start) {
         return backtest.at("end_time").fail("the backtest ends before it starts");

@@ -1,5 +1,7 @@
 //! One instance that holds the best two of a few stocks, driven by hand.
 
+mod other_rules;
+
 use std::sync::Arc;
 
 use proptest::prelude::*;
@@ -40,7 +42,6 @@ impl Desk {
     }
 
     fn unscored(stage: Stage, timing: Timing, date: &'static str) -> Self {
-        let rules = rules();
         let rule = TopkDropout {
             topk: 2,
             n_drop: 1,
@@ -49,20 +50,29 @@ impl Desk {
             only_tradable: false,
             forbid_all_trade_at_limit: true,
         };
+        Self::with_rule(Rule::TopkDropout(rule), stage, timing, date)
+    }
+
+    fn with_rule(rule: Rule, stage: Stage, timing: Timing, date: &'static str) -> Self {
+        let rules = rules();
         let spec = InstanceSpec {
             name: name(),
             bundle: Hash::default(),
             capital: dec!(100_000),
             venue: Venue::Paper,
             policies: rules.pin(ids::COST, ids::RESEARCH_RISK, ids::EXECUTION).unwrap(),
-            rule: Rule::TopkDropout(rule),
+            rule,
             timing,
             first_signal_day: None,
         };
         let engine = Engine::new(rules, State::default()).unwrap();
         let mut desk = Self { engine, records: Vec::new(), requests: Vec::new(), date, volume: 0 };
         desk.send("16:00:00", Event::Start { epoch: 1 }).unwrap();
-        desk.command("16:00:00", Command::Deploy { spec: Box::new(spec), stage }).unwrap();
+        desk.command(
+            "16:00:00",
+            Command::Deploy { spec: Box::new(spec), stage, admission: Some(Admission::Simulation) },
+        )
+        .unwrap();
         desk
     }
 
@@ -97,14 +107,13 @@ impl Desk {
     }
 
     fn score(&mut self, time: &str, best_first: [&str; 3]) {
+        self.score_as(time, [0, 1, 2].map(|place| (best_first[place], -(place as f64))), 10.0);
+    }
+
+    fn score_as(&mut self, time: &str, values: [(&str, f64); 3], close: f64) {
         self.send(time, Event::Tick).unwrap();
-        let score =
-            |(n, name)| Score { symbol: symbol(name), value: -f64::from(n), close: price(10.0), suspended: false };
-        let scores = Scores {
-            source: ScoreSource::History,
-            members_as_of: None,
-            scores: (0..).zip(best_first).map(score).collect(),
-        };
+        let score = |(name, value)| Score { symbol: symbol(name), value, close: price(close), suspended: false };
+        let scores = Scores { source: ScoreSource::History, members_as_of: None, scores: values.map(score).to_vec() };
         let request = self.requests.last().unwrap().clone();
         self.send(time, Event::Scored(ScoreResult { request, outcome: ScoreOutcome::Scores(scores) })).unwrap();
     }
@@ -237,7 +246,7 @@ fn a_change_of_stage_voids_unused_approvals() {
     let mut desk = Desk::new(Stage::Approve, Timing::Close);
     desk.decide("17:00:00", Verdict::Approved, &[]).unwrap();
     for stage in [Stage::Advice, Stage::Approve] {
-        desk.command("18:00:00", Command::SetStage { instance: name(), stage }).unwrap();
+        desk.command("18:00:00", Command::SetStage { instance: name(), stage, admission: None }).unwrap();
     }
     desk.trade_the_close("2025-06-04");
     assert!(desk.orders().is_empty());
@@ -414,7 +423,7 @@ proptest! {
             desk.open(date);
             for (minute, (action, cents)) in (19..).zip(steps) {
                 let time = format!("09:{minute}:00");
-                let stage = |stage| Command::SetStage { instance: name(), stage };
+                let stage = |stage| Command::SetStage { instance: name(), stage, admission: None };
                 _ = match action {
                     0 => desk.command(&time, Command::Halt(HaltScope::Everything)),
                     1 | 2 => desk.command(&time, Command::Resume(HaltScope::Everything)),

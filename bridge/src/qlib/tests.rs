@@ -2,7 +2,7 @@ use std::path::Path;
 
 use qlive_contracts::{
     BadInput,
-    bundle::{Bundle, Processor, Rule},
+    bundle::{Backtest, Bundle, Processor, Rule},
 };
 use qlive_testkit::day;
 
@@ -36,21 +36,21 @@ fn import(edit: impl Fn(&str) -> String) -> Result<Bundle, BadInput> {
         ("processors.json", PROCESSORS),
         ("model.txt", MODEL),
     ];
-    crate::import_files(Path::new(""), files.map(|(name, text)| (name, edit(text).into_bytes())).into())
+    crate::import_files(Path::new(""), files.map(|(name, text)| (name.to_owned(), edit(text).into_bytes())).into())
 }
 
 #[test]
 fn settings_left_out_take_qlibs_defaults() {
     let bundle = import(str::to_owned).unwrap();
     let (manifest, research) = (bundle.manifest(), &bundle.manifest().research);
-    let Rule::TopkDropout(rule) = manifest.rule;
+    let (Rule::TopkDropout(rule), Backtest::Qlib(backtest)) = (manifest.rule, &research.backtest) else { panic!() };
     assert_eq!((rule.n_drop, rule.hold_thresh, rule.risk_degree, rule.only_tradable), (1, 1, 0.95, true));
     assert_eq!((research.start, research.last_signal_day, research.end), (day("2025-01-01"), day("2025-06-30"), None));
     assert_eq!(
-        (research.capital, research.buy_cost, research.sell_cost, research.trade_unit),
+        (research.capital, backtest.buy_cost, backtest.sell_cost, backtest.trade_unit),
         (1e6, 0.0015, 0.0025, None)
     );
-    assert_eq!((&*research.buy_price_field, &*research.sell_price_field), ("open", "close"));
+    assert_eq!((&*backtest.buy_price_field, &*backtest.sell_price_field), ("open", "close"));
     let in_column_order =
         Processor::Standardise { centre: vec![None, Some(1.0)], scale: vec![None, Some(2.0)], clip: true };
     assert_eq!(manifest.processors, [in_column_order]);
@@ -98,5 +98,47 @@ fn what_cannot_be_reproduced_is_refused_at_its_place() {
     ] {
         let message = import(|text| text.replace(from, to)).unwrap_err().to_string();
         assert!(message.contains(&expected), "{message}");
+    }
+}
+
+/// The same run with a `model.json`, and more files.
+fn import_described(description: &str, features: &str, more: &[(&str, &str)]) -> Result<Bundle, BadInput> {
+    let files =
+        [("conf.yaml", WORKFLOW), ("features.json", features), ("processors.json", "[]"), ("model.json", description)];
+    let files = files.iter().chain(more).map(|(name, text)| ((*name).to_owned(), text.as_bytes().to_vec()));
+    crate::import_files(Path::new(""), files.collect())
+}
+
+#[test]
+fn a_linear_models_coefficients_follow_the_columns_by_name() {
+    let description = r#"{"kind": "linear", "coefficients": {"A": 2, "B": -3}, "intercept": 0.5}"#;
+    let bundle = import_described(description, r#"{"B": "$open", "A": "$close"}"#, &[]).unwrap();
+    let strategy = qlive_strategies::Strategy::load(&bundle, None).unwrap();
+    assert_eq!(strategy.pipeline().unwrap().predict(&[10.0, 100.0, 1.0, 0.0]).unwrap(), [170.5, -2.5]);
+}
+
+#[test]
+fn a_model_or_table_that_does_not_fit_is_refused_at_its_place() {
+    let (one, table) = (r#"{"A": "$close"}"#, r#"{"A": "Table('t')"}"#);
+    let (linear, listed) = (
+        r#"{"kind": "linear", "coefficients": {"A": 1}, "intercept": 0}"#,
+        r#"{"tables": {"t": {"values": "research"}}}"#,
+    );
+    for (description, features, more, expected) in [
+        (linear, r#"{"A": "$close", "B": "$open"}"#, &[][..], "model.json, at coefficients.B: missing"),
+        (linear, r#"{"B": "$open"}"#, &[], "\"A\" is not a feature"),
+        (r#"{"kind": "xgboost"}"#, one, &[], "at kind: \"xgboost\" is not linear, onnx or table"),
+        (r#"{"kind": "onnx"}"#, one, &[], "model.onnx: missing"),
+        (r#"{"kind": "onnx"}"#, one, &[("model.onnx", "\x08\x07garbage")], "model.onnx: cannot load"),
+        (r#"{"kind": "onnx", "steps": 20}"#, one, &[], "DatasetH is not supported; only TSDatasetH"),
+        (r#"{"kind": "table", "table": "t"}"#, one, &[], "takes no features"),
+        (r#"{"kind": "table", "table": "../t"}"#, "{}", &[], "is not a table's id"),
+        (linear, table, &[], "features.json, expression \"A\": tables.json does not list the table t"),
+        (linear, table, &[("tables.json", listed)], "t.parquet: missing"),
+        (linear, r#"{"A": "Table('t')+1"}"#, &[], "must be a bundle's whole feature"),
+        (linear, r#"{"A": "Abs(Float64($close))"}"#, &[], "must enclose the whole expression"),
+    ] {
+        let message = import_described(description, features, more).unwrap_err().to_string();
+        assert!(message.contains(expected), "{message}");
     }
 }

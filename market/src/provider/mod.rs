@@ -1,15 +1,21 @@
-//! Reads a Qlib provider folder.
+//! A source of daily history: a Qlib provider folder, or a Quant-EAM snapshot.
+
+mod kernel_snapshot;
+mod qlib_folder;
 
 use std::{
     collections::BTreeMap,
     fs,
     hash::{DefaultHasher, Hash, Hasher},
-    io::ErrorKind,
     ops::Range,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
-use qlive_contracts::{BadInput, Calendar, Day, Locate, Symbol, bundle::Universe, files};
+use qlive_contracts::{BadInput, Calendar, Day, Locate, Symbol, bundle::Universe};
+
+pub(crate) use self::kernel_snapshot::KernelSnapshot;
+use self::qlib_folder::QlibFolder;
 
 use crate::history::{Column, History};
 
@@ -20,30 +26,45 @@ const MAX_VALUES: usize = 1 << 31;
 pub struct Provider {
     root: PathBuf,
     days: Vec<Day>,
+    source: Source,
 }
+
+#[derive(Debug, Clone)]
+enum Source {
+    Qlib(QlibFolder),
+    Snapshot(Arc<KernelSnapshot>),
+}
+
+/// The row of the first value, and the values.
+type Series = (usize, Vec<f32>);
 
 /// An instrument's folder name, as the source spells it, and its membership spans.
 type Listed = BTreeMap<Symbol, (String, Vec<(Day, Day)>)>;
 
 impl Provider {
     pub fn open(root: &Path) -> Result<Self, BadInput> {
-        let path = calendar_path(root);
-        if !path.is_file() {
-            return Err(BadInput::new(root.display(), "not a Qlib data folder, as it has no calendars/day.txt"));
-        }
-        let mut days: Vec<Day> = Vec::new();
-        for (number, line) in lines(&files::read_text(&path)?) {
-            let day = line.parse().map_err(|cause| BadInput::at_line(path.display(), number, cause))?;
-            if let Some(previous) = days.last().filter(|&&previous| previous >= day) {
-                let cause = format!("{day} does not come after {previous}; the days must ascend");
-                return Err(BadInput::at_line(path.display(), number, cause));
+        let (source, days) = match KernelSnapshot::find(root)? {
+            Some(path) => {
+                let snapshot = Arc::new(KernelSnapshot::read(&path)?);
+                (Source::Snapshot(Arc::clone(&snapshot)), snapshot.days.clone())
             }
-            days.push(day);
-        }
-        if days.is_empty() {
-            return Err(BadInput::new(path.display(), "lists no trading days"));
-        }
-        Ok(Self { root: root.to_owned(), days })
+            None => QlibFolder::open(root).map(|(folder, days)| (Source::Qlib(folder), days))?,
+        };
+        Ok(Self { root: root.to_owned(), days, source })
+    }
+
+    /// The data as if it ended on `day`, or on its own first day if that is later.
+    pub fn through(&self, day: Day) -> Self {
+        Self { days: self.days[..self.row_from(day.plus(1)).max(1)].to_vec(), ..self.clone() }
+    }
+
+    /// The hash that a Quant-EAM dossier has for this data, if it is such a snapshot.
+    pub fn snapshot_hash(&self) -> Option<qlive_contracts::Hash> {
+        self.snapshot().map(|snapshot| snapshot.hash)
+    }
+
+    fn snapshot(&self) -> Option<Arc<KernelSnapshot>> {
+        if let Source::Snapshot(snapshot) = &self.source { Some(Arc::clone(snapshot)) } else { None }
     }
 
     pub fn root(&self) -> &Path {
@@ -60,7 +81,7 @@ impl Provider {
     }
 
     pub fn calendar(&self) -> Result<Calendar, BadInput> {
-        Calendar::of_trading_days(&self.days).at(calendar_path(&self.root).display())
+        Calendar::of_trading_days(&self.days).at(self.root.display())
     }
 
     /// The number of the first row on or after `day`.
@@ -114,12 +135,12 @@ impl Provider {
             }
         }
         let mut rows = vec![0..0; width];
-        for (index, (folder, _)) in listed.values().enumerate() {
+        for (index, (&symbol, (folder, _))) in listed.iter().enumerate() {
             for column in &mut columns {
                 let path = self.field_path(folder, &column.field);
-                let Some((start, values)) = self.read_series(&path)? else {
+                let Some((start, values)) = self.series(symbol, folder, &column.field)? else {
                     // Without its closes an instrument would pass for suspended.
-                    if column.field == "close" && self.field_path(folder, "open").exists() {
+                    if column.field == "close" && self.has_field(symbol, folder, "open") {
                         return Err(BadInput::new(path.display(), "missing, though open.day.bin is beside it"));
                     }
                     continue;
@@ -152,6 +173,7 @@ impl Provider {
                 .collect(),
             membership: listed.into_values().map(|(_, spans)| spans).collect(),
             columns,
+            snapshot: self.snapshot(),
         })
     }
 
@@ -159,7 +181,7 @@ impl Provider {
     pub fn missing_field_warnings(&self, universe: &Universe, fields: &[&str]) -> Result<Vec<String>, BadInput> {
         let listed = self.listed(universe)?;
         let warning = |field: &&str| {
-            let mut lacking = listed.iter().filter(|(_, (folder, _))| !self.field_path(folder, field).exists());
+            let mut lacking = listed.iter().filter(|&(&symbol, (folder, _))| !self.has_field(symbol, folder, field));
             let (first, _) = lacking.next()?;
             let which = match lacking.count() {
                 others if others + 1 == listed.len() => String::new(),
@@ -196,63 +218,34 @@ impl Provider {
     }
 
     fn listed(&self, universe: &Universe) -> Result<Listed, BadInput> {
-        match universe {
-            Universe::Market(name) => self.read_market(name),
-            Universe::Instruments(symbols) => {
-                let features = self.root.join("features");
-                let entries = fs::read_dir(&features).at(features.display())?.flatten();
-                let names = entries.map(|entry| entry.file_name().to_string_lossy().into_owned());
-                let folders: BTreeMap<Symbol, String> =
-                    names.filter_map(|name| Some((name.parse().ok()?, name))).collect();
-                let find = |&symbol: &Symbol| match folders.get(&symbol) {
-                    Some(folder) => Ok((symbol, (folder.clone(), vec![(Day::MIN, Day::MAX)]))),
-                    None => Err(BadInput::new(features.display(), format!("has no folder for {symbol}"))),
-                };
-                symbols.iter().map(find).collect()
-            }
+        match &self.source {
+            Source::Qlib(folder) => folder.listed(universe),
+            Source::Snapshot(snapshot) => snapshot.listed(universe),
         }
     }
 
-    fn read_market(&self, name: &str) -> Result<Listed, BadInput> {
-        let path = self.root.join("instruments").join(format!("{}.txt", name.to_lowercase()));
-        if !files::is_plain_name(name) || !path.is_file() {
-            return Err(BadInput::new(path.display(), format!("the data folder has no list of market {name:?}")));
-        }
-        let mut listed = Listed::new();
-        for (number, line) in lines(&files::read_text(&path)?) {
-            let (spelling, symbol, span) =
-                parse_membership(line).map_err(|cause| BadInput::at_line(path.display(), number, cause))?;
-            listed.entry(symbol).or_insert_with(|| (spelling.to_lowercase(), Vec::new())).1.push(span);
-        }
-        if listed.is_empty() {
-            return Err(BadInput::new(path.display(), "lists no instruments"));
-        }
-        Ok(listed)
-    }
-
-    fn field_path(&self, folder: &str, field: &str) -> PathBuf {
-        self.root.join("features").join(folder).join(format!("{field}.day.bin"))
-    }
-
-    /// The row of the first value, and the values.
-    fn read_series(&self, path: &Path) -> Result<Option<(usize, Vec<f32>)>, BadInput> {
-        if fs::metadata(path).is_err_and(|error| error.kind() == ErrorKind::NotFound) {
-            return Ok(None);
-        }
-        let bytes = files::read(path)?;
-        let damaged = |cause: String| BadInput::new(path.display(), format!("damaged: {cause}"));
-        let ([start, values @ ..], []) = bytes.as_chunks::<4>() else {
-            return Err(damaged(format!("{} bytes is not a row number followed by 4-byte values", bytes.len())));
+    /// `name` is the instrument's, as [`Provider::listed`] spells it.
+    fn series(&self, symbol: Symbol, name: &str, field: &str) -> Result<Option<Series>, BadInput> {
+        let mut series = match &self.source {
+            Source::Qlib(folder) => folder.series(name, field)?,
+            Source::Snapshot(snapshot) => snapshot.series(symbol, field),
         };
-        let start = f32::from_le_bytes(*start);
-        if !(start >= 0.0 && start.fract() == 0.0) {
-            return Err(damaged(format!("its first number, {start}, is not a row of the calendar")));
+        series.iter_mut().for_each(|(start, values)| values.truncate(self.days.len().saturating_sub(*start)));
+        Ok(series)
+    }
+
+    fn has_field(&self, symbol: Symbol, name: &str, field: &str) -> bool {
+        match &self.source {
+            Source::Qlib(folder) => folder.field_path(name, field).exists(),
+            Source::Snapshot(snapshot) => snapshot.series(symbol, field).is_some(),
         }
-        if (start as usize).saturating_add(values.len()) > self.days.len() {
-            let (count, days) = (values.len(), self.days.len());
-            return Err(damaged(format!("{count} values from row {start} run past the calendar's {days} days")));
+    }
+
+    fn field_path(&self, name: &str, field: &str) -> PathBuf {
+        match &self.source {
+            Source::Qlib(folder) => folder.field_path(name, field),
+            Source::Snapshot(snapshot) => snapshot.path.clone(),
         }
-        Ok(Some((start as usize, values.iter().map(|&value| f32::from_le_bytes(value)).collect())))
     }
 }
 
@@ -270,26 +263,4 @@ fn uneven(path: &Path, found: Range<usize>, close: &Range<usize>) -> BadInput {
 /// These come from one bar, so their files always span the same days. Other columns may start late.
 fn is_bar_field(field: &str) -> bool {
     ["open", "high", "low", "volume", "factor", "change"].contains(&field)
-}
-
-fn calendar_path(root: &Path) -> PathBuf {
-    root.join("calendars").join("day.txt")
-}
-
-/// The lines that are not blank, with their numbers.
-fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty())
-}
-
-fn parse_membership(line: &str) -> Result<(&str, Symbol, (Day, Day)), String> {
-    let parts: Vec<&str> =
-        line.split(['\t', ' ', ',', ';', '"']).filter(|part| !["", "00:00:00"].contains(part)).collect();
-    let [name, first, last] = parts[..] else {
-        return Err("expected an instrument, a first day and a last day, separated by tabs".to_owned());
-    };
-    let (symbol, first, last): (Symbol, Day, Day) = (name.parse()?, first.parse()?, last.parse()?);
-    if first > last {
-        return Err(format!("the first day, {first}, is after the last, {last}"));
-    }
-    Ok((name, symbol, (first, last)))
 }

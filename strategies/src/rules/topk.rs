@@ -1,18 +1,10 @@
-//! Qlib's `TopkDropoutStrategy`: the one planner of daemon and replay. It chooses names and never sizes.
-//!
-//! Qlib leaves the order of equal scores to an unstable sort. Here the lower symbol ranks first, and a
-//! holding with no score ranks last.
+//! Qlib's `TopkDropoutStrategy`.
 
-use std::{cmp::Ordering, collections::BTreeMap};
+use std::collections::BTreeMap;
 
-use qlive_contracts::{Score, Symbol, bundle::TopkDropout};
+use qlive_contracts::{Symbol, bundle::TopkDropout};
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Pick {
-    pub symbol: Symbol,
-    /// The rank among all scores, from 1, and the score. `None` for a holding that has left the universe.
-    pub standing: Option<(usize, f64)>,
-}
+use super::{Pick, Ranking};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Selection {
@@ -26,14 +18,14 @@ pub struct Selection {
 /// `only_tradable`.
 pub fn select(
     rule: &TopkDropout,
-    scores: &[Score],
+    ranking: &Ranking,
     days_held: &BTreeMap<Symbol, u32>,
     is_tradable: impl Fn(Symbol) -> bool,
 ) -> Selection {
-    if scores.is_empty() {
+    if ranking.is_empty() {
         return Selection::default();
     }
-    let ranked = ranking(scores, days_held);
+    let ranked = &ranking.0;
     let is_held = |pick: &Pick| days_held.contains_key(&pick.symbol);
     let is_eligible = |pick: &Pick| !rule.only_tradable || is_tradable(pick.symbol);
     let (topk, n_drop, held) = (i64::from(rule.topk), i64::from(rule.n_drop), days_held.len() as i64);
@@ -60,15 +52,6 @@ pub fn select(
     Selection { sells, buys: candidates }
 }
 
-fn ranking(scores: &[Score], days_held: &BTreeMap<Symbol, u32>) -> Vec<Pick> {
-    let mut best_first: Vec<&Score> = scores.iter().collect();
-    best_first.sort_by(|a, b| b.value.partial_cmp(&a.value).unwrap_or(Ordering::Equal).then(a.symbol.cmp(&b.symbol)));
-    let scored =
-        (1..).zip(best_first).map(|(rank, score)| Pick { symbol: score.symbol, standing: Some((rank, score.value)) });
-    let unscored = days_held.keys().filter(|&&symbol| !scores.iter().any(|score| score.symbol == symbol));
-    scored.chain(unscored.map(|&symbol| Pick { symbol, standing: None })).collect()
-}
-
 /// Python's `[:count]`, in which a negative count drops from the end.
 fn keep_first(picks: &mut Vec<Pick>, count: i64) {
     picks.truncate(if count < 0 { picks.len().saturating_sub(count.unsigned_abs() as usize) } else { count as usize });
@@ -76,7 +59,7 @@ fn keep_first(picks: &mut Vec<Pick>, count: i64) {
 
 #[cfg(test)]
 mod tests {
-    use qlive_contracts::{Exchange, Price};
+    use qlive_contracts::{Exchange, Price, Score};
 
     use super::*;
 
@@ -95,7 +78,9 @@ mod tests {
         let score = |(code, &value)| Score { symbol: symbol(code), value, close: Price(10), suspended: false };
         let mut scores: Vec<Score> = (0..).zip(values).map(score).collect();
         scores.reverse();
-        let selection = select(&rule, &scores, &held.iter().map(|&n| (symbol(n), 1)).collect(), |s| s.code() != 0);
+        let days_held: BTreeMap<Symbol, u32> = held.iter().map(|&n| (symbol(n), 1)).collect();
+        let ranking = Ranking::new(&scores, days_held.keys().copied(), |_| 0);
+        let selection = select(&rule, &ranking, &days_held, |s| s.code() != 0);
         let codes = |picks: Vec<Pick>| picks.iter().map(|pick| pick.symbol.code()).collect();
         (codes(selection.sells), codes(selection.buys))
     }

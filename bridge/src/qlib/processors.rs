@@ -2,23 +2,29 @@
 
 use indexmap::IndexMap;
 use qlive_contracts::{
-    BadInput, Locate,
+    BadInput, Day, Locate,
     bundle::{Fitted, Processor},
 };
 use serde_json::Value;
 
 use crate::node::Node;
 
+pub(super) struct Processors {
+    pub(super) processors: Vec<Processor>,
+    /// The last day that any of them was fitted on.
+    pub(super) until: Option<Day>,
+}
+
 /// `configured` is the workflow's list of the same processors, for settings that the export leaves out.
-pub(crate) fn read(
+pub(super) fn read(
     text: &str,
     file: &str,
     features: &IndexMap<String, String>,
     configured: &Value,
-) -> Result<Vec<Processor>, BadInput> {
+) -> Result<Processors, BadInput> {
     let document: Value = serde_json::from_str(text).at(file)?;
     let root = Node::root(file, &document);
-    let mut processors = Vec::new();
+    let (mut processors, mut until) = (Vec::new(), None);
     for (position, entry) in root.list()?.iter().enumerate() {
         let fitted = |key: &str| fitted(&entry.at(key), features);
         let (class, (on_features, on_labels)) = (entry.class()?, groups(&entry.at("fields_group"))?);
@@ -39,6 +45,7 @@ pub(crate) fn read(
             "DropnaProcessor" => Processor::DropIncomplete,
             "ProcessInf" => Processor::InfinityToDayMean,
             "CSZFillna" => Processor::MissingToDayMean,
+            "TanhProcess" => Processor::Tanh,
             "CSRankNorm" => Processor::DayRank,
             "CSZScoreNorm" => {
                 match entry.value["method"].as_str().or(configured[position]["kwargs"]["method"].as_str()) {
@@ -49,12 +56,13 @@ pub(crate) fn read(
             }
             _ => return entry.fail(format!("{class} is not supported here")),
         });
+        until = until.max(entry.at("fit_end_time").parsed().ok());
     }
     match configured.as_array().map(Vec::len).zip(document.as_array().map(Vec::len)) {
         Some((expected, found)) if expected != found => {
             root.fail(format!("lists {found} processors, but the workflow ran {expected}"))
         }
-        _ => Ok(processors),
+        _ => Ok(Processors { processors, until }),
     }
 }
 

@@ -1,0 +1,188 @@
+//! An export folder: the plain files that describe a Qlib run.
+
+mod model;
+mod processors;
+mod strategy;
+#[cfg(test)]
+mod tests;
+mod workflow;
+
+use std::{collections::BTreeMap, fmt, fs, path::Path};
+
+use indexmap::IndexMap;
+use qlive_contracts::{
+    BadInput, Locate,
+    bundle::{Bundle, FORMAT_VERSION, MANIFEST_FILE, Manifest, Model, TableId, TableTerms, TableValues},
+    files,
+};
+use qlive_strategies::Strategy;
+use serde::{
+    Deserialize,
+    de::{Deserializer, Error, MapAccess, Visitor},
+};
+use serde_json::Value;
+
+const WORKFLOW: &str = "conf.yaml";
+const FEATURES: &str = "features.json";
+const PROCESSORS: &str = "processors.json";
+const TABLES: &str = "tables.json";
+const METRICS: &str = "metrics.json";
+/// The tables' values, and the code that `qlive-nightly` runs. Both are kept as they are.
+const FOLDERS: [&str; 2] = ["tables", "code"];
+const MAX_FOLDER_FILES: usize = 10_000;
+/// The run's own outputs. They are kept if present, for parity to compare with.
+const EVIDENCE: [&str; 7] = [
+    METRICS,
+    "pred.parquet",
+    "features_sample.parquet",
+    "inputs_sample.parquet",
+    "orders.csv",
+    "positions.csv",
+    "report.csv",
+];
+
+/// What qlive reads of `tables.json`. The rest is for `qlive-nightly`.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Generated {
+    missing_together: Vec<String>,
+    tables: BTreeMap<TableId, Table>,
+}
+
+#[derive(Deserialize)]
+struct Table {
+    values: TableValues,
+    dtype: Option<String>,
+}
+
+impl Table {
+    fn terms(self) -> TableTerms {
+        TableTerms { values: self.values, is_float32: self.dtype.is_some_and(|dtype| dtype == "float32") }
+    }
+}
+
+/// An export folder, or a run that has yet to become one.
+pub(crate) fn is_source(folder: &Path) -> bool {
+    folder.join(FEATURES).is_file() || is_unexported(folder)
+}
+
+fn is_unexported(folder: &Path) -> bool {
+    let has = |name: &str| folder.join(name).exists();
+    !has(FEATURES) && (folder.ends_with("mlruns") || ["mlruns", "params.pkl", "qlib_res.csv"].into_iter().any(has))
+}
+
+pub(crate) fn import(folder: &Path) -> Result<Bundle, BadInput> {
+    if is_unexported(folder) {
+        let cause = "this is a run as research left it; make an export folder of it with `qlive-export`";
+        return Err(BadInput::new(folder.display(), cause));
+    }
+    let fixed = [WORKFLOW, FEATURES, PROCESSORS, TABLES].into_iter().chain(model::FILES).chain(EVIDENCE);
+    let mut names: Vec<String> = fixed.filter(|name| folder.join(name).exists()).map(str::to_owned).collect();
+    for inner in FOLDERS {
+        let entries =
+            fs::read_dir(folder.join(inner)).into_iter().flatten().flatten().filter(|entry| entry.path().is_file());
+        let found =
+            entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(|name| files::is_plain_name(name));
+        names.extend(found.take(MAX_FOLDER_FILES + 1).map(|name| format!("{inner}/{name}")));
+    }
+    if names.len() > MAX_FOLDER_FILES {
+        return Err(BadInput::new(folder.display(), format!("holds more than the limit of {MAX_FOLDER_FILES} files")));
+    }
+    let contents = names.into_iter().map(|name| files::read(&folder.join(&name)).map(|bytes| (name, bytes)));
+    import_files(folder, contents.collect::<Result<_, _>>()?)
+}
+
+/// `origin` names the files' folder in messages. The same files always give the same bundle hash.
+pub fn import_files(origin: &Path, contents: BTreeMap<String, Vec<u8>>) -> Result<Bundle, BadInput> {
+    let place = |name: &str| origin.join(name).display().to_string();
+    let text = |name: &str| {
+        let missing = format!("missing; an export folder holds {WORKFLOW}, {FEATURES}, {PROCESSORS} and a model");
+        contents.get(name).ok_or(missing).and_then(|bytes| files::decode(bytes)).at(place(name))
+    };
+    let optional = |name: &str| contents.contains_key(name).then(|| text(name)).transpose();
+    let workflow_text = text(WORKFLOW)?;
+    let mut features = parse_expressions(&text(FEATURES)?, &place(FEATURES))?;
+    let model = model::read(optional(model::DESCRIPTION)?.as_deref(), &place(model::DESCRIPTION), &mut features)?;
+    let mut workflow = workflow::read(&workflow_text, &place(WORKFLOW), &model)?;
+    let generated: Option<Generated> =
+        optional(TABLES)?.map(|text| serde_json::from_str(&text)).transpose().at(place(TABLES))?;
+    let Generated { missing_together, tables } = generated.unwrap_or_default();
+    let fitted = processors::read(&text(PROCESSORS)?, &place(PROCESSORS), &features, &workflow.infer_processors)?;
+    workflow.research.fitted_until = workflow.research.fitted_until.max(fitted.until);
+
+    let mut kept = BTreeMap::from([(format!("evidence/{WORKFLOW}"), workflow_text.into_bytes())]);
+    if let Model::Lightgbm { file } = &model {
+        kept.insert(file.clone(), text(file)?.into_bytes());
+    }
+    let mut needed: Vec<String> = tables.keys().map(TableId::file).collect();
+    if let Model::Onnx { file, .. } = &model {
+        needed.push(file.clone());
+    }
+    if let Some(absent) = needed.iter().find(|&name| !contents.contains_key(name)) {
+        return Err(BadInput::new(place(absent), "missing; export the run again"));
+    }
+    let manifest = Manifest {
+        format_version: FORMAT_VERSION,
+        features,
+        stream_start: workflow.stream_start,
+        missing_together,
+        tables: tables.into_iter().map(|(id, table)| (id, table.terms())).collect(),
+        universe: workflow.universe,
+        processors: fitted.processors,
+        model,
+        rule: workflow.rule,
+        research: workflow.research,
+        provenance: text(METRICS).map(|metrics| versions(&metrics)).unwrap_or_default(),
+        files: BTreeMap::new(),
+    };
+    for (name, bytes) in contents {
+        if EVIDENCE.contains(&name.as_str()) {
+            kept.insert(format!("evidence/{name}"), bytes);
+        } else if needed.contains(&name) || name == TABLES || name.starts_with("code/") {
+            kept.insert(name, bytes);
+        }
+    }
+    let bundle = Bundle::seal(manifest, kept, origin.display().to_string());
+    // The manifest has no file of its own yet, and what can be wrong in it came from the features.
+    let in_features = |error: BadInput| BadInput { place: error.place.replace(MANIFEST_FILE, FEATURES), ..error };
+    Strategy::load(&bundle, None).map_err(in_features)?;
+    Ok(bundle)
+}
+
+/// Provenance is a note for people, so metrics that are not strict JSON (Python writes NaN) just give none.
+fn versions(metrics: &str) -> BTreeMap<String, String> {
+    let metrics: Value = serde_json::from_str(metrics).unwrap_or_default();
+    serde_json::from_value(metrics["versions"].clone()).unwrap_or_default()
+}
+
+/// Reads a JSON object from name to expression, in its order.
+pub fn read_expressions(path: &Path) -> Result<IndexMap<String, String>, BadInput> {
+    parse_expressions(&files::read_text(path)?, &path.display().to_string())
+}
+
+fn parse_expressions(text: &str, place: &str) -> Result<IndexMap<String, String>, BadInput> {
+    /// An ordinary map would let a repeated name replace a column unnoticed.
+    struct UniqueNames;
+
+    impl<'de> Visitor<'de> for UniqueNames {
+        type Value = IndexMap<String, String>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("an object from name to expression")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
+            let mut expressions = IndexMap::new();
+            while let Some(name) = entries.next_key::<String>()? {
+                if expressions.contains_key(&name) {
+                    return Err(A::Error::custom(format!("the name {name:?} appears twice")));
+                }
+                expressions.insert(name, entries.next_value()?);
+            }
+            Ok(expressions)
+        }
+    }
+
+    let mut parser = serde_json::Deserializer::from_str(text);
+    parser.deserialize_map(UniqueNames).and_then(|expressions| parser.end().map(|()| expressions)).at(place)
+}

@@ -1,0 +1,160 @@
+//! How a bundle gets from bars to scores.
+
+use std::{collections::BTreeMap, fmt, str::FromStr};
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::{Research, Rule};
+use crate::{
+    Day, Hash, Symbol,
+    text_type::{serde_as_text, word_enum},
+};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    pub format_version: u32,
+    /// Name to expression, in the model's column order.
+    pub features: IndexMap<String, String>,
+    /// Where the research run's query began. Running sums depend on it.
+    pub stream_start: Option<Day>,
+    /// Features that are all missing for an instrument when any of them is.
+    pub missing_together: Vec<String>,
+    /// The dated tables that features read. The bundle holds their values for the research period.
+    pub tables: BTreeMap<TableId, TableTerms>,
+    pub universe: Universe,
+    pub processors: Vec<Processor>,
+    pub model: Model,
+    pub rule: Rule,
+    pub research: Research,
+    /// Tool names and versions, as the research run reported them.
+    pub provenance: BTreeMap<String, String>,
+    /// Every other file of the bundle.
+    pub files: BTreeMap<String, Hash>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Universe {
+    /// A membership list of the data source, such as `csi300`.
+    Market(String),
+    Instruments(Vec<Symbol>),
+}
+
+/// A value for each column, in order; `None` where there was no data to fit.
+pub type Fitted = Vec<Option<f64>>;
+
+/// Each is documented with the Qlib class that it comes from.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Processor {
+    /// `ZScoreNorm` and `RobustZScoreNorm`.
+    Standardise { centre: Fitted, scale: Fitted, clip: bool },
+    /// `MinMaxNorm`.
+    MinMax { min: Fitted, max: Fitted },
+    /// `Fillna`.
+    FillMissing { value: f64 },
+    /// `DropnaProcessor`.
+    DropIncomplete,
+    /// `ProcessInf`.
+    InfinityToDayMean,
+    /// `CSZFillna`.
+    MissingToDayMean,
+    /// `CSZScoreNorm`.
+    DayZScore,
+    /// `CSZScoreNorm` with `method: robust`.
+    DayRobustZScore,
+    /// `CSRankNorm`.
+    DayRank,
+    /// `TanhProcess`.
+    Tanh,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Model {
+    Lightgbm {
+        file: String,
+    },
+    Linear {
+        coefficients: Vec<f64>,
+        intercept: f64,
+    },
+    Onnx {
+        file: String,
+        sequence: Option<Sequence>,
+    },
+    /// The one feature, a dated table, is the score.
+    Given,
+    /// Quant-EAM's `signal_dsl_v1`, which has no features. A signal trades `lag` of its instrument's bars later.
+    SignalDsl {
+        file: String,
+        lag: u32,
+    },
+}
+
+impl Model {
+    /// Such a model's last bits depend on the processor, the library and the size of the batch.
+    pub fn sums_in_float32(&self) -> bool {
+        matches!(self, Self::Linear { .. } | Self::Onnx { .. })
+    }
+}
+
+/// A model that reads each instrument's last `steps` days, as from Qlib's `TSDatasetH`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sequence {
+    pub steps: u32,
+    pub fill: Fill,
+}
+
+word_enum! {
+    /// What stands in for a day of a sequence on which the instrument was not a member.
+    Fill { Nothing = "none", Earlier = "ffill", EarlierOrLater = "ffill+bfill" }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TableTerms {
+    pub values: TableValues,
+    /// Whether the research run's column was float32, which decides the type that processors work in.
+    pub is_float32: bool,
+}
+
+word_enum! {
+    /// Where a table's values in the bundle come from.
+    TableValues {
+        /// From running its code again, so that comparing them with the research run's proves something.
+        Recomputed = "recomputed",
+        Research = "research",
+    }
+}
+
+/// Names a dated table, and its folder.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TableId(String);
+
+impl TableId {
+    /// Its values for the research period, inside a bundle or an export folder.
+    pub fn file(&self) -> String {
+        format!("tables/{self}.parquet")
+    }
+}
+
+impl fmt::Display for TableId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+impl FromStr for TableId {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let allowed = text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        if allowed && text.starts_with(char::is_alphanumeric) && text.len() <= 100 {
+            return Ok(Self(text.to_owned()));
+        }
+        Err(format!("{text:?} is not a table's id: use 1 to 100 ASCII letters, digits, '-', '_' or '.'"))
+    }
+}
+
+serde_as_text!(TableId);

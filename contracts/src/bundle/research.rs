@@ -1,0 +1,72 @@
+//! The settings of the research run's backtest.
+
+use serde::{Deserialize, Serialize};
+
+use super::Universe;
+use crate::{Day, Hash, Symbol, Timestamp, Timing};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Research {
+    /// The days that the run predicted for.
+    pub first_signal_day: Day,
+    pub last_signal_day: Day,
+    pub start: Day,
+    /// `None` runs to the trading day after the last prediction.
+    pub end: Option<Day>,
+    /// The last day that the model or a processor learned from.
+    pub fitted_until: Option<Day>,
+    pub capital: f64,
+    /// The benchmark's return is the mean of these instruments' returns.
+    pub benchmark: Vec<Symbol>,
+    pub backtest: Backtest,
+    /// What the research tool itself holds against the run. Each bars admission, as a failed gate does.
+    pub objections: Vec<String>,
+}
+
+impl Research {
+    /// Any deal price but the open is known only at the end of the day, so it trades at the close.
+    pub fn timing(&self) -> Timing {
+        match &self.backtest {
+            Backtest::Qlib(backtest) if backtest.buy_price_field == "open" => Timing::Open,
+            Backtest::Qlib(_) => Timing::Close,
+            Backtest::QuantEam(run) => run.fills_at,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Backtest {
+    Qlib(QlibBacktest),
+    QuantEam(KernelRun),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct QlibBacktest {
+    /// The instruments that the backtest had quotes for.
+    pub quoted: Universe,
+    pub buy_price_field: String,
+    pub sell_price_field: String,
+    pub limit_threshold: f64,
+    pub buy_cost: f64,
+    pub sell_cost: f64,
+    pub min_cost: f64,
+    pub impact_cost: f64,
+    pub trade_unit: Option<u32>,
+}
+
+/// A run of Quant-EAM's `vectorbt_signal_v1` adapter.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct KernelRun {
+    /// With the kernel's spelling, in whose order as text it trades and sums them.
+    pub symbols: Vec<(String, Symbol)>,
+    /// Rows that arrived later were left out.
+    pub as_of: Timestamp,
+    pub fills_at: Timing,
+    pub commission_bps: f64,
+    pub slippage_bps: f64,
+    /// Of the snapshot's CSV file.
+    pub data: Option<Hash>,
+    /// Of every lagged signal, which is all that a dossier keeps of them.
+    pub signals: Option<Hash>,
+}

@@ -1,0 +1,122 @@
+//! Reads a Qlib provider folder.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
+
+use qlive_contracts::{BadInput, Day, Locate, Symbol, bundle::Universe, files};
+
+use super::{Listed, Series};
+
+#[derive(Debug, Clone)]
+pub(super) struct QlibFolder {
+    root: PathBuf,
+    /// How many days its calendar has.
+    rows: usize,
+}
+
+impl QlibFolder {
+    /// Returns with the calendar.
+    pub(super) fn open(root: &Path) -> Result<(Self, Vec<Day>), BadInput> {
+        let path = root.join("calendars").join("day.txt");
+        if !path.is_file() {
+            let cause =
+                "not a data folder, as it has no calendars/day.txt or ohlcv_1d.csv; `qlive data import` makes one";
+            return Err(BadInput::new(root.display(), cause));
+        }
+        let mut days: Vec<Day> = Vec::new();
+        for (number, line) in lines(&files::read_text(&path)?) {
+            let day = line.parse().map_err(|cause| BadInput::at_line(path.display(), number, cause))?;
+            if let Some(previous) = days.last().filter(|&&previous| previous >= day) {
+                let cause = format!("{day} does not come after {previous}; the days must ascend");
+                return Err(BadInput::at_line(path.display(), number, cause));
+            }
+            days.push(day);
+        }
+        if days.is_empty() {
+            return Err(BadInput::new(path.display(), "lists no trading days"));
+        }
+        Ok((Self { root: root.to_owned(), rows: days.len() }, days))
+    }
+
+    pub(super) fn listed(&self, universe: &Universe) -> Result<Listed, BadInput> {
+        match universe {
+            Universe::Market(name) => self.read_market(name),
+            Universe::Instruments(symbols) => {
+                let features = self.root.join("features");
+                let entries = fs::read_dir(&features).at(features.display())?.flatten();
+                let names = entries.map(|entry| entry.file_name().to_string_lossy().into_owned());
+                let folders: BTreeMap<Symbol, String> =
+                    names.filter_map(|name| Some((name.parse().ok()?, name))).collect();
+                let find = |&symbol: &Symbol| match folders.get(&symbol) {
+                    Some(folder) => Ok((symbol, (folder.clone(), vec![(Day::MIN, Day::MAX)]))),
+                    None => Err(BadInput::new(features.display(), format!("has no folder for {symbol}"))),
+                };
+                symbols.iter().map(find).collect()
+            }
+        }
+    }
+
+    fn read_market(&self, name: &str) -> Result<Listed, BadInput> {
+        let path = self.root.join("instruments").join(format!("{}.txt", name.to_lowercase()));
+        if !files::is_plain_name(name) || !path.is_file() {
+            return Err(BadInput::new(path.display(), format!("the data folder has no list of market {name:?}")));
+        }
+        let mut listed = Listed::new();
+        for (number, line) in lines(&files::read_text(&path)?) {
+            let (spelling, symbol, span) =
+                parse_membership(line).map_err(|cause| BadInput::at_line(path.display(), number, cause))?;
+            listed.entry(symbol).or_insert_with(|| (spelling.to_lowercase(), Vec::new())).1.push(span);
+        }
+        if listed.is_empty() {
+            return Err(BadInput::new(path.display(), "lists no instruments"));
+        }
+        Ok(listed)
+    }
+
+    pub(super) fn field_path(&self, folder: &str, field: &str) -> PathBuf {
+        self.root.join("features").join(folder).join(format!("{field}.day.bin"))
+    }
+
+    pub(super) fn series(&self, folder: &str, field: &str) -> Result<Option<Series>, BadInput> {
+        let path = &self.field_path(folder, field);
+        if fs::metadata(path).is_err_and(|error| error.kind() == ErrorKind::NotFound) {
+            return Ok(None);
+        }
+        let bytes = files::read(path)?;
+        let damaged = |cause: String| BadInput::new(path.display(), format!("damaged: {cause}"));
+        let ([start, values @ ..], []) = bytes.as_chunks::<4>() else {
+            return Err(damaged(format!("{} bytes is not a row number followed by 4-byte values", bytes.len())));
+        };
+        let start = f32::from_le_bytes(*start);
+        if !(start >= 0.0 && start.fract() == 0.0) {
+            return Err(damaged(format!("its first number, {start}, is not a row of the calendar")));
+        }
+        if (start as usize).saturating_add(values.len()) > self.rows {
+            let (count, days) = (values.len(), self.rows);
+            return Err(damaged(format!("{count} values from row {start} run past the calendar's {days} days")));
+        }
+        Ok(Some((start as usize, values.iter().map(|&value| f32::from_le_bytes(value)).collect())))
+    }
+}
+
+/// The lines that are not blank, with their numbers.
+fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty())
+}
+
+fn parse_membership(line: &str) -> Result<(&str, Symbol, (Day, Day)), String> {
+    let parts: Vec<&str> =
+        line.split(['\t', ' ', ',', ';', '"']).filter(|part| !["", "00:00:00"].contains(part)).collect();
+    let [name, first, last] = parts[..] else {
+        return Err("expected an instrument, a first day and a last day, separated by tabs".to_owned());
+    };
+    let (symbol, first, last): (Symbol, Day, Day) = (name.parse()?, first.parse()?, last.parse()?);
+    if first > last {
+        return Err(format!("the first day, {first}, is after the last, {last}"));
+    }
+    Ok((name, symbol, (first, last)))
+}

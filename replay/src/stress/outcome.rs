@@ -1,0 +1,92 @@
+//! What a run earned, and how much less another did.
+
+use std::collections::BTreeMap;
+
+use qlive_contracts::Day;
+
+use crate::{KernelReplay, Replay};
+
+const DAYS_A_YEAR: f64 = 243.0;
+
+pub(super) struct Outcome {
+    /// The account on each day, over its opening value.
+    curve: BTreeMap<Day, f64>,
+    /// The mean share of the account that is in stocks.
+    pub(super) invested: f64,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Loss {
+    /// Returns for a year, or for the whole of a shorter run.
+    pub(super) baseline: f64,
+    pub(super) stressed: f64,
+    pub(super) drop: f64,
+    /// Of the daily differences of return.
+    pub(super) t_statistic: f64,
+}
+
+impl Outcome {
+    pub(super) fn of_report(replay: &Replay, capital: f64) -> Self {
+        let invested = mean(replay.report.iter().map(|day| day.value / day.account));
+        Self { curve: replay.report.iter().map(|day| (day.date, day.account / capital)).collect(), invested }
+    }
+
+    /// The kernel counts a holding as nothing on a day with no bar. That is no loss, so here it keeps its value.
+    pub(super) fn of_kernel(replay: &KernelReplay) -> Self {
+        let (mut values, mut curve, mut shares) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
+        for (rows, &(day, equity)) in replay.positions.chunk_by(|a, b| a.date == b.date).zip(&replay.curve) {
+            let cash = equity - rows.iter().map(|row| row.quantity * row.close).sum::<f64>();
+            values.extend(rows.iter().map(|row| (row.instrument, row.quantity * row.close)));
+            let stocks: f64 = values.values().sum();
+            curve.insert(day, cash + stocks);
+            shares.push(stocks / (cash + stocks));
+        }
+        Self { curve, invested: mean(shares.into_iter()) }
+    }
+
+    pub(super) fn loss_to(&self, stressed: &Self) -> Loss {
+        let both = self.curve.iter().filter_map(|(day, &base)| Some((base, *stressed.curve.get(day)?)));
+        let points: Vec<(f64, f64)> = [(1.0, 1.0)].into_iter().chain(both).collect();
+        let differences: Vec<f64> =
+            points.windows(2).map(|pair| pair[1].0 / pair[0].0 - pair[1].1 / pair[0].1).collect();
+        let (days, average) = (differences.len() as f64, mean(differences.iter().copied()));
+        let variance = differences.iter().map(|day| (day - average).powi(2)).sum::<f64>() / (days - 1.0);
+        let yearly = |growth: f64| growth.max(0.0).powf((DAYS_A_YEAR / days).min(1.0)) - 1.0;
+        let (baseline, stressed) = points[points.len() - 1];
+        let (baseline, stressed) = (yearly(baseline), yearly(stressed));
+        let t_statistic = if average == 0.0 { 0.0 } else { average / (variance / days).sqrt() };
+        Loss { baseline, stressed, drop: baseline - stressed, t_statistic }
+    }
+}
+
+fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
+    let count = values.len();
+    values.sum::<f64>() / count.max(1) as f64
+}
+
+#[cfg(test)]
+mod tests {
+    use qlive_testkit::day;
+
+    use super::*;
+
+    fn outcome(returns: impl Iterator<Item = f64>) -> Outcome {
+        let grow = |account: &mut f64, (number, change): (i32, f64)| {
+            *account *= 1.0 + change;
+            Some((day("2020-01-01").plus(number), *account))
+        };
+        Outcome { curve: (0..).zip(returns).scan(1.0, grow).collect(), invested: 1.0 }
+    }
+
+    #[test]
+    fn a_drop_is_yearly_and_its_statistic_tells_steady_from_chance() {
+        let base = outcome([0.01, 0.03, 0.02, 0.02].into_iter());
+        let steady = base.loss_to(&outcome([0.0; 4].into_iter()));
+        // The differences have a mean of 0.02 and a variance of 0.0002 / 3.
+        assert!((steady.t_statistic - 24f64.sqrt()).abs() < 1e-9 && (steady.drop - 0.082_328_12).abs() < 1e-9);
+        let once = base.loss_to(&outcome([0.01, -0.2, 0.02, 0.02].into_iter()));
+        assert!((once.t_statistic - 1.0).abs() < 1e-9 && once.drop > 0.2);
+        let two_years = outcome([0.21].into_iter().chain([0.0; 485])).loss_to(&outcome([0.0; 486].into_iter()));
+        assert!((two_years.drop - 0.1).abs() < 1e-12);
+    }
+}
