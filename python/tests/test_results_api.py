@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import socket
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
@@ -81,6 +82,12 @@ def test_each_shape_of_error_is_reported(api, rd_agent, export, status, body, co
     api.answers[PREVIEW] = [(status, read_json(rd_agent / "api" / body) if isinstance(body, str) else body)]
     export(TASK, *api.flags).ended(code, cause)
     assert api.asked == [PREVIEW]
+
+
+def test_an_api_that_is_not_running_is_named(export):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        export(TASK, "--api", f"http://127.0.0.1:{reserved.getsockname()[1]}").ended(3, "no answer", "results_api")
 
 
 def test_a_task_id_cannot_name_another_route(api, export):

@@ -110,7 +110,7 @@ def _supplied(evening: Evening, needs: list[Need], files: Files) -> pd.Series:
     place, table_id, before = f"{needs[0].feature} in {file}", needs[0].id, evening.earlier[-1]
     # A file may hold only the new day, and is then judged against the table written the day before.
     recent = values
-    if before not in distinct_days(values) and evening.store.has(table_id, before):
+    if before not in distinct_days(values) and evening.store.path(table_id, before).exists():
         recent = pd.concat([evening.store.read(table_id, before), values])
     readiness.require_values(recent, evening.day, readiness.MIN_VALUES, place)
     if needs[0].is_scores:

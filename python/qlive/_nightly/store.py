@@ -27,7 +27,9 @@ class Store:
         return self.root / table_id / f"{day:%Y-%m-%d}.csv"
 
     def has(self, table_id: str, day: pd.Timestamp) -> bool:
-        return self.path(table_id, day).exists()
+        """The daemon also reads a Parquet file that was put there by other means, and refuses to choose between two."""
+        path = self.path(table_id, day)
+        return path.exists() or path.with_suffix(".parquet").exists()
 
     def read(self, table_id: str, day: pd.Timestamp) -> pd.Series:
         path = self.path(table_id, day)

@@ -24,7 +24,9 @@ def parse(texts: list[str], needs: list[Need]) -> list[Supplied]:
     names, found = {name for need in wanted for name in (need.id, need.feature)}, []
     for text in texts:
         name, _, file = text.partition("=")
-        if name in names and file:
+        if not text or (name in names and not file):
+            raise BadInput(f"--table {text}", "it names no file; expected FILE or NAME=FILE")
+        if name in names:
             found.append(Supplied(name, path(file)))
         elif file and not any(mark in name for mark in "/\\") and not path(text).exists():
             raise BadInput(
