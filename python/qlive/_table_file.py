@@ -112,11 +112,17 @@ def _day(value: object) -> pd.Timestamp:
         raise ValueError(f"{value!r} is not a date with the year first, such as 2026-01-05") from None
 
 
+def columns_named(table: pd.DataFrame, name: str) -> list[str]:
+    """Letter case counts only where it tells two columns apart."""
+    alike = [column for column in table.columns if column.lower() == name.lower()]
+    return [column for column in alike if column == name] or alike
+
+
 def numbers(table: pd.DataFrame, column: str, place: object) -> pd.Series:
     """One column as float64, with text parsed exactly."""
-    if list(table.columns).count(column) != 1:
+    if len(found := columns_named(table, column)) != 1:
         raise BadInput(place, f"expected one column named {column!r}, but it has {', '.join(table.columns) or 'none'}")
-    values = table[column]
+    values = table[found[0]]
     if pd.api.types.is_numeric_dtype(values):
         return pd.Series(values.to_numpy(dtype=np.float64, na_value=np.nan), table.index)
     parsed = np.empty(len(values))

@@ -21,7 +21,7 @@ def values(path):
         CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
         f"My factor\n\n{CLEAN}\n,,\n".replace(",", " ; ").encode(),
         "ts_code,name,trade_date,x\n000001.SZ,平安银行,20260105,NaN\n600000.SH,浦发银行,20260105,1e-1\n".encode("gbk"),
-        b'Date,Symbol,x\n"2026/1/5 00:00:00",sh.600000,.1\n2026-01-05T00:00:00Z,000001.XSHE,#N/A\n',
+        b'Date,Symbol,X\n"2026/1/5 00:00:00",sh.600000,.1\n2026-01-05T00:00:00Z,000001.XSHE,#N/A\n',
     ],
 )
 def test_usual_forms_read_alike(tmp_path, content):

@@ -7,7 +7,7 @@ import pandas as pd
 
 from .._arguments import path
 from .._errors import BadInput
-from .._table_file import numbers, read_table
+from .._table_file import columns_named, numbers, read_table
 from .bundles import Need
 
 
@@ -57,13 +57,12 @@ class Files:
 
     def values(self, need: Need) -> tuple[pd.Series, Path]:
         entries = self.candidates(need)
-        having = [entry for entry in entries if entry.name or need.feature in self._table(entry.file).columns]
+        having = [entry for entry in entries if entry.name or columns_named(self._table(entry.file), need.feature)]
         if len(having) != 1:
             files = ", ".join(str(entry.file) for entry in having or entries)
             raise BadInput(files, f"exactly one of the --table files must have a column {need.feature}")
         file, table = having[0].file, self._table(having[0].file)
-        alone = table.shape[1] == 1 and need.feature not in table.columns
-        return numbers(table, table.columns[0] if alone else need.feature, file), file
+        return numbers(table, table.columns[0] if table.shape[1] == 1 else need.feature, file), file
 
     def _table(self, file: Path) -> pd.DataFrame:
         if file not in self._read:
