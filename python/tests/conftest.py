@@ -30,6 +30,7 @@ def market(tmp_path_factory):
     folder = tmp_path_factory.mktemp("market") / "data"
     qlive("data", "synthetic", "--out", folder).succeeded()
     research_runs.add_index(folder)
+    research_runs.suspend(folder, "SH609906", "2026-07-22", days=3)
     return folder
 
 

@@ -110,14 +110,22 @@ class BuysBack(TopkDropoutStrategy):
 def add_index(market):
     """A universe that stocks join, leave and join again during the test period."""
     lines = (market / "instruments/synthetic.txt").read_text().splitlines()
-    # A suspension, a listing and bonus shares.
-    eventful = [line for line in lines[12:] if line.startswith(("SH689905", "SH609937", "SH609912"))]
+    # Bonus shares, and a new member.
+    eventful = [line for line in lines[12:] if line.startswith(("SH609912", "SH609937"))]
     leaves, joins, returns = (line.split()[0] for line in lines[2:5])
     spans = [(leaves, "2025-01-02", "2026-07-20"), (joins, "2026-07-10", "2026-12-31")]
     spans += [(returns, "2025-01-02", "2026-07-08"), (returns, "2026-07-14", "2026-12-31")]
     (market / "instruments/index.txt").write_text(
         "\n".join([*lines[:2], *map("\t".join, spans), *lines[5:12], *eventful]) + "\n"
     )
+
+
+def suspend(market, stock, first_day, days):
+    first = (market / "calendars/day.txt").read_text().split().index(first_day)
+    for path in (market / "features" / stock.lower()).iterdir():
+        values = np.fromfile(path, "<f4")
+        values[1 + first - int(values[0]) :][:days] = np.nan
+        values.tofile(path)
 
 
 def part(path, **settings):
