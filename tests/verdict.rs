@@ -85,7 +85,7 @@ fn a_run_that_kept_only_its_holdings_and_account_is_judged_by_those() {
         folder.edit("export/conf.yaml", from, to);
         let parity = verdict(&folder, Path::new("data"));
         assert_eq!(parity["first_divergence"]["layer"].as_str(), layer, "{parity}");
-        assert_eq!(results(&parity).iter().filter(|result| *result == "unchecked").count(), 2);
+        assert_eq!(results(&parity).iter().filter(|result| *result == "unchecked").count(), 1);
     }
 }
 

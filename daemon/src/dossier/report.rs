@@ -74,7 +74,7 @@ pub(super) fn render(dossier: &Dossier<'_>) -> String {
                     }
                 }
                 (chart("Equity, as a multiple of the opening account", 300.0, &equity, |value| format!("{value:.3}")))
-                (chart("Drawdown", 180.0, &drawdowns, |value| format!("{:.1}%", value * 100.0)))
+                (chart("Drawdown", 180.0, &drawdowns, |value| format!("{:.2}%", value * 100.0)))
                 h2 { "What was tested" }
                 table {
                     tr { th { "Bundle" } td { (dossier.bundle.hash()) } }

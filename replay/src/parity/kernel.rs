@@ -6,7 +6,7 @@ use qlive_contracts::{BadInput, Day, Hash, Symbol, bundle::KernelRun};
 use qlive_policies::Tolerance;
 use qlive_strategies::Signal;
 
-use super::{Basis, Check, Divergence, Layer, Parity, check::Key};
+use super::{Basis, Check, Divergence, Layer, Parity, check::Key, earlier_first};
 use crate::{
     DayScores, KernelReplay,
     research::{Action, Segment},
@@ -89,7 +89,7 @@ pub(super) fn check(
     }
     let notes = is_other_data.then(|| "The data is not the snapshot that the run pinned: its hash differs.".to_owned());
     Ok(Parity {
-        checks: vec![features, signals, equity_alone, orders, equity],
+        checks: [features, signals, equity_alone].into_iter().chain(earlier_first([orders, equity])).collect(),
         research_curve: theirs.curve.clone(),
         replay_curve: ours.curve,
         data: segment.data,

@@ -92,21 +92,17 @@ impl Parity {
         (as_of, gates): (&AsOfPolicy, &GatesPolicy),
         progress: &mut dyn FnMut(usize),
     ) -> Result<Self, BadInput> {
-        let mut parity = match (&strategy.manifest().research.backtest, evidence) {
+        match (&strategy.manifest().research.backtest, evidence) {
             (Backtest::Qlib(settings), Evidence::Qlib(evidence)) => {
                 let scores = research::score(strategy, provider, period, as_of, progress)?;
-                Self::of_qlib((strategy, settings), evidence, scores, provider, period, (as_of, gates))?
+                Self::of_qlib((strategy, settings), evidence, scores, provider, period, (as_of, gates))
             }
             (Backtest::QuantEam(run), Evidence::QuantEam(evidence)) => {
                 let segment = Segment::load(strategy, run, provider, period, as_of)?;
-                kernel::check(&segment, run, evidence, provider.snapshot_hash(), gates.quant_eam)?
+                kernel::check(&segment, run, evidence, provider.snapshot_hash(), gates.quant_eam)
             }
             _ => unreachable!("a bundle's evidence is its own tool's"),
-        };
-        // Once nothing else is at fault, each of the last two may have caused the other: the earlier did.
-        let consequences = parity.checks.len() - 2;
-        parity.checks[consequences..].sort_by_key(|check| check.first.as_ref().map(|first| first.date));
-        Ok(parity)
+        }
     }
 
     fn of_qlib(
@@ -148,12 +144,17 @@ impl Parity {
         let (backtest, precedence) = (market.backtest(settings)?, trading::precedence(evidence));
         let replay = backtest.run(manifest.rule, capital, &scores, &precedence);
         let days = trading::research_days(&backtest, evidence, capital);
-        checks.extend([
-            trading::orders_alone(manifest.rule, &days, research_scores.as_ref(), &precedence, gates.orders),
-            trading::equity_alone(&days, gates.equity),
+        checks.extend(earlier_first(trading::alone(
+            manifest.rule,
+            &days,
+            research_scores.as_ref(),
+            &precedence,
+            gates,
+        )));
+        checks.extend(earlier_first([
             trading::orders(&replay, evidence, gates.orders),
             trading::equity(&replay, evidence, gates.equity),
-        ]);
+        ]));
         let tested = history.as_of(as_of.bar_available_at(period.last_day().max(period.last_signal_day)), as_of);
         Ok(Self {
             checks,
@@ -179,6 +180,12 @@ impl Parity {
     pub fn passes(&self) -> bool {
         self.is_conclusive() && self.first_divergence().is_none()
     }
+}
+
+/// A fault in the orders or the equity can show in the other later, so the one that shows first is the cause.
+fn earlier_first(mut checks: [Check; 2]) -> [Check; 2] {
+    checks.sort_by_key(|check| check.first.as_ref().map(|first| first.date));
+    checks
 }
 
 /// A score that is not a number is no score.

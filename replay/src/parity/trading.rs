@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use qlive_contracts::{Day, Side, bundle::Rule};
-use qlive_policies::Tolerance;
+use qlive_policies::{GatesPolicy, Tolerance};
 
 use super::{Basis, Check, Layer, QlibEvidence, check::Key};
 use crate::{
@@ -97,54 +97,69 @@ fn by_day<T: Copy>(rows: &[T], day_of: fn(&T) -> Day) -> BTreeMap<Day, Vec<T>> {
     days
 }
 
-/// The rule on the run's own scores and holdings. Buys are sized from the cash that its own sells raised, so
-/// that fees play no part here.
-pub(super) fn orders_alone(
+/// The orders and the equity layer, each alone.
+pub(super) fn alone(
     rule: Rule,
     days: &[ResearchDay<'_>],
     scores: Option<&DayScores>,
     precedence: &Precedence,
-    tolerance: Tolerance,
-) -> Check {
-    let (mut check, mut trader) = (Check::new(Layer::Orders, Basis::Alone, tolerance), Trader::new(rule));
-    let Some(scores) = scores else { return check };
-    for ResearchDay { quotes, opening, orders, closing, .. } in days {
+    gates: &GatesPolicy,
+) -> [Check; 2] {
+    let mut orders = Check::new(Layer::Orders, Basis::Alone, gates.orders);
+    let (mut equity, mut trader) = (Check::new(Layer::Equity, Basis::Alone, gates.equity), Trader::new(rule));
+    for day in days {
+        let asks = scores.map(|scores| day.asks(&mut trader, scores, precedence));
+        if let Some(theirs) = &day.orders {
+            asks.into_iter().for_each(|asks| orders.compare_all(asked(theirs), asked(&day.execute(asks).orders)));
+            day.book_again(theirs, &mut equity);
+        } else if let Some(ours) = asks.map(|asks| day.execute(asks)) {
+            let differing = orders.differing;
+            orders.compare_all(held(&day.closing), held(&ours.positions));
+            // Where the holdings agree, our orders stand for the run's.
+            if orders.differing == differing {
+                equity.compare((day.quotes.day(), None, "account"), Some(day.account), Some(ours.account));
+            }
+        }
+    }
+    [orders, equity]
+}
+
+struct Executed {
+    orders: Vec<OrderRow>,
+    positions: Vec<PositionRow>,
+    account: f64,
+}
+
+impl ResearchDay<'_> {
+    /// The rule on the run's own scores and holdings. Buys are sized from the cash that its own sells raised, so
+    /// that fees play no part here.
+    fn asks(&self, trader: &mut Trader, scores: &DayScores, precedence: &Precedence) -> Vec<Ask> {
+        let Self { quotes, opening, .. } = self;
         let ranking = &ranking(quotes, scores, opening, precedence);
-        let asks = trader.asks(Morning { quotes, ranking, account: opening }, |sells| match orders {
+        trader.asks(Morning { quotes, ranking, account: opening }, |sells| match &self.orders {
             Some(orders) => {
                 let sold = orders.iter().filter(|order| order.side == Side::Sell);
                 sold.fold(opening.cash(), |cash, order| cash + (order.value - order.cost))
             }
             None => cash_after(opening, quotes, sells),
-        });
-        let (mut account, mut positions) = (opening.clone(), Vec::new());
-        let ours: Vec<OrderRow> = asks.into_iter().map(|ask| account.execute(quotes, ask)).collect();
-        account.close(quotes, &mut positions);
-        match orders {
-            Some(orders) => check.compare_all(asked(orders), asked(&ours)),
-            None => check.compare_all(held(closing), held(&positions)),
-        }
+        })
     }
-    check
-}
 
-/// The fills, fees and marks of the run's own orders.
-pub(super) fn equity_alone(days: &[ResearchDay<'_>], tolerance: Tolerance) -> Check {
-    let mut check = Check::new(Layer::Equity, Basis::Alone, tolerance);
-    for ResearchDay { quotes, opening, orders, account: expected, .. } in days {
-        let (mut account, Some(orders)) = (opening.clone(), orders) else { break };
-        for order in orders {
-            let booked =
-                account.execute(quotes, Ask { symbol: order.instrument, side: order.side, amount: order.amount });
-            let parts = |row: &OrderRow| [row.price, row.deal_amount, row.cost];
-            for ((item, theirs), ours) in
-                ["price", "filled amount", "cost"].into_iter().zip(parts(order)).zip(parts(&booked))
-            {
+    fn execute(&self, asks: impl IntoIterator<Item = Ask>) -> Executed {
+        let (mut account, mut positions) = (self.opening.clone(), Vec::new());
+        let orders = asks.into_iter().map(|ask| account.execute(self.quotes, ask)).collect();
+        Executed { orders, account: account.close(self.quotes, &mut positions).account, positions }
+    }
+
+    /// The fills, fees and marks of the run's own orders.
+    fn book_again(&self, theirs: &[OrderRow], check: &mut Check) {
+        let ours = self.execute(theirs.iter().map(|o| Ask { symbol: o.instrument, side: o.side, amount: o.amount }));
+        let parts = |row: &OrderRow| [("price", row.price), ("filled amount", row.deal_amount), ("cost", row.cost)];
+        for (order, booked) in theirs.iter().zip(&ours.orders) {
+            for ((item, theirs), (_, ours)) in parts(order).into_iter().zip(parts(booked)) {
                 check.compare((order.date, Some(order.instrument), item), Some(theirs), Some(ours));
             }
         }
-        let ours = account.close(quotes, &mut Vec::new()).account;
-        check.compare((quotes.day(), None, "account"), Some(*expected), Some(ours));
+        check.compare((self.quotes.day(), None, "account"), Some(self.account), Some(ours.account));
     }
-    check
 }
