@@ -7,6 +7,7 @@ rules:
   features: {relative: 1.0e-6, absolute: 2.0e-5}
   scores: {relative: 1.0e-9, absolute: 1.0e-12}
   # Linear and PyTorch models sum in float32, in an order that depends on the processor and the batch.
+  # A linear score is also allowed the rounding error of its own terms.
   float32_scores: {relative: 1.0e-5, absolute: 1.0e-5}
   orders: {relative: 1.0e-9, absolute: 0}
   equity: {relative: 1.0e-9, absolute: 0}

@@ -71,7 +71,7 @@ class Difference:
         )
 
 
-def difference(expected: pd.Series, found: pd.Series, tolerance: float, floor: float = 0.0) -> Difference | None:
+def difference(expected: pd.Series, found: pd.Series, tolerance: float, floor: Any = 0.0) -> Difference | None:
     """Compares two series with the same rows. Missing and infinite values must be so in both.
 
     The tolerance is relative to each value plus the typical one, since rounding does not shrink where terms cancel.

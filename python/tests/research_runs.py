@@ -176,6 +176,8 @@ def tasks():
         "static": (trees, handler(with_file("mine.parquet"), chain), {}),
         "generated": (trees, handler(loader("own_code.Joined"), []), {}),
         "linear": (linear, handler(), {}),
+        "collinear": (linear, part("qlib.contrib.data.handler.Alpha158", **few, **FIT, infer_processors=ROBUST), {}),
+        "tanh": (linear, handler(processors=[{"class": "TanhProcess"}, FILL]), {}),
         # This class refuses to train on fewer than 50 stocks.
         "mlp": (model("pytorch_nn.DNNModelPytorch", **mlp), handler(instruments="synthetic"), {}),
         "gru_ts": (model("pytorch_gru_ts.GRU", d_feat=4, hidden_size=8, n_jobs=0, **EPOCH), handler(), {"step_len": 8}),

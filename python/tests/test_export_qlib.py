@@ -1,7 +1,13 @@
 """Exports runs that Qlib really made, and has the real `qlive parity` judge the result."""
 
+import json
+import os
 import pickle
 import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -9,7 +15,7 @@ import pandas as pd
 import pytest
 import yaml
 from research_runs import EXPRESSIONS
-from support import edit, factor_script, parity, read_json
+from support import edit, factor_script, parity, qlive, read_json
 
 
 def copy_of(runs, name, tmp_path):
@@ -49,6 +55,41 @@ def test_a_nested_loader_gives_sorted_columns_fitted_values_and_a_static_table(r
     assert features["Mood"] == f"Table('{table_id}')" and entry["values"] == "research"
     assert pd.read_parquet(folder / "features_sample.parquet").dtypes[["Mood", "ROC5"]].tolist() == ["f8", "f4"]
     require_parity(folder, market)
+
+
+def test_the_readmes_five_commands_give_a_certified_instance(runs, market, tmp_path):
+    readme = (Path(__file__).resolve().parents[2] / "README.md").read_text(encoding="utf-8")
+    commands = readme.split("## From `qrun`")[1].split("```sh\n")[1].split("```")[0]
+    assert len(commands.splitlines()) == 5
+    qlive("--version").succeeded()
+    programs = [Path(os.environ["QLIVE_BINARY"]).parent, Path(sys.executable).parent, os.environ["PATH"]]
+    environment = os.environ | {"DATA": str(market), "PATH": os.pathsep.join(map(str, programs))}
+    # The daemon looks for its gateway at a port that this test holds.
+    with socket.create_server(("127.0.0.1", 0)) as gateway:
+        own_port = f"sed -i s/:7801/:{gateway.getsockname()[1]}/ qlive-home/qlive.yaml\nqlive run &"
+        script = (
+            f"set -e; trap 'kill $!' EXIT\n{commands.replace('qlive run &', own_port)}qlive status --json >status.json"
+        )
+        folder = copy_of(runs, "alpha158", tmp_path)
+        done = subprocess.run(["bash", "-c", script], cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    instance = read_json(folder / "status.json")[0]
+    assert (instance["stage"], instance["overridden_gates"]) == ("approve", []) and instance["certificate"]
+
+
+def test_least_squares_on_collinear_features_is_allowed_its_own_rounding_and_no_more(runs, market, export):
+    folder = export(runs / "collinear").succeeded()
+    model = read_json(folder / "model.json")
+    assert max(map(abs, model["coefficients"].values())) > 5
+    require_parity(folder, market)
+    changed = shutil.copytree(folder, folder.with_name("changed"))
+    model["coefficients"]["KMID"] += 0.01
+    (changed / "model.json").write_text(json.dumps(model))
+    assert parity(changed, market)["first_divergence"]["layer"] == "scores"
+
+
+def test_tanh_passes_parity(runs, market, export):
+    require_parity(export(runs / "tanh").succeeded(), market)
 
 
 def test_a_linear_model_in_an_sqlite_store_passes_parity(runs, market, export):

@@ -68,6 +68,20 @@ def read_written(path):
     return pd.read_csv(path, index_col="instrument", float_precision="round_trip")
 
 
+def test_an_evenings_table_scores_as_the_same_factors_expression_does(momentum, prices, night, rd_agent, tmp_path):
+    night.once(momentum, prices).succeeded()
+    next_day = pd.concat({pd.Timestamp("2024-08-06"): prices.loc[DAY]}, names=["datetime"])
+    pd.concat([prices, next_day]).to_parquet(tmp_path / "bars.parquet")
+    qlive("data", "import", tmp_path / "bars.parquet", "--out", tmp_path / "data").succeeded()
+    flags = ["--expression", RATIO, "--expression", "Momentum_10D=$close/Ref($close,10)-1"]
+    scores = []
+    for bundle in (momentum, make_bundle(tmp_path, rd_agent / "workspace", *flags)):
+        period = ["--start", DAY, "--end", "2024-08-06", "--tables", night.tables, "--out", tmp_path / "out"]
+        qlive("replay", bundle, "--data", tmp_path / "data", "--rules", "research", *period).succeeded()
+        scores.append(pd.read_csv(tmp_path / "out/scores.csv").query("date == @DAY"))
+    assert len(scores[0]) == 30 and scores[0].equals(scores[1])
+
+
 def test_an_evening_writes_the_days_exact_values_once(momentum, prices, night):
     prices.loc[(DAY, "000002.SZ")] = np.nan
     night.once(momentum, prices).succeeded("29 values")

@@ -48,6 +48,14 @@ impl Predictor {
         Ok(predictor)
     }
 
+    /// The usual bound on the error of a float32 dot product: √n roundings of the sum of its terms' sizes. Least
+    /// squares on collinear features gives large terms that cancel, and then this is far above a score's own last bit.
+    pub(crate) fn rounding_error(&self, row: &[f64]) -> f64 {
+        let Self::Linear { coefficients, .. } = self else { return 0.0 };
+        let size: f64 = row.iter().zip(coefficients).map(|(x, weight)| (x * weight).abs()).sum();
+        (row.len() as f64).sqrt() * f64::from(f32::EPSILON) / 2.0 * size
+    }
+
     pub(crate) fn predict(&self, rows: &[f64]) -> Result<Vec<f64>, String> {
         Ok(match self {
             Self::Forest(forest) => forest.predict(rows),

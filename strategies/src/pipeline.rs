@@ -63,6 +63,11 @@ impl Pipeline {
     pub fn predict(&self, rows: &[f64]) -> Result<Vec<f64>, NotAvailable> {
         self.predictor.predict(rows).map_err(NotAvailable::Model)
     }
+
+    /// How far a research run's linear score of one row may be from the exact one. 0 for other models.
+    pub fn rounding_error(&self, row: &[f64]) -> f64 {
+        self.predictor.rounding_error(row)
+    }
 }
 
 /// A pipeline with the bars that it has been fed. It is quick only if asked for days in order.

@@ -1,6 +1,6 @@
 //! Calls the daemon of a home over gRPC.
 
-use std::{env, time::Duration};
+use std::{env, thread, time::Duration};
 
 use anyhow::{Result, anyhow, bail};
 use qlive_config::{Home, LoopbackAddress};
@@ -46,6 +46,12 @@ impl Client {
             .block_on(endpoint.connect())
             .map_err(|error| anyhow!("the daemon at {address} is unreachable: {error}"))?;
         Ok(Self { stub: ControlClient::new(channel), authorization, runtime })
+    }
+
+    /// For a command that may follow `qlive run &` at once.
+    pub(super) fn connect_once_started(home: &Home) -> Result<Self> {
+        let attempts = (0..50).map(|_| Self::connect(home).inspect_err(|_| thread::sleep(Duration::from_millis(100))));
+        attempts.flatten().next().map_or_else(|| Self::connect(home), Ok)
     }
 
     pub(super) fn call<Q, A>(

@@ -98,7 +98,8 @@ impl Deploy {
             by: self.common.by(),
             certificate: self.proof.message()?,
         };
-        let deployed = self.common.client()?.call(request, async |stub, request| stub.deploy(request).await)?;
+        let mut client = Client::connect_once_started(&self.common.home.open()?)?;
+        let deployed = client.call(request, async |stub, request| stub.deploy(request).await)?;
         warn(deployed.warnings);
         say!(
             "Deployed {} on {} at stage {}, with {} CNY and bundle {}.",

@@ -1,5 +1,9 @@
 """Recovers a run's report, positions and orders from what `PortAnaRecord` stored."""
 
+import io
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -76,6 +80,17 @@ def _explains(orders: pd.DataFrame, report: pd.DataFrame) -> bool:
     return bool(np.allclose(daily.cumsum(), report[["total_turnover", "total_cost"]], rtol=TOLERANCE, atol=1e-4))
 
 
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Qlib's progress bar and its warnings of suspended stocks would bury what the export says."""
+    logging.disable(logging.WARNING)
+    try:
+        with redirect_stderr(io.StringIO()):
+            yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
 def _repeated_orders(task: dict[str, Any], predictions: pd.DataFrame, report: pd.DataFrame) -> pd.DataFrame | None:
     rows, deal = [], Exchange.deal_order
 
@@ -96,7 +111,7 @@ def _repeated_orders(task: dict[str, Any], predictions: pd.DataFrame, report: pd
         }
         strategy["kwargs"]["signal"] = predictions
         period = {"start_time": report.index[0], "end_time": report.index[-1]}
-        with mock.patch.object(Exchange, "deal_order", deal_and_note):
+        with mock.patch.object(Exchange, "deal_order", deal_and_note), _quiet():
             results, _ = backtest(strategy=strategy, executor=record.executor_config, **record.backtest_config | period)
         orders = pd.DataFrame(rows, columns=ORDER_COLUMNS)
         if np.allclose(results["1day"][0]["account"], report["account"], TOLERANCE) and _explains(orders, report):

@@ -41,7 +41,8 @@ def require_same_scores(folder: Path, research: Research) -> int:
         day, instrument = unmatched[0]
         scorer = "the run" if unmatched[0] in expected.index else "the export"
         raise CheckFailed(research.place, f"only {scorer} scores {instrument} on {day:%Y-%m-%d}. {CURE}")
-    if differing := difference(expected, found.reindex(expected.index), *scoring.tolerance(folder)):
+    tolerance = scoring.tolerance(folder, inputs.reindex(expected.index))
+    if differing := difference(expected, found.reindex(expected.index), *tolerance):
         values = differing.describe("the run predicted", "the exported files give")
         raise CheckFailed(research.place, f"the export does not reproduce the run: {values}. {CURE}")
     if not (compared := int(expected.notna().sum())):

@@ -72,7 +72,7 @@ def _export(arguments: argparse.Namespace) -> int:
             compared, scores = check.require_same_scores(staged, research), research.predictions["score"].count()
             rest = "" if compared == scores else "; the workspace kept no features for the others"
             say(f"the exported model and {len(features)} features reproduce {compared} of {scores} scores{rest}")
-    say(f"wrote {arguments.out}; next: qlive import, then qlive parity")
+    say(f"wrote {arguments.out}; next: qlive parity")
     return 0
 
 

@@ -16,7 +16,8 @@ FITTED = {
     "MinMaxNorm": ("min_val", "max_val"),
 }
 COLUMN_FILTERS = ("DropCol", "FilterCol")
-UNFITTED = ("Fillna", "ProcessInf", "CSZScoreNorm", "CSRankNorm", "CSZFillna", "DropnaProcessor", *COLUMN_FILTERS)
+ACROSS_STOCKS = ("ProcessInf", "CSZScoreNorm", "CSRankNorm", "CSZFillna")
+UNFITTED = ("Fillna", "TanhProcess", "DropnaProcessor", *ACROSS_STOCKS, *COLUMN_FILTERS)
 SETTINGS = ("fields_group", "clip_outlier", "fill_value")
 
 

@@ -16,9 +16,17 @@ NETWORK_FLOOR = 1e-6
 BATCH_ROWS = 4096
 
 
-def tolerance(folder: Path) -> tuple[float, float]:
-    """Relative, then absolute."""
-    return (1e-12, 0.0) if (folder / "model.txt").exists() else (NETWORK_TOLERANCE, NETWORK_FLOOR)
+def tolerance(folder: Path, inputs: pd.DataFrame) -> tuple[float, Any]:
+    """Relative, then absolute; for a linear model, one absolute for each row of `inputs`."""
+    if (folder / "model.txt").exists():
+        return 1e-12, 0.0
+    model = read_json(folder / "model.json")
+    if model["kind"] != "linear":
+        return NETWORK_TOLERANCE, NETWORK_FLOOR
+    # Least squares on collinear features gives large terms that cancel, and float32 rounded each of them.
+    sizes = np.abs(inputs.to_numpy(np.float64)) @ np.abs([model["coefficients"][name] for name in inputs.columns])
+    rounding = np.sqrt(inputs.shape[1]) * 2.0**-24 * np.nan_to_num(sizes, posinf=0.0)
+    return NETWORK_TOLERANCE, NETWORK_FLOOR + rounding
 
 
 def score(folder: Path, inputs: pd.DataFrame, first_day: pd.Timestamp) -> pd.Series:

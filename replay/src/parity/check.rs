@@ -74,9 +74,16 @@ impl Check {
         self.compared > 0 && self.differing == 0
     }
 
-    pub(super) fn compare(&mut self, (date, instrument, item): Key<'_>, research: Option<f64>, replay: Option<f64>) {
+    pub(super) fn compare(&mut self, key: Key<'_>, research: Option<f64>, replay: Option<f64>) {
+        self.compare_within(0.0, key, research, replay);
+    }
+
+    /// `error` is what the research value itself may be off by.
+    pub(super) fn compare_within(&mut self, error: f64, key: Key<'_>, research: Option<f64>, replay: Option<f64>) {
+        let (date, instrument, item) = key;
+        let tolerance = Tolerance { absolute: self.tolerance.absolute + error, ..self.tolerance };
         self.compared += 1;
-        if research.zip(replay).is_some_and(|(research, replay)| self.tolerance.accepts(research, replay)) {
+        if research.zip(replay).is_some_and(|(research, replay)| tolerance.accepts(research, replay)) {
             return;
         }
         self.differing += 1;
@@ -91,8 +98,19 @@ impl Check {
         research: impl IntoIterator<Item = (Key<'a>, f64)>,
         replay: impl IntoIterator<Item = (Key<'a>, f64)>,
     ) {
+        self.compare_all_within(|_| 0.0, research, replay);
+    }
+
+    pub(super) fn compare_all_within<'a>(
+        &mut self,
+        error: impl Fn(Key<'a>) -> f64,
+        research: impl IntoIterator<Item = (Key<'a>, f64)>,
+        replay: impl IntoIterator<Item = (Key<'a>, f64)>,
+    ) {
         let mut unmatched: BTreeMap<Key<'a>, f64> = replay.into_iter().collect();
-        research.into_iter().for_each(|(key, value)| self.compare(key, Some(value), unmatched.remove(&key)));
+        for (key, value) in research {
+            self.compare_within(error(key), key, Some(value), unmatched.remove(&key));
+        }
         unmatched.into_iter().for_each(|(key, value)| self.compare(key, None, Some(value)));
     }
 }

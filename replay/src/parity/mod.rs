@@ -117,6 +117,7 @@ impl Parity {
         let (history, scorer) = strategy.start(provider)?;
         let is_float32 = manifest.model.sums_in_float32();
         let score_tolerance = if is_float32 { gates.float32_scores } else { gates.scores };
+        let rounding_errors = scoring::rounding_errors(strategy, provider, &scores, as_of)?;
         let mut checks = vec![
             scoring::features(
                 strategy,
@@ -126,7 +127,7 @@ impl Parity {
                 gates.features,
             ),
             scoring::scores_alone(strategy, provider, evidence, score_tolerance)?,
-            scoring::scores(strategy, &scores, evidence, score_tolerance),
+            scoring::scores(strategy, (&scores, &rounding_errors), evidence, score_tolerance),
         ];
         let mut notes = scoring::unproved_tables(manifest);
         notes.extend(

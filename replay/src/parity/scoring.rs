@@ -7,11 +7,11 @@ use qlive_contracts::{
     bundle::{Manifest, Model, TableValues},
 };
 use qlive_market::{Provider, Visible};
-use qlive_policies::Tolerance;
+use qlive_policies::{AsOfPolicy, Tolerance};
 use qlive_strategies::{Scorer, Strategy};
 
 use super::{Basis, Check, Frame, Layer, Prediction, QlibEvidence};
-use crate::DayScores;
+use crate::{DayScores, research::deadline};
 
 impl Frame {
     fn on(&self, day: Day) -> &[((Day, Symbol), Vec<f64>)] {
@@ -132,21 +132,59 @@ pub(super) fn scores_alone(
     for rows in frame.rows.chunks(1024) {
         let (keys, inputs): (Vec<&(Day, Symbol)>, Vec<Vec<f64>>) =
             rows.iter().filter_map(|(key, _)| Some((key, inputs_of(key)?))).unzip();
-        for (key, score) in keys.into_iter().zip(pipeline.predict(&inputs.concat()).at("the run's inputs")?) {
-            check.compare((key.0, Some(key.1), "score"), Some(scores[key]), Some(score));
+        let ours = pipeline.predict(&inputs.concat()).at("the run's inputs")?;
+        for ((key, row), score) in keys.into_iter().zip(&inputs).zip(ours) {
+            check.compare_within(
+                pipeline.rounding_error(row),
+                (key.0, Some(key.1), "score"),
+                Some(scores[key]),
+                Some(score),
+            );
         }
     }
     Ok(check)
 }
 
-pub(super) fn scores(strategy: &Strategy, ours: &DayScores, evidence: &QlibEvidence, tolerance: Tolerance) -> Check {
+/// For a linear model, how far float32 may have moved each of the run's scores.
+pub(super) fn rounding_errors(
+    strategy: &Strategy,
+    provider: &Provider,
+    scores: &DayScores,
+    as_of: &AsOfPolicy,
+) -> Result<BTreeMap<(Day, Option<Symbol>), f64>, BadInput> {
+    let mut errors = BTreeMap::new();
+    let (Model::Linear { .. }, Some(pipeline)) = (&strategy.manifest().model, strategy.pipeline()) else {
+        return Ok(errors);
+    };
+    let (history, mut scorer) = strategy.start(provider)?;
+    let stream = scorer.stream().expect("a model has features");
+    for &day in scores.keys() {
+        let inputs = history.at_close(day, as_of).and_then(|row| stream.inputs(row, deadline(provider, day)));
+        errors.extend(
+            inputs.at("the data")?.iter().map(|(&symbol, row)| ((day, Some(symbol)), pipeline.rounding_error(row))),
+        );
+    }
+    Ok(errors)
+}
+
+pub(super) fn scores(
+    strategy: &Strategy,
+    (ours, errors): (&DayScores, &BTreeMap<(Day, Option<Symbol>), f64>),
+    evidence: &QlibEvidence,
+    tolerance: Tolerance,
+) -> Check {
     let mut check = Check::new(Layer::Scores, Basis::EndToEnd, tolerance);
     if let Some(scores) = evidence.scores.as_ref().filter(|_| !scores_are_copied(strategy)) {
         // A score that is not a number is no score, on either side.
         let research = scores.iter().filter(|row| row.score.is_finite());
         let ours =
             ours.iter().flat_map(|(day, scores)| scores.iter().map(|s| ((*day, Some(s.symbol), "score"), s.value)));
-        check.compare_all(research.map(|row| ((row.date, Some(row.instrument), "score"), row.score)), ours);
+        let error = |(day, symbol, _)| errors.get(&(day, symbol)).copied().unwrap_or(0.0);
+        check.compare_all_within(
+            error,
+            research.map(|row| ((row.date, Some(row.instrument), "score"), row.score)),
+            ours,
+        );
     }
     check
 }
