@@ -91,6 +91,18 @@ fn the_engine_enters_and_exits_on_the_kernels_days() {
 }
 
 #[test]
+fn an_exit_that_could_not_fill_is_tried_again() {
+    let (folder, dossier) = copy_of(&fixture!("quant-eam"), MA_CROSS);
+    let bars = fs::read_to_string(folder.join(snapshot(MA_CROSS))).unwrap();
+    let exit_day = bars.lines().find(|line| line.starts_with("600000.SH,2024-06-26")).unwrap();
+    folder.edit(&snapshot(MA_CROSS), exit_day.split(',').nth(6).unwrap(), "0");
+    folder.run(&format!("replay {dossier} --data data --rules exchange --end 2024-06-28 --out out"));
+    let mut sold = project_csv(&folder.join("out/fills.csv"), "side instrument date");
+    sold.retain(|fill| fill[0] == "sell");
+    assert_eq!(sold, [["sell", "SH600000", "2024-06-27"]]);
+}
+
+#[test]
 fn a_run_that_never_evaluated_its_dsl_is_refused_whatever_its_card_says() {
     for case in [("runner_ignores_dsl", "31a6cf8f4f02"), ("ma_cross_pass", "8d269d0d6f9e")] {
         let (folder, dossier) = copy_of(&fixture!("quant-eam"), case);

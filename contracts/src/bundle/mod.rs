@@ -24,6 +24,8 @@ pub struct Bundle {
     manifest_bytes: Vec<u8>,
     files: BTreeMap<String, Vec<u8>>,
     origin: String,
+    /// Whether `origin` is what it was imported from, where evidence has no folder of its own.
+    is_unwritten: bool,
 }
 
 impl Bundle {
@@ -31,7 +33,7 @@ impl Bundle {
     pub fn seal(mut manifest: Manifest, files: BTreeMap<String, Vec<u8>>, origin: String) -> Self {
         manifest.files = files.iter().map(|(name, bytes)| (name.clone(), Hash::of(bytes))).collect();
         let manifest_bytes = serde_json::to_vec_pretty(&manifest).expect("a manifest has only text keys");
-        Self { manifest, manifest_bytes, files, origin }
+        Self { manifest, manifest_bytes, files, origin, is_unwritten: true }
     }
 
     pub fn open(folder: &Path) -> Result<Self, BadInput> {
@@ -61,7 +63,7 @@ impl Bundle {
             }
             files.insert(name.clone(), read_unchanged(&folder.join(name), hash)?);
         }
-        Ok(Self { manifest, manifest_bytes, files, origin: folder.display().to_string() })
+        Ok(Self { manifest, manifest_bytes, files, origin: folder.display().to_string(), is_unwritten: false })
     }
 
     /// Writes the whole folder or nothing. Writing the same bundle again does nothing.
@@ -89,6 +91,7 @@ impl Bundle {
 
     /// How to name one of the bundle's files in a message.
     pub fn place(&self, name: &str) -> String {
+        let name = name.strip_prefix("evidence/").filter(|_| self.is_unwritten).unwrap_or(name);
         Path::new(&self.origin).join(name).display().to_string()
     }
 

@@ -149,7 +149,10 @@ impl<'a> Compiler<'a> {
         let node = match (self.constant(tree), tree["type"].as_str(), tree["var_id"].as_str()) {
             (Some(Value::Null), ..) => Node::Null,
             (Some(&Value::Bool(flag)), ..) => Node::Number(flag.into()),
-            (Some(value), ..) => Node::Number(value.as_f64().ok_or(format!("{value} is not a number"))?),
+            (Some(value), ..) => {
+                let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+                Node::Number(number.ok_or(format!("{value} is not a number"))?)
+            }
             (_, Some("var"), Some(name)) if TEXT_COLUMNS.contains(&name) => {
                 return Err(format!("the text column {name} is supported only as eq(symbol, \"…\")"));
             }

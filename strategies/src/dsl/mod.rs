@@ -63,16 +63,22 @@ impl Dsl {
         Ok(idle.chain(evaluated.signals(&self.program)).take(bars.len()).collect())
     }
 
-    /// For each instrument that has had a bar, what trades on its next: 1 to enter, -1 to exit, or 0. With both,
-    /// the kernel buys and sells on one bar, which T+1 forbids; it ends flat, as an exit does.
+    /// For each instrument that has had a bar, what trades on its next: 1 to enter, -1 to exit, or 0.
+    ///
+    /// An exit stands until the next entry, since a real sell can fail where the kernel's never does. With both on
+    /// one bar the kernel buys and sells, which T+1 forbids; it ends flat, as after an exit.
     pub(crate) fn scores(&self, today: Row<'_>, at: Timestamp) -> Result<Vec<(usize, f64)>, NotAvailable> {
         let mut scores = Vec::new();
         for (index, &symbol) in today.symbols().iter().enumerate() {
             let bars = today.bars_so_far(index, at);
             let evaluated = evaluate(&self.program, symbol, &bars).map_err(NotAvailable::Model)?;
-            let due = bars.len().checked_sub(self.lag).and_then(|row| evaluated.signals(&self.program).nth(row));
-            let Signal { entry, exit } = due.unwrap_or_default();
-            scores.extend((!bars.is_empty()).then_some((index, if exit { -1.0 } else { f64::from(entry) })));
+            let due = evaluated.signals(&self.program).take((bars.len() + 1).saturating_sub(self.lag));
+            let score = due.fold(0.0, |before: f64, signal| match signal {
+                Signal { exit: true, .. } => -1.0,
+                Signal { entry: true, .. } => 1.0,
+                _ => before.min(0.0),
+            });
+            scores.extend((!bars.is_empty()).then_some((index, score)));
         }
         Ok(scores)
     }
