@@ -173,10 +173,9 @@ impl<'a> Compiler<'a> {
         let given = tree["args"].as_array().map_or(&[][..], Vec::as_slice);
         let count = arity.unwrap_or(given.len());
         let given = given.get(..count).ok_or(format!("{name} takes {count} arguments, not {}", given.len()))?;
-        if op == Op::Eq && given.iter().any(|tree| tree["var_id"] == "symbol") {
-            if let Some(text) = given.iter().find_map(|tree| self.constant(tree)?.as_str()) {
-                return text.parse().map(Node::IsSymbol);
-            }
+        let compares_symbol = op == Op::Eq && given.iter().any(|tree| tree["var_id"] == "symbol");
+        if let Some(text) = given.iter().find_map(|tree| self.constant(tree)?.as_str()).filter(|_| compares_symbol) {
+            return text.parse().map(Node::IsSymbol);
         }
         let arguments = given.iter().map(|tree| self.tree(tree, depth + 1)).collect::<Result<Vec<usize>, _>>()?;
         match (op, arguments.last().map(|&window| &self.nodes[window])) {
