@@ -228,3 +228,15 @@ fn database_tables_import_as_the_same_rows_in_a_file_do() {
     drop(server);
     refuses(format!("{address} --table cn.bars"), 3, "PostgreSQL at 127.0.0.1");
 }
+
+#[test]
+fn a_bare_code_names_its_stock_on_the_command_line() {
+    let folder = Folder::new();
+    fs::write(folder.join("bars.csv"), "date,close\n2025-01-02,10.5\n").unwrap();
+    for (code, symbol) in [("002517", "SZ002517"), ("688981", "SH688981")] {
+        folder.run(&format!("data import bars.csv --instrument {code} --out {code}"));
+        let shown = folder.run(&format!("data show {code} {code}"));
+        assert!(shown.contains("10.5") && shown == folder.run(&format!("data show {code} {symbol}")));
+    }
+    folder.fails("data import bars.csv --instrument 777777 --out other", 2, &["write exchange and code"]);
+}

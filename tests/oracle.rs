@@ -52,9 +52,11 @@ fn qlib_run(
     backtest: &str,
 ) -> Option<(Folder, PathBuf)> {
     let (data, oracle, folder) = (shared("fixtures/cn-daily")?, shared("tools/qlib_oracle.py")?, Folder::new());
+    // The oracle cannot sample a run that drops a column.
+    let sample = if processors.contains("DropCol") { "null" } else { "[SH600519, SH601088, SZ002594]" };
     let workflow = format!(
         r#"
-oracle: {{sample_instruments: [SH600519, SH601088, SZ002594]}}
+oracle: {{sample_instruments: {sample}}}
 qlib_init: {{provider_uri: '{data}', region: cn}}
 task:
   model:

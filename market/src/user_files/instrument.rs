@@ -13,6 +13,12 @@ pub(super) fn is_index(symbol: Symbol) -> bool {
     )
 }
 
+/// Any usual spelling, or six digits alone, which name a stock or a fund and never a Shanghai index.
+pub fn parse_instrument(text: &str) -> Result<Symbol, String> {
+    let code = six_digits(text).next().filter(|_| text.trim().len() == 6);
+    code.and_then(|(_, code)| by_range(code, "", &mut Notes::default())).map_or_else(|| text.parse(), Ok)
+}
+
 /// What can name an instrument besides a file's content.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Naming<'a> {

@@ -27,6 +27,7 @@ mod units;
 pub use findings::{Finding, FindingKind};
 pub use folder::{FINDINGS_FILE, Manifest};
 pub use import::{Import, Report};
+pub use instrument::parse_instrument;
 pub use options::{AmountUnit, Options, Prices, VolumeUnit};
 pub use show::{DailyBar, daily_bars};
 pub use table::{DateOrder, Record, Table, read_timestamp};

@@ -5,6 +5,7 @@ use clap::Args;
 use qlive_contracts::{BadInput, Symbol};
 use qlive_market::user_files::{
     AmountUnit, DateOrder, FINDINGS_FILE, Finding, FindingKind, Import, Manifest, Options, Prices, Report, VolumeUnit,
+    parse_instrument,
 };
 
 use super::postgres;
@@ -25,7 +26,7 @@ pub(in crate::cli) struct Arguments {
     #[arg(long)]
     update: bool,
     /// The instrument of a file that does not name one
-    #[arg(long, value_name = "I")]
+    #[arg(long, value_name = "I", value_parser = parse_instrument)]
     instrument: Option<Symbol>,
     /// unadjusted, forward-adjusted (前复权) or backward-adjusted (后复权), where the files do not say
     #[arg(long, value_name = "KIND")]

@@ -6,7 +6,10 @@ use std::{collections::BTreeMap, path::PathBuf};
 use anyhow::Result;
 use clap::Subcommand;
 use qlive_contracts::{Bar, Day, Money, Quote, Symbol};
-use qlive_market::{day_bars, minute_bars, read_snapshots, synthetic, user_files::daily_bars};
+use qlive_market::{
+    day_bars, minute_bars, read_snapshots, synthetic,
+    user_files::{daily_bars, parse_instrument},
+};
 use qlive_policies::{Library, ids};
 
 use crate::output::{note, say};
@@ -20,6 +23,7 @@ pub(super) enum Data {
         /// A data folder
         #[arg(value_name = "DIR")]
         folder: PathBuf,
+        #[arg(value_parser = parse_instrument)]
         instrument: Symbol,
     },
     /// Write the synthetic market as a Qlib data folder
