@@ -52,8 +52,8 @@ fn qlib_run(
     backtest: &str,
 ) -> Option<(Folder, PathBuf)> {
     let (data, oracle, folder) = (shared("fixtures/cn-daily")?, shared("tools/qlib_oracle.py")?, Folder::new());
-    // The oracle cannot sample a run that drops a column.
-    let sample = if processors.contains("DropCol") { "null" } else { "[SH600519, SH601088, SZ002594]" };
+    // The oracle cannot sample a run that drops columns or rows.
+    let sample = if processors.contains("Drop") { "null" } else { "[SH600519, SH601088, SZ002594]" };
     let workflow = format!(
         r#"
 oracle: {{sample_instruments: {sample}}}
