@@ -57,6 +57,24 @@ fn the_runs_labels_show_a_revised_close_of_a_stock_outside_the_sample() {
 }
 
 #[test]
+fn a_revised_high_outside_the_sample_is_told_from_a_changed_leaf() {
+    let folder = with_evidence(&fixture!("qlib-runs/alpha20-robust"));
+    copy_folder(&fixture!("cn-daily"), &folder.join("data"));
+    change_bars(&folder, "sh600028/high.day.bin", |highs| highs[1100] *= 1.02);
+    let first = verdict(&folder, Path::new("data"))["first_divergence"].clone();
+    assert_eq!(project(&[first], "layer instrument"), [["features", "SH600028"]]);
+
+    // With one member, every difference is one stock's.
+    let folder = Folder::with_demo_export();
+    folder.edit("export/conf.yaml", "instruments: synthetic", "instruments: [SH609900]");
+    folder.run("replay export --data data --rules research --out out");
+    fs::copy(folder.join("out/scores.csv"), folder.join("export/pred.parquet")).unwrap();
+    let model = fs::read_to_string(folder.join("export/model.txt")).unwrap();
+    fs::write(folder.join("export/model.txt"), model.replacen("leaf_value=-", "leaf_value=", 5)).unwrap();
+    assert_eq!(verdict(&folder, Path::new("data"))["first_divergence"]["layer"], "scores");
+}
+
+#[test]
 fn a_dossier_is_hashed_and_never_replaced() {
     let folder = Folder::with_demo_export();
     assert_eq!(verdict(&folder, Path::new("data"))["pass"], true);
@@ -103,7 +121,9 @@ fn each_planted_fault_fails_in_its_own_layer() {
             fs::write(f.join("export/features.json"), Value::from_iter(features).to_string()).unwrap();
         }),
         ("scores", "score", |f| f.edit("export/model.txt", "leaf_value=-", "leaf_value=")),
-        ("scores", "score", |f| change_bars(f, "sh609900/close.day.bin", |closes| closes[300] *= 1.05)),
+        ("features", "the score of its features", |f| {
+            change_bars(f, "sh609900/close.day.bin", |closes| closes[300] *= 1.05)
+        }),
         ("orders", "buy", |f| f.edit("export/conf.yaml", "topk: 8", "topk: 9")),
         ("orders", "buy", |f| f.edit("export/conf.yaml", "deal_price: close", "deal_price: open")),
         ("equity", "cost", |f| f.edit("export/conf.yaml", "open_cost: 0.0003", "open_cost: 0.0004")),

@@ -64,6 +64,11 @@ impl Pipeline {
         self.predictor.predict(rows).map_err(NotAvailable::Model)
     }
 
+    /// A row's leaf in each tree, if the model has trees.
+    pub fn leaves(&self, row: &[f64]) -> Option<Vec<usize>> {
+        if let Predictor::Forest(forest) = &self.predictor { Some(forest.leaves(row)) } else { None }
+    }
+
     /// How far a research run's linear score of one row may be from the exact one. 0 for other models.
     pub fn rounding_error(&self, row: &[f64]) -> f64 {
         self.predictor.rounding_error(row)

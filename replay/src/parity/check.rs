@@ -80,12 +80,17 @@ impl Check {
 
     /// `error` is what the research value itself may be off by.
     pub(super) fn compare_within(&mut self, error: f64, key: Key<'_>, research: Option<f64>, replay: Option<f64>) {
-        let (date, instrument, item) = key;
         let tolerance = Tolerance { absolute: self.tolerance.absolute + error, ..self.tolerance };
-        self.compared += 1;
         if research.zip(replay).is_some_and(|(research, replay)| tolerance.accepts(research, replay)) {
-            return;
+            self.compared += 1;
+        } else {
+            self.add_difference(key, research, replay);
         }
+    }
+
+    pub(super) fn add_difference(&mut self, key: Key<'_>, research: Option<f64>, replay: Option<f64>) {
+        let (date, instrument, item) = key;
+        self.compared += 1;
         self.differing += 1;
         if self.first.as_ref().is_none_or(|first| date < first.date) {
             self.first = Some(Divergence { date, instrument, item: item.to_owned(), research, replay });

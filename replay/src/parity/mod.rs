@@ -7,6 +7,7 @@ mod check;
 mod kernel;
 mod scoring;
 mod trading;
+mod unsampled;
 
 pub use check::{Basis, Check, Divergence, Layer};
 use qlive_contracts::{
@@ -134,6 +135,14 @@ impl Parity {
             idle.first().map(|(day, why)| format!("{} days have no scores, the first {day}: {why}.", idle.len())),
         );
         let research_scores = evidence.scores.as_deref().map(by_signal_day);
+        if let (Some(theirs), [features, Check { differing: 0, .. }, Check { first: Some(first), .. }]) =
+            (&research_scores, &mut checks[..])
+            && features.differing == 0
+            && unsampled::inputs_are_at_fault(strategy, (&scores, theirs), provider, (as_of, score_tolerance))?
+        {
+            let key = (first.date, first.instrument, "the score of its features");
+            features.add_difference(key, first.research, first.replay);
+        }
         if let Some(theirs) = research_scores.as_ref().filter(|_| is_float32 && checks[2].is_equal()) {
             adopt_last_bits(&mut scores, theirs);
             notes.push(

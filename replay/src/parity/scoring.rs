@@ -156,15 +156,27 @@ pub(super) fn rounding_errors(
     let (Model::Linear { .. }, Some(pipeline)) = (&strategy.manifest().model, strategy.pipeline()) else {
         return Ok(errors);
     };
+    each_input(strategy, provider, scores, as_of, |(day, symbol), row| {
+        errors.insert((day, Some(symbol)), pipeline.rounding_error(row));
+    })?;
+    Ok(errors)
+}
+
+/// Shows `visit` the model's inputs on each day that has scores.
+pub(super) fn each_input(
+    strategy: &Strategy,
+    provider: &Provider,
+    scores: &DayScores,
+    as_of: &AsOfPolicy,
+    mut visit: impl FnMut((Day, Symbol), &[f64]),
+) -> Result<(), BadInput> {
     let (history, mut scorer) = strategy.start(provider)?;
     let stream = scorer.stream().expect("a model has features");
     for &day in scores.keys() {
         let inputs = history.at_close(day, as_of).and_then(|row| stream.inputs(row, deadline(provider, day)));
-        errors.extend(
-            inputs.at("the data")?.iter().map(|(&symbol, row)| ((day, Some(symbol)), pipeline.rounding_error(row))),
-        );
+        inputs.at("the data")?.iter().for_each(|(&symbol, row)| visit((day, symbol), row));
     }
-    Ok(errors)
+    Ok(())
 }
 
 pub(super) fn scores(

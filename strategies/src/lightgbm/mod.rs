@@ -61,6 +61,11 @@ impl Forest {
         })
     }
 
+    /// The row's leaf in each tree.
+    pub(crate) fn leaves(&self, row: &[f64]) -> Vec<usize> {
+        self.trees.iter().map(|tree| tree.leaf(row)).collect()
+    }
+
     /// Scores rows of `columns` values each.
     pub(crate) fn predict(&self, rows: &[f64]) -> Vec<f64> {
         let mut sums = vec![0.0; rows.len() / self.columns];

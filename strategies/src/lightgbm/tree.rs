@@ -70,7 +70,7 @@ impl Tree {
         Ok(Self { splits, leaves, categories, lines })
     }
 
-    pub(super) fn output(&self, row: &[f64]) -> f64 {
+    pub(super) fn leaf(&self, row: &[f64]) -> usize {
         let mut at: i32 = if self.splits.is_empty() { !0 } else { 0 };
         while let Ok(index) = usize::try_from(at) {
             let split = &self.splits[index];
@@ -82,7 +82,11 @@ impl Tree {
             };
             at = split.children[usize::from(right)];
         }
-        let leaf = !at as usize;
+        !at as usize
+    }
+
+    pub(super) fn output(&self, row: &[f64]) -> f64 {
+        let leaf = self.leaf(row);
         match self.lines.get(leaf).filter(|line| !line.terms.iter().any(|&(column, _)| row[column as usize].is_nan())) {
             Some(line) => {
                 line.terms.iter().fold(line.constant, |sum, &(column, slope)| sum + slope * row[column as usize])

@@ -1,0 +1,43 @@
+//! Tells a fault in the inputs of a stock outside the sample from a fault in a model of trees.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use qlive_contracts::{BadInput, Day, Symbol, bundle::Model};
+use qlive_market::Provider;
+use qlive_policies::{AsOfPolicy, Tolerance};
+use qlive_strategies::Strategy;
+
+use super::scoring::each_input;
+use crate::DayScores;
+
+/// True if only one stock's scores differ, and one of those is made of leaves that all gave right scores
+/// elsewhere. A wrong leaf would have spoiled every row that reaches it.
+pub(super) fn inputs_are_at_fault(
+    strategy: &Strategy,
+    (ours, theirs): (&DayScores, &DayScores),
+    provider: &Provider,
+    (as_of, tolerance): (&AsOfPolicy, Tolerance),
+) -> Result<bool, BadInput> {
+    let rows = |scores: &DayScores| -> BTreeMap<(Day, Symbol), f64> {
+        scores.iter().flat_map(|(&day, scores)| scores.iter().map(move |s| ((day, s.symbol), s.value))).collect()
+    };
+    let (our_rows, their_rows) = (rows(ours), rows(theirs));
+    let agrees = |key: &(Day, Symbol)| Some(tolerance.accepts(*their_rows.get(key)?, *our_rows.get(key)?));
+    let differing = our_rows.keys().chain(their_rows.keys()).filter(|key| agrees(key) != Some(true));
+    let is_one_stock = differing.map(|(_, symbol)| symbol).collect::<BTreeSet<_>>().len() == 1;
+    let (Model::Lightgbm { .. }, Some(pipeline), true) =
+        (&strategy.manifest().model, strategy.pipeline(), is_one_stock)
+    else {
+        return Ok(false);
+    };
+    let (mut proved, mut suspects) = (BTreeSet::new(), Vec::new());
+    each_input(strategy, provider, ours, as_of, |key, row| {
+        let leaves = pipeline.leaves(row).into_iter().flatten().enumerate();
+        match agrees(&key) {
+            Some(true) => proved.extend(leaves),
+            Some(false) => suspects.push(leaves.collect::<Vec<_>>()),
+            None => {}
+        }
+    })?;
+    Ok(suspects.iter().any(|leaves| leaves.iter().all(|leaf| proved.contains(leaf))))
+}
