@@ -11,7 +11,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
 use tempfile::{Builder, NamedTempFile};
 
-use crate::{BadInput, Locate};
+use crate::{BadInput, Hash, Locate};
 
 /// The largest single file that is read into memory.
 const MAX_FILE_BYTES: u64 = 1 << 30;
@@ -31,6 +31,11 @@ pub fn read(path: &Path) -> Result<Vec<u8>, BadInput> {
     let mut bytes = Vec::with_capacity(metadata.len() as usize);
     File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)).at(&place)?;
     Ok(bytes)
+}
+
+/// For a file that something has listed by hash. `cause` is the error if it has changed since.
+pub fn read_unchanged(path: &Path, expected: Hash, cause: impl Display) -> Result<Vec<u8>, BadInput> {
+    Some(read(path)?).filter(|bytes| Hash::of(bytes) == expected).ok_or(cause).at(path.display())
 }
 
 /// UTF-8, or UTF-16 with a byte order mark. Line ends become `\n`.

@@ -25,7 +25,7 @@ impl Period {
         end: Option<Day>,
     ) -> Result<Self, BadInput> {
         let known = provider.days();
-        let after_predictions = known.get(provider.row_from(research.last_signal_day.plus(1))).copied();
+        let after_predictions = provider.day_after(research.last_signal_day);
         let research_end = research.end.or(after_predictions).unwrap_or(research.last_signal_day);
         let from = start.unwrap_or(research.start);
         let to = end.unwrap_or(if from > research_end { provider.last_day() } else { research_end });

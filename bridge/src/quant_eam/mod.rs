@@ -56,13 +56,9 @@ impl<'a> Verified<'a> {
             if !name.split('/').all(files::is_plain_name) {
                 return listed.fail("this is not a file inside the dossier");
             }
-            let bytes = files::read(&folder.join(name))?;
-            if Hash::of(&bytes) != listed.parsed()? {
-                let cause =
-                    format!("its hash is not the one in {MANIFEST}: it was edited, or its line ends were converted");
-                return Err(BadInput::new(folder.join(name).display(), cause));
-            }
-            files.insert(name.clone(), bytes);
+            let cause =
+                format!("its hash is not the one in {MANIFEST}: it was edited, or its line ends were converted");
+            files.insert(name.clone(), files::read_unchanged(&folder.join(name), listed.parsed()?, cause)?);
         }
         Ok(Self { folder, run_id: root.at("run_id").text()?.to_owned(), files })
     }

@@ -16,6 +16,7 @@ use crate::{BadInput, Hash, Locate, files};
 pub const FORMAT_VERSION: u32 = 1;
 pub const MANIFEST_FILE: &str = "manifest.json";
 const HASH_FILE: &str = "bundle.sha256";
+const CHANGED: &str = "damaged or edited since the import (its hash differs); import the research run again";
 
 /// A bundle in memory, with every file checked against the manifest.
 #[derive(Debug, Clone)]
@@ -49,7 +50,7 @@ impl Bundle {
         }
         let hash_path = folder.join(HASH_FILE);
         let expected: Hash = files::read_text(&hash_path)?.trim().parse().at(hash_path.display())?;
-        let manifest_bytes = read_unchanged(&path, expected)?;
+        let manifest_bytes = files::read_unchanged(&path, expected, CHANGED)?;
         let Versioned { format_version } = serde_json::from_slice(&manifest_bytes).at(path.display())?;
         if format_version > FORMAT_VERSION {
             let cause = format!("bundle format {format_version} is newer than this program's; upgrade qlive");
@@ -61,7 +62,7 @@ impl Bundle {
             if !name.split('/').all(files::is_plain_name) {
                 return Err(BadInput::new(path.display(), format!("{name:?} is not a file inside the bundle")));
             }
-            files.insert(name.clone(), read_unchanged(&folder.join(name), hash)?);
+            files.insert(name.clone(), files::read_unchanged(&folder.join(name), hash, CHANGED)?);
         }
         Ok(Self { manifest, manifest_bytes, files, origin: folder.display().to_string(), is_unwritten: false })
     }
@@ -106,13 +107,4 @@ impl Bundle {
     pub fn text(&self, name: &str) -> Result<String, BadInput> {
         files::decode(self.bytes(name)?).at(self.place(name))
     }
-}
-
-fn read_unchanged(path: &Path, expected: Hash) -> Result<Vec<u8>, BadInput> {
-    let bytes = files::read(path)?;
-    if Hash::of(&bytes) == expected {
-        return Ok(bytes);
-    }
-    let cause = "damaged or edited since the import (its hash differs); import the research run again";
-    Err(BadInput::new(path.display(), cause))
 }

@@ -66,9 +66,9 @@ impl Stored {
         }
         let mut contents = BTreeMap::from([(MANIFEST.to_owned(), bytes)]);
         for (name, hash) in manifest.hashes {
-            let (path, cause) = (folder.join(&name), "damaged or edited (its hash differs); run `qlive parity` again");
-            let bytes = Some(files::read(&path)?).filter(|bytes| Hash::of(bytes) == hash);
-            contents.insert(name, bytes.ok_or(cause).at(path.display())?);
+            let cause = "damaged or edited (its hash differs); run `qlive parity` again";
+            let bytes = files::read_unchanged(&folder.join(&name), hash, cause)?;
+            contents.insert(name, bytes);
         }
         Ok(Self(contents))
     }

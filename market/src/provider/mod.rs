@@ -89,6 +89,11 @@ impl Provider {
         self.days.partition_point(|&known| known < day)
     }
 
+    /// The first trading day after `day`, if the data has one.
+    pub fn day_after(&self, day: Day) -> Option<Day> {
+        self.days.get(self.row_from(day.plus(1))).copied()
+    }
+
     /// The trading days from `start` to `end`; an error if there are none.
     pub fn days_between(&self, start: Day, end: Day) -> Result<&[Day], BadInput> {
         let first = self.row_from(start);

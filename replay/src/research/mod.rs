@@ -54,8 +54,7 @@ pub fn replay_research(
 
 /// By when a signal day's data must have come: before the next trading day's auction.
 pub(crate) fn deadline(provider: &Provider, signal_day: Day) -> Timestamp {
-    let trade_day = provider.days().get(provider.row_from(signal_day.plus(1))).copied();
-    trade_day.unwrap_or(Day::MAX).at(TimeOfDay::hms(9, 15, 0))
+    provider.day_after(signal_day).unwrap_or(Day::MAX).at(TimeOfDay::hms(9, 15, 0))
 }
 
 /// With the days that have no scores for lack of a table or a bar, and why.

@@ -73,7 +73,8 @@ impl Gate {
     }
 }
 
-/// `intended` is the instance to try under exchange rules, on the data's own calendar. `progress` is told of each day that it trades.
+/// `intended` is the instance to try under exchange rules, on the data's own calendar. `progress` is told of each
+/// day that it trades.
 pub fn stress(
     (strategy, parity): (&Strategy, &Parity),
     intended: InstanceSpec,

@@ -1,7 +1,7 @@
 //! The strategy under research rules: as it is, later, costlier, and with each parameter moved.
 
 use qlive_contracts::{
-    BadInput, Day,
+    BadInput,
     bundle::{Backtest, EnhancedTopk, QlibBacktest, Rule, TargetWeights, TopkDropout},
 };
 use qlive_market::Provider;
@@ -43,8 +43,8 @@ impl Variants {
             let replay = market.backtest(settings)?.run(rule, research.capital, scores, &Precedence::new());
             Ok::<_, BadInput>(Outcome::of_report(&replay, research.capital))
         };
-        let next_day = |day: &Day| provider.days().get(provider.row_from(day.plus(1))).copied();
-        let later = scores.iter().filter_map(|(day, scores)| Some((next_day(day)?, scores.clone()))).collect();
+        let later =
+            scores.iter().filter_map(|(day, scores)| Some((provider.day_after(*day)?, scores.clone()))).collect();
         let [buy_cost, sell_cost, min_cost, impact_cost] =
             [settings.buy_cost, settings.sell_cost, settings.min_cost, settings.impact_cost].map(|cost| 2.0 * cost);
         let doubled = QlibBacktest { buy_cost, sell_cost, min_cost, impact_cost, ..settings.clone() };

@@ -119,7 +119,7 @@ impl FactorStream {
     /// The same, except that a `Float64` expression keeps all its digits.
     pub(crate) fn features(&self, instrument: usize) -> impl Iterator<Item = f64> {
         let values = self.unrounded(instrument).zip(&self.graph.wide_outputs);
-        values.map(|(value, &is_wide)| if is_wide { value } else { f64::from(value as f32) })
+        values.map(|(value, &is_wide)| if is_wide { value } else { cross_section::single(value) })
     }
 
     fn unrounded(&self, instrument: usize) -> impl Iterator<Item = f64> {
