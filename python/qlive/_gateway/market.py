@@ -1,0 +1,118 @@
+"""The day's instruments and each one's latest quote, kept coming whatever the terminal does."""
+
+import asyncio
+import logging
+import random
+import time
+from datetime import time as time_of_day
+from typing import Any
+
+from . import child, clock
+from .child import Child, SdkFailed
+from .connection import Connection, Subscribers
+from .frames import Body, compact
+from .waiting import Backoff, since
+
+CALL_SECONDS = 30
+TICK_SECONDS = 0.25
+CHECK_SECONDS = 2
+SILENT_SECONDS = 15
+# Subscriptions made overnight are known to go quiet, and details may be corrected until the auction.
+REFRESH_TIMES = (time_of_day(9, 10), time_of_day(9, 26))
+_DETAILS_PER_CALL = 200
+_SAMPLE_SIZE = 20
+_AHEAD_MS = 60_000
+
+log = logging.getLogger(__name__)
+
+
+class Market:
+    def __init__(self, subscribers: Subscribers) -> None:
+        self._subscribers = subscribers
+        self._day = ""
+        self._instruments: dict[str, Body] = {}
+        self._quotes: dict[str, tuple[int, str]] = {}
+        self._heard_at = time.monotonic()
+        self._is_silent = False
+        self._problem = ""
+        self._backoff = Backoff()
+
+    def catch_up(self, connection: Connection) -> None:
+        if self._instruments and self._day == clock.today():
+            connection.send_json("instruments", self._instruments_json())
+        connection.send_quotes({symbol: text for symbol, (_, text) in self._quotes.items()})
+
+    async def run(self) -> None:
+        while True:
+            try:
+                async with child.started("quotes", self._take_quotes) as sdk:
+                    await self._follow(sdk)
+            except SdkFailed as error:
+                if str(error) != self._problem:
+                    log.warning("no quotes: %s", error)
+                self._problem = str(error)
+            await self._backoff.pause()
+
+    async def _follow(self, sdk: Child) -> None:
+        period, checked_at = None, 0.0
+        self._heard_at, self._is_silent = time.monotonic(), False
+        while True:
+            now = clock.now()
+            earlier, period = period, (now.date(), sum(now.time() >= refresh for refresh in REFRESH_TIMES))
+            is_refresh = period != earlier
+            if is_refresh or since(checked_at) >= CHECK_SECONDS:
+                await sdk.call(CALL_SECONDS, "subscribe", is_refresh or self._has_gone_silent())
+                await self._load_instruments(sdk, is_refresh)
+                checked_at, self._problem = time.monotonic(), ""
+                self._backoff.reset()
+            await asyncio.sleep(TICK_SECONDS)
+            sdk.check_alive()
+
+    def _has_gone_silent(self) -> bool:
+        """The first silence calls for a new subscription, and the second for a new process."""
+        if not (clock.has_quotes(clock.now()) and self._instruments):
+            self._heard_at = time.monotonic()
+        if since(self._heard_at) < SILENT_SECONDS:
+            return False
+        if self._is_silent:
+            raise SdkFailed("the market is silent in trading hours, even after subscribing again")
+        log.warning("no quote for %d seconds; subscribing again", SILENT_SECONDS)
+        self._heard_at, self._is_silent = time.monotonic(), True
+        return True
+
+    async def _load_instruments(self, sdk: Child, is_refresh: bool) -> None:
+        if (day := clock.today()) != self._day:
+            self._day, self._instruments = day, {}
+        symbols = await sdk.call(CALL_SECONDS, "list_symbols")
+        wanted = [symbol for symbol in symbols if is_refresh or symbol not in self._instruments]
+        # All night and on closed days the details are stale, and a sample shows that cheaply.
+        sample = random.sample(wanted, min(len(wanted), _SAMPLE_SIZE))
+        if not sample or not await sdk.call(CALL_SECONDS, "details", sample, day):
+            return
+        loaded = dict(self._instruments)
+        for start in range(0, len(wanted), _DETAILS_PER_CALL):
+            for details in await sdk.call(CALL_SECONDS, "details", wanted[start : start + _DETAILS_PER_CALL], day):
+                loaded[details["symbol"]] = details
+        if loaded != self._instruments:
+            self._instruments = loaded
+            log.info("%d of %d instruments have their details for %s", len(loaded), len(symbols), day)
+            text = self._instruments_json()
+            for connection in self._subscribers.of_quotes():
+                connection.send_json("instruments", text)
+
+    def _instruments_json(self) -> str:
+        return compact({"instruments": list(self._instruments.values())})
+
+    def _take_quotes(self, _kind: str, quotes: Any) -> None:
+        changed = {}
+        horizon_ms = clock.now_ms() + _AHEAD_MS
+        for symbol, time_ms, text in quotes:
+            held_ms, held_text = self._quotes.get(symbol, (0, ""))
+            # A quote from the future must not shut out the true ones that follow it.
+            if text != held_text and not time_ms < held_ms <= horizon_ms:
+                self._quotes[symbol] = (time_ms, text)
+                changed[symbol] = text
+        if changed:
+            self._heard_at, self._is_silent = time.monotonic(), False
+            for connection in self._subscribers.of_quotes():
+                connection.send_quotes(changed)

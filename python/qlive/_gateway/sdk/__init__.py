@@ -1,0 +1,1 @@
+"""The child processes that call xtquant: `trader`, `quotes` and `history`."""

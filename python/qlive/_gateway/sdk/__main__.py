@@ -1,0 +1,5 @@
+import sys
+
+from .worker import serve
+
+serve(sys.argv[1])

@@ -1,0 +1,90 @@
+"""A child's life: JSON lines in and out, one call at a time, and an end as soon as the gateway has gone."""
+
+import faulthandler
+import importlib
+import json
+import os
+import queue
+import signal
+import sys
+import threading
+import time
+from typing import Any, NoReturn
+
+# Native code that hangs with Python's lock held keeps the child from noticing that the gateway has gone.
+FROZEN_SECONDS = {"trader": 10, "quotes": 40, "history": 70}
+
+
+class Problem(Exception):
+    """Its text says all there is to say."""
+
+
+class Parent:
+    def __init__(self) -> None:
+        # The SDK prints, also from native code, so the pipe moves out of its way.
+        self._pipe = os.fdopen(os.dup(1), "wb")
+        os.dup2(2, 1)
+        self._lock = threading.Lock()
+        self._warned: set[str] = set()
+
+    def send(self, kind: str, value: object = None) -> None:
+        """Returns only if the gateway is alive."""
+        line = json.dumps([kind, value], allow_nan=False).encode() + b"\n"
+        with self._lock:
+            try:
+                self._pipe.write(line)
+                self._pipe.flush()
+            except OSError:
+                os._exit(0)
+
+    def warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            self.send("warning", message)
+
+
+def serve(role: str) -> NoReturn:
+    # Ctrl-C reaches every process of a console, and it is for the gateway to act on.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    parent = Parent()
+    calls: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    # On Windows, loading a DLL can hang while another thread waits on standard input itself.
+    requests = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    threading.Thread(target=_read, args=(requests, calls), daemon=True).start()
+    threading.Thread(target=_prove_unfrozen, args=(FROZEN_SECONDS[role],), daemon=True).start()
+    worker = None
+    while True:
+        name, *arguments = json.loads(calls.get())
+        try:
+            worker = worker or _load(role, parent)
+            parent.send("result", getattr(worker, name)(*arguments))
+        except Problem as problem:
+            parent.send("error", str(problem))
+        except Exception as error:
+            parent.send("error", f"xtquant failed in `{name}` ({type(error).__name__}: {error})")
+
+
+def _load(role: str, parent: Parent) -> Any:
+    # With `requests` at hand, xtquant spends up to 10 seconds of each start asking the internet for a newer version.
+    modules: dict[str, Any] = sys.modules
+    modules["requests"] = None
+    importlib.import_module("xtquant")
+    del modules["requests"]
+    return getattr(importlib.import_module(f".{role}", __package__), role.capitalize())(parent)
+
+
+def _read(requests: int, calls: queue.SimpleQueue[bytes]) -> None:
+    try:
+        for line in os.fdopen(requests, "rb"):
+            if line.endswith(b"\n"):
+                calls.put(line)
+    finally:
+        os._exit(0)
+
+
+def _prove_unfrozen(seconds: float) -> None:
+    while True:
+        # Its timer runs in C and needs no lock.
+        faulthandler.dump_traceback_later(seconds, exit=True)
+        time.sleep(1)

@@ -1,0 +1,84 @@
+"""Answers account queries, from a snapshot whose cash and holdings agree with the trades that have been reported."""
+
+import time
+from collections.abc import Callable
+
+from . import clock, frames
+from .book import Book, trade_report
+from .connection import Connection
+from .frames import BadRequest, Body, QueryAccount
+from .ledger import Ledger
+from .sightings import CACHE_LAG_SECONDS, TradeSighting
+from .waiting import since
+
+MAX_WAITING = 16
+MAX_CLIENT_IDS = 10_000
+PATIENCE_SECONDS = CACHE_LAG_SECONDS + 1
+
+Question = tuple[Connection, QueryAccount]
+
+
+class Statements:
+    def __init__(self, book: Book, ledger: Ledger, account_for: Callable[[str, bool], Body]) -> None:
+        self._book = book
+        self._ledger = ledger
+        self._account_for = account_for
+        # One snapshot answers all that were waiting when it began.
+        self._waiting: dict[Question, float] = {}
+        # Trades from before a restart may be just as new to the terminal's cache.
+        for identity in book.day(clock.today()).trades:
+            ledger.fresh_trades[identity] = time.monotonic()
+
+    @property
+    def is_asked(self) -> bool:
+        return bool(self._waiting)
+
+    def asked(self) -> list[Question]:
+        return list(self._waiting)
+
+    def ask(self, connection: Connection, query: QueryAccount) -> None:
+        if query.since_day:
+            frames.day("since_day", query.since_day)
+        if len(query.client_ids) > MAX_CLIENT_IDS:
+            raise BadRequest(f"client_ids: at most {MAX_CLIENT_IDS:,} at a time")
+        for client_id in query.client_ids:
+            frames.check_client_id("client_ids", client_id)
+        is_repeat = (connection, query) in self._waiting
+        if not is_repeat and sum(asker is connection for asker, _ in self._waiting) >= MAX_WAITING:
+            raise BadRequest(f"{MAX_WAITING} account queries are waiting already")
+        self._waiting.setdefault((connection, query), time.monotonic())
+
+    def fail_all(self, reason: str) -> None:
+        for connection, query in self._waiting:
+            connection.fail(query.id, reason)
+        self._waiting.clear()
+
+    def answer(self, asked: list[Question], snapshot: Body, trades: list[TradeSighting]) -> None:
+        is_settled = self._has_caught_up(trades) and snapshot["is_steady"] and not self._ledger.is_holding_back
+        for connection, query in asked:
+            asked_at = self._waiting.get((connection, query))
+            if asked_at is None or (not is_settled and since(asked_at) < PATIENCE_SECONDS):
+                continue
+            del self._waiting[connection, query]
+            try:
+                if not is_settled:
+                    raise BadRequest("the terminal's balances have not caught up with its trades; ask again")
+                if connection.is_open:
+                    connection.answer(query.id, "account", snapshot["balances"] | self._activity(connection, query))
+            except BadRequest as error:
+                connection.fail(query.id, str(error))
+
+    def _has_caught_up(self, trades: list[TradeSighting]) -> bool:
+        fresh = {identity: at for identity, at in self._ledger.fresh_trades.items() if since(at) < CACHE_LAG_SECONDS}
+        self._ledger.fresh_trades = fresh
+        return fresh.keys() <= {(trade.symbol, trade.side, trade.trade_id) for trade in trades}
+
+    def _activity(self, connection: Connection, query: QueryAccount) -> Body:
+        first_day = min(query.since_day or clock.today(), clock.today())
+        named = {client_id: self._account_for(client_id, connection.is_trading) for client_id in query.client_ids}
+        days = self._book.days_since(first_day)
+        earlier = sorted({report["day"] for report in named.values() if report["day"] < first_day})
+        trades = [trade for day in earlier for trade in self._book.day(day).trades.values() if trade.client_id in named]
+        trades += [trade for day in days for trade in day.trades.values()]
+        others = [self._book.report(order) for day in days for order in day.orders.values() if order.key not in named]
+        return {"orders": [*named.values(), *others], "trades": [trade_report(trade) for trade in trades]}
