@@ -5,12 +5,16 @@ format_version: 1
 history: null
 
 gateway:
-  # Where quotes come from. It must be on this machine; reach another through a tunnel.
+  # Where quotes come from and live orders go: ws:// on this machine, wss:// on another.
   url: ws://127.0.0.1:7801
   # A file with the token that the gateway asks for, if it asks for one.
   token_file: null
   # `host` for a real market. `gateway` follows a simulated gateway's clock.
   clock: host
+  # The broker's account that live instances trade, in quotes. Without it no order ever reaches a broker.
+  account: null
+  # For wss://, a PEM file with the gateway's own certificate or its issuer's. Without it public issuers are trusted.
+  ca_file: null
 
 control:
   # The gRPC service, on loopback only. Port 0 takes a free port, which the command line finds by itself.
@@ -20,6 +24,7 @@ control:
 policies:
   market: market_cn_v1
   as_of: as_of_standard_v1
+  account: account_standard_v1
   cost: cost_retail_v1
   risk: risk_standard_v1
   execution: execution_standard_v1

@@ -67,7 +67,7 @@ fn bad_usage_names_the_flag_or_folder() {
         ("init --data bundle".to_owned(), "not a data folder"),
         ("fills".to_owned(), "not a qlive home"),
         ("deploy bundle --name ../x --capital 1 --venue paper --stage auto".to_owned(), "is not a name"),
-        ("deploy bundle --name x --capital 1 --venue live --stage auto".to_owned(), "not one of: paper"),
+        ("deploy bundle --name x --capital 1 --venue broker --stage auto".to_owned(), "not one of: paper"),
         ("gateway simulate --listen 0.0.0.0:7801".to_owned(), "not a loopback address"),
     ] {
         folder.fails(&line, 2, &[expected]);

@@ -79,3 +79,51 @@ fn bad_frames_are_named_and_skipped_and_the_link_comes_back_by_itself() {
     folder.run("halt");
     assert!(!daemon.output().contains("s3cret"));
 }
+
+#[test]
+fn bad_reports_are_named_and_book_nothing_and_a_replaced_daemon_stays_away() {
+    let (folder, listener) = (Folder::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    folder.run("init --account 007");
+    let daemon = folder.start_daemon(&format!("ws://{}", listener.local_addr().unwrap()));
+    let logged = |expected: &str| eventually(expected, || daemon.output().contains(expected).then_some(()));
+    let admit = |epoch: u32, first: Value| {
+        let mut socket = greet(&listener, json!({"protocol_version": 1, "epoch": epoch}));
+        let subscribe: Value = serde_json::from_str(socket.read().unwrap().to_text().unwrap()).unwrap();
+        assert_eq!((&subscribe["subscribe"]["epoch"], &subscribe["subscribe"]["account"]), (&42.into(), &"007".into()));
+        socket.send(Message::text(first.to_string())).unwrap();
+        socket
+    };
+    for (first, expected) in [
+        (json!({"heartbeat": {}}), "it has no account to trade"),
+        (json!({"welcome": {"account": "7"}}), "it has the account \"7\""),
+    ] {
+        let _socket = admit(41, first);
+        logged(expected);
+    }
+    let mut socket = admit(41, json!({"welcome": {"account": "007"}}));
+    let trade = json!({"trade_id": "1", "symbol": "SH600000", "side": "buy", "quantity": -5, "price": 10, "time_ms": 1_781_573_100_000i64});
+    let holding = json!({"symbol": "SH600000", "quantity": 100});
+    for (frame, expected) in [
+        (json!({"broker": {"reason": "logging in"}}), "the broker is not ready: logging in"),
+        (json!({"trade": trade}), "frame 4, trade report: quantity: -5 is not a number of shares"),
+        (json!({"order": {"day": "2026-06-16", "state": "done"}}), "order report: state: \"done\" is not one of"),
+        (json!({"account": {"id": 1}}), "account report: cash: \"\" is not an amount"),
+        (json!({"account": {"cash": "1e400"}}), "\"1e400\" is not an amount"),
+        (json!({"account": {"cash": "5", "holdings": [holding, holding]}}), "SH600000 is among the holdings twice"),
+        (json!({"account": {"cash": "5", "trades": [trade]}}), "account report: trade 1: quantity"),
+        (json!({"heartbeat": {}, "time_ms": 1_000_000_000_000i64}), "over 5 s apart"),
+    ] {
+        socket.send(Message::text(frame.to_string())).unwrap();
+        logged(expected);
+    }
+    assert_eq!(
+        project(&[folder.daemon_status()], "feed_connected broker_ready reconciled refused_items"),
+        [["true", "false", "false", "6"]]
+    );
+    assert!(folder.list("fills").is_empty());
+
+    drop(socket);
+    let mut socket = greet(&listener, json!({"protocol_version": 1, "epoch": 43}));
+    logged("another daemon has taken the account over");
+    assert!(socket.read().is_err() && folder.run("audit").contains("2 matched"));
+}

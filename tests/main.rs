@@ -3,12 +3,15 @@
 mod admission;
 mod audit;
 mod bad_input;
+mod by_hand;
 mod crash;
 mod data_import;
 mod demo;
 mod feed;
+mod gateway_check;
 mod layering;
 mod legality;
+mod live;
 mod manual;
 mod operation;
 mod oracle;

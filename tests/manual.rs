@@ -24,7 +24,7 @@ fn the_listings_have_exactly_the_documented_fields() {
     let mut rows =
         ["fills", "orders", "positions", "plans", "audit"].map(|listing| folder.list(listing).remove(0)).to_vec();
     rows.push(rows[3]["lines"][0].clone());
-    rows.extend(folder.list("status"));
+    rows.extend(folder.list("status").into_iter().chain(folder.list("account")));
     for row in rows {
         let fields: Vec<&str> =
             row.as_object().unwrap().keys().map(String::as_str).filter(|&key| key != "kind").collect();

@@ -56,6 +56,10 @@ pub(crate) fn eventually<T>(what: &str, mut found: impl FnMut() -> Option<T>) ->
     }
 }
 
+pub(crate) fn free_address() -> String {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string()
+}
+
 /// A scratch folder in which commands run, with `home` as their home.
 pub(crate) struct Folder(TempDir);
 
@@ -145,12 +149,13 @@ impl Folder {
     }
 
     pub(crate) fn spawn(&self, line: &str, paths: &[&Path]) -> Running {
+        self.spawn_command(self.command(line, paths))
+    }
+
+    pub(crate) fn spawn_command(&self, mut command: Command) -> Running {
         let log = tempfile::NamedTempFile::new_in(&**self).unwrap().keep().unwrap().1;
         let file = File::options().append(true).open(&log).unwrap();
-        Running {
-            child: self.command(line, paths).stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap(),
-            log,
-        }
+        Running { child: command.stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap(), log }
     }
 
     /// Starts `qlive run` against the gateway at `url`, and waits until it serves.
@@ -166,7 +171,7 @@ impl Folder {
     /// Makes a home that scores from `data` and starts its daemon. Returns with the address that it expects a gateway at.
     pub(crate) fn simulated_daemon(&self, data: &Path) -> (Running, String) {
         self.run_with("init --simulated --data {}", &[data]);
-        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+        let address = free_address();
         (self.start_daemon(&format!("ws://{address}")), address)
     }
 
@@ -200,6 +205,10 @@ impl Running {
     pub(crate) fn has_ended(&mut self) -> bool {
         let status = self.child.try_wait().unwrap();
         status.inspect(|status| assert!(status.success(), "{status}: {}", self.output())).is_some()
+    }
+
+    pub(crate) fn exit_code(&mut self) -> i32 {
+        eventually("the process end", || self.child.try_wait().unwrap()).code().unwrap()
     }
 
     pub(crate) fn wait(mut self) -> String {

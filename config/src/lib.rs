@@ -4,4 +4,4 @@ mod home;
 mod settings;
 
 pub use home::Home;
-pub use settings::{ClockSource, Config, Control, Gateway, LoopbackAddress, PolicyIds, Setup};
+pub use settings::{ClockSource, Config, Control, Gateway, GatewayUrl, LoopbackAddress, PolicyIds, Setup};

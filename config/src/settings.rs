@@ -25,10 +25,11 @@ pub struct Config {
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Gateway {
-    #[serde(deserialize_with = "loopback_url")]
-    pub url: String,
+    pub url: GatewayUrl,
     pub token_file: Option<PathBuf>,
     pub clock: ClockSource,
+    pub account: Option<String>,
+    pub ca_file: Option<PathBuf>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
@@ -50,6 +51,7 @@ pub struct Control {
 pub struct PolicyIds {
     pub market: String,
     pub as_of: String,
+    pub account: String,
     pub cost: String,
     pub risk: String,
     pub execution: String,
@@ -63,7 +65,7 @@ impl PolicyIds {
     }
 }
 
-/// Tokens travel unencrypted, so nothing listens or connects beyond this machine.
+/// Tokens travel unencrypted, so nothing listens beyond this machine.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(try_from = "String")]
 pub struct LoopbackAddress(pub SocketAddr);
@@ -89,12 +91,35 @@ impl TryFrom<String> for LoopbackAddress {
     }
 }
 
-fn loopback_url<'de, D: serde::Deserializer<'de>>(input: D) -> Result<String, D::Error> {
-    let url = String::deserialize(input)?;
-    let address = url.strip_prefix("ws://").and_then(|rest| rest.split('/').next());
-    let address = address.ok_or_else(|| format!("{url:?} is not a URL such as ws://127.0.0.1:7801"));
-    address.and_then(str::parse::<LoopbackAddress>).map_err(serde::de::Error::custom)?;
-    Ok(url)
+/// Encrypted, or on this machine.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct GatewayUrl(pub String);
+
+impl FromStr for GatewayUrl {
+    type Err = String;
+
+    fn from_str(url: &str) -> Result<Self, String> {
+        let (scheme, rest) = url.split_once("://").unwrap_or_default();
+        let address = rest.split('/').next().unwrap_or_default();
+        match scheme {
+            _ if address.is_empty() || address.contains(['@', ' ']) || !matches!(scheme, "ws" | "wss") => {
+                Err(format!("{url:?} is not a URL such as ws://127.0.0.1:7801"))
+            }
+            "ws" if address.parse::<LoopbackAddress>().is_err() => {
+                Err(format!("{address} is not a loopback address and port; to reach another machine use wss://"))
+            }
+            _ => Ok(Self(url.to_owned())),
+        }
+    }
+}
+
+impl TryFrom<String> for GatewayUrl {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
 }
 
 impl Config {
@@ -111,7 +136,9 @@ impl Config {
             return Err(BadInput::new(path.display(), cause));
         }
         let mut config: Self = files::parse_yaml(&text, path.display())?;
-        for relative in [&mut config.history, &mut config.gateway.token_file].into_iter().flatten() {
+        for relative in
+            [&mut config.history, &mut config.gateway.token_file, &mut config.gateway.ca_file].into_iter().flatten()
+        {
             *relative = path.with_file_name("").join(&relative);
         }
         Ok(config)
@@ -123,6 +150,7 @@ impl Config {
 pub struct Setup {
     pub history: Option<PathBuf>,
     pub clock: ClockSource,
+    pub account: Option<String>,
     /// In place of the built-in one.
     pub calendar: Option<Calendar>,
 }
@@ -132,6 +160,9 @@ impl Setup {
         let mut text = EXAMPLE.to_owned();
         if self.clock == ClockSource::Gateway {
             text = text.replace("clock: host", "clock: gateway");
+        }
+        if let Some(account) = &self.account {
+            text = text.replace("account: null", &format!("account: '{}'", account.replace('\'', "''")));
         }
         if let Some(history) = &self.history {
             // Single quotes keep a Windows path's backslashes as they are.
@@ -156,7 +187,8 @@ mod tests {
     fn any_history_path_survives_the_example() {
         let history = r"Tom's 数据: #1\new";
         let config =
-            read(&Setup { history: Some(history.into()), clock: ClockSource::Gateway, calendar: None }.text()).unwrap();
+            read(&Setup { history: Some(history.into()), clock: ClockSource::Gateway, ..Setup::default() }.text())
+                .unwrap();
         assert!(config.history.unwrap().ends_with(history));
         assert_eq!(config.gateway.clock, ClockSource::Gateway);
     }
@@ -166,8 +198,9 @@ mod tests {
         for (from, to, cause, line) in [
             ("  clock: host", "  clok: host", "clok", "line 13"),
             ("clock: host", "clock: wall", "wall", "line 13"),
-            ("listen: 127.0.0.1:0", "listen: 0.0.0.0:7802", "not a loopback address", "line 17"),
-            ("ws://127.0.0.1:7801", "ws://127.0.0.1:1@example.invalid:2", "not an address", "line 9"),
+            ("listen: 127.0.0.1:0", "listen: 0.0.0.0:7802", "not a loopback address", "line 21"),
+            ("ws://127.0.0.1:7801", "ws://127.0.0.1:1@example.invalid:2", "not a URL", "line 9"),
+            ("ws://127.0.0.1:7801", "ws://192.0.2.1:7801", "use wss://", "line 9"),
             ("ws://127.0.0.1:7801", "http://127.0.0.1:7801", "not a URL", "line 9"),
             ("format_version: 1", "format_version: 2\nnew: true", "format_version is 2", ""),
         ] {

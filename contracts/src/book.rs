@@ -2,15 +2,43 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Day, Money, Price, Shares, Symbol};
+use crate::{Day, InstanceName, Money, Price, Shares, Symbol, text_type::word_enum};
 
-/// An instance's cash and shares, exact to the cent and the share.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+/// Whose book: an instance's, or with `None` the unassigned one, which has the rest of the broker's account.
+pub type Owner = Option<InstanceName>;
+
+/// Cash and shares, exact to the cent and the share. Only the unassigned book can hold less than no shares.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Book {
     pub cash: Money,
     pub positions: BTreeMap<Symbol, Position>,
     /// Kept until a day opens with the stock not held, so that buying it back on the day of a sale changes nothing.
     pub entries: BTreeMap<Symbol, Entry>,
+    pub dues: Vec<Due>,
+}
+
+word_enum! {
+    DueKind { Dividend = "dividend", BonusShares = "bonus_shares", DividendTax = "dividend_tax" }
+}
+
+/// What a book counts as its own, or as owed, before the account shows it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Due {
+    pub kind: DueKind,
+    pub symbol: Symbol,
+    /// The ex-date, or the day of the sale.
+    pub day: Day,
+    /// Negative for a tax.
+    pub cash: Money,
+    /// They are part of the position already, and cannot be sold yet.
+    pub shares: Shares,
+}
+
+impl Due {
+    /// A book has at most one due with this key, and the broker pays all books' as one.
+    pub fn key(&self) -> (DueKind, Symbol, Day) {
+        (self.kind, self.symbol, self.day)
+    }
 }
 
 /// What stops and profit-taking measure from. Both follow ex-dates.
@@ -34,6 +62,17 @@ pub struct Position {
     pub opened_on: Day,
     /// The latest ex-date that has been booked.
     pub distributed_on: Option<Day>,
+    /// Oldest first, which is how they are sold.
+    pub parcels: Vec<Parcel>,
+}
+
+/// The shares acquired on one day. Dividend tax depends on how long each has been held.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Parcel {
+    pub day: Day,
+    pub quantity: Shares,
+    /// What they have received, before tax.
+    pub dividends: Money,
 }
 
 impl Position {
@@ -44,7 +83,7 @@ impl Position {
 
 impl Book {
     pub fn with_cash(cash: Money) -> Self {
-        Self { cash, positions: BTreeMap::new(), entries: BTreeMap::new() }
+        Self { cash, ..Self::default() }
     }
 
     pub fn stock_value(&self) -> Money {
@@ -52,7 +91,22 @@ impl Book {
     }
 
     pub fn equity(&self) -> Money {
-        self.cash + self.stock_value()
+        self.cash + self.cash_due() + self.stock_value()
+    }
+
+    /// Dividends to come, less tax to pay.
+    pub fn cash_due(&self) -> Money {
+        self.dues.iter().map(|due| due.cash).sum()
+    }
+
+    /// Keeps back the tax that it owes, and counts no dividend before it has come.
+    pub fn spendable_cash(&self) -> Money {
+        self.cash + self.dues.iter().map(|due| due.cash.min(Money::ZERO)).sum::<Money>()
+    }
+
+    /// The holding without bonus shares that are still to come.
+    pub fn delivered(&self, symbol: Symbol) -> Shares {
+        self.held(symbol) - self.dues.iter().filter(|due| due.symbol == symbol).map(|due| due.shares).sum()
     }
 
     pub fn held(&self, symbol: Symbol) -> Shares {

@@ -40,6 +40,12 @@ impl Calendar {
         }
     }
 
+    /// Goes on to `last`, with these trading days after the present end. They must ascend.
+    pub fn extended(mut self, days: &[Day], last: Day) -> Self {
+        self.trading_days.extend(days.iter().filter(|&&day| self.last < day && day <= last));
+        Self { last: self.last.max(last), ..self }
+    }
+
     pub fn last_day(&self) -> Day {
         self.last
     }

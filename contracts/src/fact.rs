@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Admission, Day, Decision, Fill, HaltScope, Hash, InstanceName, InstanceSpec, LineEnd, Money, NewOrder, OrderEvent,
-    OrderId, Plan, PlanId, Price, Refusal, Scores, Shares, Signature, Size, Stage, Symbol, Timestamp,
+    Admission, Book, Day, Decision, Difference, Due, EnteredFill, Fill, HaltScope, Hash, InstanceName, InstanceSpec,
+    LineEnd, Money, Movement, NewOrder, OrderEvent, OrderId, Owner, Plan, PlanId, Price, Refusal, Scores, Shares,
+    Signature, Size, Stage, Symbol, Timestamp, Trade,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -68,6 +70,11 @@ pub enum Fact {
         day: Day,
         reason: String,
     },
+    /// The book changed after the plan of signal day `day` was made, so it is made again.
+    Replanned {
+        instance: InstanceName,
+        day: Day,
+    },
     PlanMade {
         plan: Plan,
         hash: Hash,
@@ -86,6 +93,12 @@ pub enum Fact {
         line: u32,
         size: Size,
         base: Option<Shares>,
+    },
+    /// A line's algorithm began, when the instrument had traded `volume`.
+    LineStarted {
+        plan: PlanId,
+        line: u32,
+        volume: Shares,
     },
     LineBlocked {
         plan: PlanId,
@@ -107,14 +120,91 @@ pub enum Fact {
         reason: Option<String>,
     },
     Filled(Fill),
-    /// A dividend or bonus issue reached a holding, which is now worth `mark` a share.
-    Distributed {
+    /// A trade of the account that no order of this journal made. It goes to the unassigned book.
+    ForeignTrade {
+        trade: Trade,
+        fees: Money,
+    },
+    FillEntered {
         instance: InstanceName,
+        number: u32,
+        fill: EnteredFill,
+        by: Signature,
+    },
+    /// The movements that undo it come with it.
+    FillVoided {
+        number: u32,
+        by: Signature,
+    },
+    /// Closing prices from history, for holdings that the feed did not price.
+    Marked {
+        instance: InstanceName,
+        marks: BTreeMap<Symbol, Price>,
+    },
+    /// A dividend or bonus issue became due to a holding, which is now worth `mark` a share. Earlier prices
+    /// compare with later ones when multiplied by `ratio`.
+    Distributed {
+        owner: Owner,
         symbol: Symbol,
         day: Day,
         cash: Money,
-        shares: Shares,
+        /// `None` if no shares are issued; a small holding may get zero.
+        shares: Option<Shares>,
         mark: Price,
+        ratio: Decimal,
+    },
+    Owed {
+        owner: Owner,
+        due: Due,
+    },
+    /// It was paid, or it lapsed.
+    DueEnded {
+        owner: Owner,
+        due: Due,
+        is_paid: bool,
+    },
+    /// `by` is `None` for what qlive booked by policy.
+    Moved {
+        movement: Movement,
+        by: Option<Signature>,
+    },
+    Delisted {
+        symbol: Symbol,
+    },
+    Linked {
+        account: String,
+    },
+    /// With what the instances do not hold, and the keys of the reports that this includes.
+    AccountOpened {
+        day: Day,
+        unassigned: Book,
+        seen: Vec<String>,
+    },
+    /// This much is now out on reverse repo.
+    Lent {
+        cash: Money,
+    },
+    /// For the first time on this trading day, the books equal the broker's.
+    Agreed {
+        day: Day,
+    },
+    /// A disagreement arose or changed. `report` is the day and key of a faulty report that it now includes.
+    Disagreed {
+        differences: Vec<Difference>,
+        report: Option<(Day, String)>,
+    },
+    /// The movements that settle it come with it.
+    Settled {
+        number: u32,
+        by: Signature,
+    },
+    /// A person declared that an order of unknown outcome is not at the broker.
+    Disowned {
+        order: OrderId,
+        by: Signature,
+    },
+    Noticed {
+        text: String,
     },
 }
 

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Admission, Day, HaltScope, Hash, InstanceName, InstanceSpec, InstrumentDay, PlanId, Price, Quote, Signature, Stage,
-    Symbol, Timestamp, text_type::word_enum,
+    Admission, Day, EnteredFill, HaltScope, Hash, InstanceName, InstanceSpec, InstrumentDay, Money, OrderId, PlanId,
+    Price, Quote, Report, Shares, Signature, Stage, Symbol, Timestamp, text_type::word_enum,
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -27,6 +27,7 @@ pub enum Event {
     Instruments(Vec<InstrumentDay>),
     Quotes(Vec<Quote>),
     Scored(ScoreResult),
+    Broker(Report),
     Command {
         command: Command,
         by: Signature,
@@ -50,6 +51,46 @@ pub enum Command {
     Decide(Decision),
     Halt(HaltScope),
     Resume(HaltScope),
+    /// Takes the broker's word on disagreement `number`. The differences go to `instance` if there is one.
+    Settle {
+        number: u32,
+        instance: Option<InstanceName>,
+    },
+    /// A person has seen that an order of unknown outcome is not at the broker.
+    Disown(OrderId),
+    /// Sets an instance's holdings by moving shares from or to the unassigned book.
+    Adopt {
+        instance: InstanceName,
+        holdings: Vec<SetHolding>,
+    },
+    /// Sets an instance's cash or a holding, as profit or loss.
+    Adjust {
+        instance: InstanceName,
+        cash: Option<Money>,
+        holding: Option<SetHolding>,
+    },
+    /// Repeats were sifted out against the first `known` entered fills, so it is refused if there are more.
+    EnterFills {
+        instance: InstanceName,
+        fills: Vec<EnteredFill>,
+        known: u32,
+    },
+    /// Undoes entered fill `number`, which `fill` is. `known` is as above.
+    VoidFill {
+        instance: InstanceName,
+        number: u32,
+        fill: EnteredFill,
+        known: u32,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SetHolding {
+    pub symbol: Symbol,
+    /// What the instance holds afterwards. `None` for all that it and the unassigned book have.
+    pub quantity: Option<Shares>,
+    /// `None` for the latest known.
+    pub price: Option<Price>,
 }
 
 word_enum! {

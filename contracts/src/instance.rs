@@ -40,7 +40,7 @@ word_enum! {
 }
 
 word_enum! {
-    Venue { Paper = "paper" }
+    Venue { Paper = "paper", Live = "live" }
 }
 
 word_enum! {

@@ -3,7 +3,9 @@
 //! Types that derive `Serialize` are stored in journals, tapes and bundles. Their fields may be added
 //! (with a default), never renamed, reused or removed.
 
+mod account;
 mod book;
+mod broker;
 pub mod bundle;
 mod calendar;
 mod error;
@@ -22,23 +24,28 @@ mod text_type;
 mod time;
 mod units;
 
-pub use book::{Book, Entry, Position};
+pub use account::{BrokerAccount, Difference, Disagreement, Expected, Movement, MovementKind, ShareMovement, Turnover};
+pub use book::{Book, Due, DueKind, Entry, Owner, Parcel, Position};
+pub use broker::{
+    AccountReport, BrokerState, CorporateAction, Holding, OrderReport, OrderTerms, Query, Report, Trade, TradeReport,
+};
 pub use calendar::{Calendar, OutsideCalendar};
 pub use error::{BadInput, Locate};
 pub use fact::{Fact, Record};
 pub use hash::Hash;
 pub use input::{
-    Command, Decision, Event, Input, Score, ScoreOutcome, ScoreRequest, ScoreResult, ScoreSource, Scores, Verdict,
+    Command, Decision, Event, Input, Score, ScoreOutcome, ScoreRequest, ScoreResult, ScoreSource, Scores, SetHolding,
+    Verdict,
 };
 pub use instance::{
     Admission, Certificate, HaltScope, InstanceName, InstancePolicies, InstanceSpec, PolicyRef, Signature, Stage,
     Timing, Venue,
 };
-pub use order::{Fill, NewOrder, Order, OrderEvent, OrderId, OrderState, Side};
+pub use order::{EnteredFill, Fill, NewOrder, Order, OrderEvent, OrderId, OrderState, Side};
 pub use plan::{Line, LineEnd, LineProgress, OpenPlan, Plan, PlanId, Size};
 pub use quote::{Bar, DEPTH, DayBars, Distribution, InstrumentDay, Level, Limits, Quote};
 pub use refusal::{Refusal, RefusalCode};
-pub use state::{Halt, Instance, SegmentHeader, State};
+pub use state::{Halt, Instance, Notice, SegmentHeader, State};
 pub use symbol::{Exchange, Symbol, SymbolMap};
 pub use time::{Day, TimeOfDay, Timestamp};
 pub use units::{MAX_CAPITAL, Money, Price, Shares, cents, parse_capital};

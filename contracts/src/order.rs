@@ -3,7 +3,7 @@ use std::{fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    InstanceName, Money, PlanId, Price, Shares, Symbol, Timestamp,
+    InstanceName, Money, PlanId, Price, Shares, Symbol, Timestamp, Trade, Venue,
     text_type::{serde_as_text, word_enum},
 };
 
@@ -55,7 +55,8 @@ impl FromStr for OrderId {
             let (epoch, number) = text.strip_prefix('E')?.split_once('N')?;
             Some(Self { epoch: epoch.parse().ok()?, number: number.parse().ok()? })
         };
-        id().ok_or_else(|| format!("{text:?} is not an order id such as E1N42"))
+        let id = id().filter(|id| id.to_string() == text);
+        id.ok_or_else(|| format!("{text:?} is not an order id such as E1N42"))
     }
 }
 
@@ -89,7 +90,6 @@ word_enum! {
         PartlyFilled = "partly_filled",
         FullyFilled = "fully_filled",
         CancelRequested = "cancel_requested",
-        CancelRefused = "cancel_refused",
         Cancelled = "cancelled",
         Expired = "expired",
         ContactLost = "contact_lost",
@@ -101,6 +101,7 @@ word_enum! {
 pub struct NewOrder {
     pub id: OrderId,
     pub instance: InstanceName,
+    pub venue: Venue,
     pub plan: PlanId,
     pub line: u32,
     pub symbol: Symbol,
@@ -111,6 +112,8 @@ pub struct NewOrder {
     pub fee_reserve: Money,
     /// Whether what it buys can be sold today, as with some funds.
     pub same_day_resale: bool,
+    /// False for a slice that leaves some of its line for later.
+    pub completes_line: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -118,6 +121,11 @@ pub struct Order {
     pub terms: NewOrder,
     pub placed_at: Timestamp,
     pub state: OrderState,
+    pub updated_at: Timestamp,
+    /// The venue has said that it has it.
+    pub is_acknowledged: bool,
+    /// qlive has asked for it to be cancelled.
+    pub is_withdrawn: bool,
     pub filled: Shares,
     pub filled_value: Money,
     pub fees: Money,
@@ -130,6 +138,11 @@ impl Order {
     /// Shares that may still trade.
     pub fn open_quantity(&self) -> Shares {
         if self.state.is_open() { self.terms.quantity - self.filled } else { Shares::ZERO }
+    }
+
+    /// Whether the broker, or somebody at its terminal, ended it against qlive's wish.
+    pub fn was_refused(&self) -> bool {
+        matches!(self.state, OrderState::Rejected | OrderState::Cancelled) && !self.is_withdrawn
     }
 
     /// Cash that an open buy keeps from other orders.
@@ -151,4 +164,23 @@ pub struct Fill {
     pub quantity: Shares,
     pub price: Price,
     pub fees: Money,
+    /// The broker's. Empty on paper.
+    pub trade_id: String,
+}
+
+impl Fill {
+    pub fn trade(&self, order: &NewOrder) -> Trade {
+        let Self { at, quantity, price, .. } = *self;
+        Trade { id: self.trade_id.clone(), at, symbol: order.symbol, side: order.side, quantity, price }
+    }
+}
+
+/// A trade that a person made for an instance, and told qlive of.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct EnteredFill {
+    pub trade: Trade,
+    /// `None` to take the cost policy's. The journal always has them.
+    pub fees: Option<Money>,
+    /// The plan's line that it carries out, if any.
+    pub line: Option<(PlanId, u32)>,
 }

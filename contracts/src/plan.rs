@@ -96,6 +96,9 @@ pub struct LineProgress {
     pub decided_at: Option<Timestamp>,
     /// What a conditional sell came to.
     pub size: Option<Size>,
+    /// When its algorithm began, and the instrument's volume by then.
+    pub started: Option<(Timestamp, Shares)>,
+    pub filled: Shares,
     /// What last kept it from sending an order.
     pub obstacle: Option<Refusal>,
     pub end: Option<LineEnd>,

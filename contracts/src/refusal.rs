@@ -26,6 +26,11 @@ word_enum! {
         PositionWeight = "position_weight",
         BelowOneLot = "below_one_lot",
         OrderCount = "order_count",
+        SelfTrade = "self_trade",
+        NotReconciled = "not_reconciled",
+        OrderUnknown = "order_unknown",
+        Disagreement = "disagreement",
+        BrokerRefusals = "broker_refusals",
     }
 }
 

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Admission, Book, Calendar, Day, HaltScope, InstanceName, InstanceSpec, OpenPlan, Order, OrderId, PlanId, PolicyRef,
-    Signature, Stage, Timestamp,
+    Admission, Book, BrokerAccount, Calendar, Day, HaltScope, InstanceName, InstanceSpec, Money, OpenPlan, Order,
+    OrderId, Owner, PlanId, PolicyRef, Signature, Stage, Timestamp, Venue,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -23,8 +23,19 @@ pub struct State {
     pub halts: Vec<Halt>,
     pub instances: BTreeMap<InstanceName, Instance>,
     pub plans: BTreeMap<PlanId, OpenPlan>,
-    /// Those of `opened_day`, finished ones included.
+    /// Those of `opened_day`, finished ones included, and live ones that the broker may still report on.
     pub orders: BTreeMap<OrderId, Order>,
+    pub account: BrokerAccount,
+    /// How often a fill has been entered or voided.
+    pub fill_entries: u32,
+    /// The latest things that a person should know of, oldest first.
+    pub notices: Vec<Notice>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Notice {
+    pub at: Timestamp,
+    pub text: String,
 }
 
 impl State {
@@ -38,6 +49,17 @@ impl State {
 
     pub fn orders_of_line<'a>(&'a self, plan: &'a PlanId, line: u32) -> impl Iterator<Item = &'a Order> {
         self.orders.values().filter(move |order| order.terms.line == line && order.terms.plan == *plan)
+    }
+
+    /// Every book, the unassigned one last.
+    pub fn books(&self) -> impl Iterator<Item = (Owner, Venue, &Book)> {
+        let instances = self.instances.iter().map(|(name, it)| (Some(name.clone()), it.spec.venue, &it.book));
+        instances.chain([(None, Venue::Live, &self.account.unassigned)])
+    }
+
+    /// The books that add up to the broker's account.
+    pub fn live_books(&self) -> impl Iterator<Item = (Owner, &Book)> {
+        self.books().filter(|(_, venue, _)| *venue == Venue::Live).map(|(owner, _, book)| (owner, book))
     }
 
     /// The trading day that has opened and not yet closed.
@@ -55,10 +77,16 @@ pub struct Instance {
     /// Every failed gate that a person has ever overridden for it.
     pub overridden: BTreeSet<String>,
     pub book: Book,
+    /// The value that it has been given since it was deployed, less what was taken from it.
+    pub capital_added: Money,
     /// The latest signal day that has been planned for, or given up.
     pub last_signal_day: Option<Day>,
     /// Why there is no plan for the latest signal day.
     pub planning_problem: Option<String>,
+    /// The latest day whose plan has traded or had a line rejected, and so is not made again.
+    pub committed_on: Option<Day>,
+    /// How often the plan of the latest signal day has been made again.
+    pub replans: Option<(Day, u32)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,6 +104,7 @@ pub struct SegmentHeader {
     pub decision_version: u32,
     pub market_policy: PolicyRef,
     pub as_of_policy: PolicyRef,
+    pub account_policy: PolicyRef,
     pub calendar: Calendar,
     pub state: State,
 }

@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use chrono::{Datelike, NaiveDate, NaiveTime, Timelike};
+use chrono::{Datelike, Months, NaiveDate, NaiveTime, Timelike};
 use serde::{Deserialize, Serialize};
 
 use crate::text_type::serde_as_text;
@@ -29,6 +29,15 @@ impl Day {
 
     pub fn plus(self, days: i32) -> Self {
         Self(self.0 + days)
+    }
+
+    /// A day past the month's end becomes its last.
+    pub fn plus_months(self, months: u32) -> Self {
+        self.date().checked_add_months(Months::new(months)).map_or(Self::MAX, |date| Self(date.to_epoch_days()))
+    }
+
+    pub fn month_and_day(self) -> (u32, u32) {
+        (self.date().month(), self.date().day())
     }
 
     pub fn is_weekend(self) -> bool {

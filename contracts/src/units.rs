@@ -1,7 +1,7 @@
 use std::{
     fmt,
     iter::Sum,
-    ops::{Add, AddAssign, Sub, SubAssign},
+    ops::{Add, AddAssign, Neg, Sub, SubAssign},
 };
 
 use rust_decimal::{Decimal, RoundingStrategy, prelude::ToPrimitive};
@@ -127,6 +127,14 @@ impl AddAssign for Shares {
 impl SubAssign for Shares {
     fn sub_assign(&mut self, other: Self) {
         self.0 -= other.0;
+    }
+}
+
+impl Neg for Shares {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        Self(-self.0)
     }
 }
 

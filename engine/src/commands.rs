@@ -1,7 +1,8 @@
 //! What people tell the engine. Repeating a command that has taken effect changes nothing.
 
 use qlive_contracts::{
-    Admission, Command, Decision, Fact, HaltScope, InstanceName, InstanceSpec, PlanId, Signature, Stage, Venue, Verdict,
+    Admission, Command, Decision, Fact, HaltScope, Instance, InstanceName, InstanceSpec, Money, PlanId, Signature,
+    Stage, Venue, Verdict,
 };
 use qlive_policies::PolicyError;
 
@@ -29,6 +30,10 @@ pub enum CommandError {
     Uncertified(Stage),
     #[error("that is not what is halted: {0} is; resume that")]
     OtherHalt(HaltScope),
+    #[error("the account has {0} CNY that no instance has; deposit more, or deploy with less and adopt holdings")]
+    NoCapital(Money),
+    #[error("{0}")]
+    Books(String),
 }
 
 /// Whether an instance with this admission may send orders under this program.
@@ -57,14 +62,21 @@ impl Turn<'_> {
             }
             Command::Halt(scope) => (!self.is_halted(scope)?).then(|| Fact::Halted { scope: scope.clone(), by }),
             Command::Resume(scope) => self.resume(scope, by)?,
+            Command::Settle { number, instance } => return self.settle(*number, instance.as_ref(), &by),
+            Command::Disown(order) => return self.disown(*order, &by),
+            Command::Adopt { instance, holdings } => return self.adopt(instance, holdings, &by),
+            Command::Adjust { instance, cash, holding } => return self.adjust(instance, *cash, *holding, &by),
+            Command::EnterFills { instance, fills, known } => return self.enter_fills(instance, fills, *known, &by),
+            Command::VoidFill { instance, number, fill, known } => {
+                return self.void_fill(instance, (*number, fill), *known, &by);
+            }
         };
         fact.into_iter().for_each(|fact| self.record(fact));
         Ok(())
     }
 
-    fn stage_of(&self, name: &InstanceName) -> Result<Stage, CommandError> {
-        let instance = self.state.instances.get(name);
-        instance.map(|instance| instance.stage).ok_or_else(|| CommandError::UnknownInstance(name.clone()))
+    pub(crate) fn instance(&self, name: &InstanceName) -> Result<&Instance, CommandError> {
+        self.state.instances.get(name).ok_or_else(|| CommandError::UnknownInstance(name.clone()))
     }
 
     fn set_stage(
@@ -74,7 +86,7 @@ impl Turn<'_> {
         admission: Option<&Admission>,
         by: Signature,
     ) -> Result<Option<Fact>, CommandError> {
-        let current = self.stage_of(name)?;
+        let current = self.instance(name)?.stage;
         let instance = &self.state.instances[name];
         // A person may always lower trust.
         if stage > current || admission.is_some() {
@@ -94,9 +106,14 @@ impl Turn<'_> {
         by: Signature,
     ) -> Result<Option<Fact>, CommandError> {
         check_admission(spec, stage, admission)?;
+        let account = &self.state.account;
+        let spare = account.opened_on.filter(|_| spec.venue == Venue::Live).map(|_| account.unassigned.cash);
         match self.state.instances.get(&spec.name) {
             Some(existing) if existing.spec == *spec && existing.stage == stage => return Ok(None),
             Some(_) => return Err(CommandError::NameTaken(spec.name.clone())),
+            None if let Some(spare) = spare.filter(|&spare| spare < spec.capital) => {
+                return Err(CommandError::NoCapital(spare));
+            }
             None => self.instance_rules.insert(spec.name.clone(), self.rules.of_instance(&spec.policies)?),
         };
         Ok(Some(Fact::Deployed { spec: Box::new(spec.clone()), stage, admission: admission.cloned(), by }))
@@ -104,7 +121,7 @@ impl Turn<'_> {
 
     fn is_halted(&self, scope: &HaltScope) -> Result<bool, CommandError> {
         if let HaltScope::Instance(name) = scope {
-            self.stage_of(name)?;
+            self.instance(name)?;
         }
         Ok(self.state.halts.iter().any(|halt| halt.scope == *scope))
     }
@@ -128,7 +145,7 @@ impl Turn<'_> {
         if open.hash != decision.plan_hash {
             return Err(CommandError::WrongHash(plan()));
         }
-        let stage = self.stage_of(&open.plan.instance)?;
+        let stage = self.instance(&open.plan.instance)?.stage;
         if decision.verdict == Verdict::Approved && stage != Stage::Approve {
             return Err(CommandError::NotAtApprove { instance: open.plan.instance.clone(), stage });
         }

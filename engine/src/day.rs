@@ -1,7 +1,6 @@
 //! The trading day: opening it, the instruments' details, and closing it.
 
 use qlive_contracts::{Day, Fact, InstrumentDay};
-use qlive_execution::books;
 
 use crate::Turn;
 
@@ -16,12 +15,14 @@ impl Turn<'_> {
         let is_ahead = self.state.opened_day < Some(day) && self.now < as_of.bar_available_at(day);
         if is_ahead && self.rules.calendar.is_trading_day(day) == Ok(true) {
             self.record(Fact::DayOpened { day });
+            self.end_dues(day);
         }
     }
 
     fn close_day(&mut self, day: Day) {
-        self.expire_orders();
-        let held = self.state.instances.values().flat_map(|instance| instance.book.positions.keys());
+        self.expire_paper_orders();
+        self.today.link.ask_by(self.now);
+        let held = self.state.books().flat_map(|(.., book)| book.positions.keys());
         let marks = held.filter_map(|&symbol| Some((symbol, self.today.quotes.get(symbol)?.traded()?))).collect();
         self.record(Fact::DayClosed { day, marks });
         let quotes = self.today.quotes.values();
@@ -30,17 +31,12 @@ impl Turn<'_> {
         }
     }
 
-    pub(crate) fn take_details(&mut self, details: &InstrumentDay) {
-        let InstrumentDay { symbol, day, reference, .. } = *details;
-        if self.state.opened_day != Some(day) || self.now.day() != day {
-            return;
+    pub(crate) fn take_details(&mut self, all: &[InstrumentDay]) {
+        let today = self.now.day();
+        for details in all.iter().filter(|details| details.day == today && self.state.opened_day == Some(today)) {
+            self.today.details.insert(details.symbol, *details);
+            self.today.actions.distributions.extend(details.distribution.map(|it| ((today, details.symbol), it)));
         }
-        self.today.details.insert(symbol, *details);
-        let Some(distribution) = details.distribution else { return };
-        let due = self.state.instances.iter().filter_map(|(name, instance)| {
-            let (cash, shares) = books::entitlement(instance.book.positions.get(&symbol)?, day, distribution)?;
-            Some(Fact::Distributed { instance: name.clone(), symbol, day, cash, shares, mark: reference })
-        });
-        due.collect::<Vec<Fact>>().into_iter().for_each(|fact| self.record(fact));
+        self.distribute();
     }
 }

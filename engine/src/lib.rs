@@ -1,9 +1,14 @@
 //! The one deterministic engine: it takes an input and appends effects. It has no clock, socket, thread or
 //! database, so live trading, paper trading, replay and audit differ only in who supplies the inputs.
 
+mod actions;
 mod apply;
+mod bookkeeping;
+mod broker;
 mod commands;
 mod day;
+mod fills;
+mod lines;
 mod planning;
 mod rules;
 #[cfg(test)]
@@ -17,12 +22,13 @@ use std::collections::BTreeMap;
 pub use apply::apply;
 pub use commands::{CommandError, is_admitted};
 use qlive_contracts::{
-    DayBars, Event, Fact, Input, InstanceName, InstrumentDay, Quote, Record, ScoreRequest, SegmentHeader, State,
-    SymbolMap, Timestamp,
+    DayBars, Event, Fact, Input, InstanceName, InstrumentDay, OrderId, Query, Quote, Record, ScoreRequest,
+    SegmentHeader, State, SymbolMap, Timestamp,
 };
 pub use qlive_execution::Contradiction;
 use qlive_execution::PaperVenue;
 use qlive_policies::PolicyError;
+pub use qlive_risk::CheckedOrder;
 use rules::InstanceRules;
 pub use rules::Rules;
 
@@ -32,10 +38,18 @@ pub const DECISION_VERSION: u32 = 1;
 /// How often a stream of quotes makes the engine look over its plans.
 const REVIEW_INTERVAL_MS: i64 = 250;
 
+/// Of continuous trading. A whole market is never quiet for so long.
+const FEED_SILENCE_MS: i64 = 60_000;
+
 #[derive(Debug, Default)]
 pub struct Effects {
     /// For the journal. They have been applied to the engine's state already.
     pub records: Vec<Record>,
+    /// For the broker, once the records are on disk and never before.
+    pub orders: Vec<CheckedOrder>,
+    /// For the broker, at once. A cancel that overtakes its order withdraws it.
+    pub cancels: Vec<OrderId>,
+    pub queries: Vec<Query>,
     pub score_requests: Vec<ScoreRequest>,
     pub day_bars: Option<DayBars>,
 }
@@ -54,10 +68,13 @@ pub struct Engine {
 #[derive(Debug, Default)]
 struct Today {
     quotes: SymbolMap<Quote>,
+    latest_quote: Timestamp,
     details: SymbolMap<InstrumentDay>,
     /// Instruments that have had orders, so that other quotes skip matching. `None` until first needed.
     ordered: Option<SymbolMap<()>>,
     venue: PaperVenue,
+    link: broker::Link,
+    actions: actions::Actions,
     asked: BTreeMap<InstanceName, planning::Asked>,
     next_review: Timestamp,
 }
@@ -86,6 +103,20 @@ impl Engine {
         &self.state
     }
 
+    /// Whether the books were found equal to the broker's on this connection, and recently enough.
+    pub fn is_reconciled(&self) -> bool {
+        self.today.link.view.is_reconciled
+    }
+
+    /// Whether the market is open and no instrument at all is being quoted.
+    pub fn is_feed_stale(&self) -> bool {
+        let (sessions, today) = (&self.rules.market.sessions, self.now.day());
+        let since = self.today.latest_quote.max(today.at(sessions.morning));
+        self.state.current_day() == Some(today)
+            && self.now.time() < sessions.close
+            && sessions.trading_millis(since.time(), self.now.time()) > FEED_SILENCE_MS
+    }
+
     /// The header for a tape segment that starts with `input`, which must not have been handled yet.
     pub fn segment_header(&self, input: &Input) -> SegmentHeader {
         SegmentHeader {
@@ -94,6 +125,7 @@ impl Engine {
             decision_version: DECISION_VERSION,
             market_policy: self.rules.market.reference().clone(),
             as_of_policy: self.rules.as_of.reference().clone(),
+            account_policy: self.rules.account.reference().clone(),
             calendar: self.rules.calendar.clone(),
             state: self.state.clone(),
         }
@@ -102,7 +134,7 @@ impl Engine {
     /// Fails only for a command that is refused; time still passes.
     pub fn handle(&mut self, input: &Input, effects: &mut Effects) -> Result<(), CommandError> {
         assert!(input.at >= self.now, "time must not go back");
-        if input.at.day() != self.now.day() {
+        if input.at.day() != self.now.day() || matches!(input.event, Event::Start { .. }) {
             self.today = Today::default();
         }
         self.now = input.at;
@@ -123,22 +155,33 @@ impl Turn<'_> {
         }
         let mut answer = Ok(());
         match event {
-            Event::Start { .. } | Event::Tick => {}
+            Event::Start { .. } => self.lose_contact(),
+            Event::Tick => {}
             Event::Stop => {
                 self.record(Fact::Stopped {});
                 return Ok(());
             }
-            Event::Instruments(details) => details.iter().for_each(|details| self.take_details(details)),
+            Event::Instruments(details) => self.take_details(details),
             Event::Quotes(quotes) => quotes.iter().for_each(|quote| self.take_quote(quote)),
             Event::Scored(result) => self.take_scores(result),
+            Event::Broker(report) => self.take_report(report),
             Event::Command { command, by } => answer = self.obey(command, by),
         }
         if is_due || self.effects.records.len() > recorded {
             self.today.next_review = self.now.plus_millis(REVIEW_INTERVAL_MS);
+            self.watch_broker();
+            self.ask_for_actions();
             self.work_plans();
             self.ask_for_scores();
         }
         answer
+    }
+
+    /// Tells a person, unless they have been told lately.
+    fn notice(&mut self, text: String) {
+        if self.state.notices.iter().all(|notice| notice.text != text) {
+            self.record(Fact::Noticed { text });
+        }
     }
 
     /// The only way in which the engine changes its durable state.

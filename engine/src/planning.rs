@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use qlive_contracts::{
-    Day, Fact, Hash, Instance, InstanceName, Line, LineEnd, Money, OpenPlan, OutsideCalendar, Plan, PlanId, Price,
-    ScoreOutcome, ScoreRequest, ScoreResult, Scores, Shares, Size, Symbol, Timestamp, cents,
+    Day, Fact, Hash, Instance, InstanceName, Line, LineEnd, Money, OpenPlan, OrderState, OutsideCalendar, Plan, PlanId,
+    Price, ScoreOutcome, ScoreRequest, ScoreResult, Scores, Shares, Size, Symbol, Timestamp, Venue, cents,
 };
 use qlive_strategies::rules::Ranking;
 use rust_decimal::{
@@ -61,6 +61,15 @@ impl Turn<'_> {
                 self.record(Fact::PlanMissed { instance: name, day, reason });
                 continue;
             }
+            // The plan starts from the book, so the broker must first say how the day's orders ended.
+            let unfinished = self.state.open_orders().find(|it| it.terms.instance == name && it.placed_at.day() <= day);
+            if let Some(order) = unfinished {
+                if order.state == OrderState::Unknown || !self.today.link.view.is_reconciled {
+                    let reason = format!("the broker has not said how order {} ended", order.terms.id);
+                    self.report_delay(&name, day, reason);
+                }
+                continue;
+            }
             let asked = self.today.asked.get(&name).filter(|asked| asked.request.day == day);
             if asked.is_none_or(|asked| asked.ask_again_at.is_some_and(|at| self.now >= at)) {
                 let request =
@@ -90,7 +99,8 @@ impl Turn<'_> {
             _ if self.now >= self.expiry(instance, trade_day) => {}
             ScoreOutcome::Unavailable(reason) => self.report_delay(name, *day, reason.clone()),
             ScoreOutcome::Scores(scores) => {
-                let mut plan = self.plan(instance, scores, *day, trade_day);
+                self.mark_from_scores(name, *day, scores);
+                let mut plan = self.plan(&self.state.instances[name], scores, *day, trade_day);
                 self.replace_earlier(&mut plan);
                 self.record(Fact::ScoresUsed {
                     instance: name.clone(),
@@ -108,14 +118,54 @@ impl Turn<'_> {
     fn replace_earlier(&mut self, new: &mut Plan) {
         let is_replaced = |open: &&OpenPlan| open.plan.instance == new.instance && open.plan.trade_day >= new.trade_day;
         for open in self.state.plans.values().filter(is_replaced).cloned().collect::<Vec<OpenPlan>>() {
-            let plan = &open.plan.id;
-            for (line, _) in open.lines().filter(|(_, progress)| progress.end.is_none()) {
-                self.record(Fact::LineEnded { plan: plan.clone(), line: line.number, end: LineEnd::Expired });
-            }
-            self.record(Fact::PlanClosed { plan: plan.clone() });
+            self.withdraw(&open);
             if open.plan.trade_day == new.trade_day {
-                new.id = PlanId(format!("{plan}-R"));
+                new.id = PlanId(format!("{}-R", open.plan.id));
             }
+        }
+    }
+
+    fn withdraw(&mut self, open: &OpenPlan) {
+        let plan = &open.plan.id;
+        for (line, _) in open.lines().filter(|(_, progress)| progress.end.is_none()) {
+            self.record(Fact::LineEnded { plan: plan.clone(), line: line.number, end: LineEnd::Expired });
+        }
+        self.record(Fact::PlanClosed { plan: plan.clone() });
+    }
+
+    /// A person has changed the book, so a plan that was made from it and has not begun is made again.
+    pub(crate) fn replan(&mut self, name: &InstanceName) {
+        let (instance, Ok((day, trade_day))) = (&self.state.instances[name], self.signal_and_trade_day()) else {
+            return;
+        };
+        if instance.last_signal_day != Some(day)
+            || instance.committed_on >= Some(trade_day)
+            || self.now >= self.expiry(instance, trade_day)
+        {
+            return;
+        }
+        let waiting =
+            self.state.plans.values().filter(|open| open.plan.instance == *name && open.plan.trade_day == trade_day);
+        waiting.cloned().collect::<Vec<OpenPlan>>().iter().for_each(|open| self.withdraw(open));
+        self.record(Fact::Replanned { instance: name.clone(), day });
+        self.today.asked.remove(name);
+    }
+
+    /// An instance that is traded by hand may have no feed at all.
+    fn mark_from_scores(&mut self, name: &InstanceName, day: Day, scores: &Scores) {
+        let instance = &self.state.instances[name];
+        let closes =
+            scores.scores.iter().filter(|score| instance.spec.venue == Venue::Live && score.close.is_positive());
+        let marks = closes.filter_map(|score| {
+            let (position, tick) =
+                (instance.book.positions.get(&score.symbol)?, self.rules.market.board(score.symbol)?.tick);
+            let close = score.close.scaled(Decimal::ONE, tick, MidpointAwayFromZero);
+            let is_priced = self.today.quotes.get(score.symbol).is_some() || position.distributed_on > Some(day);
+            (!is_priced && close != position.mark).then_some((score.symbol, close))
+        });
+        let marks: BTreeMap<Symbol, Price> = marks.collect();
+        if !marks.is_empty() {
+            self.record(Fact::Marked { instance: name.clone(), marks });
         }
     }
 
@@ -151,8 +201,10 @@ impl Turn<'_> {
                 ..line
             }
         };
+        let version =
+            instance.replans.filter(|(day, _)| *day == signal_day).map(|(_, count)| format!("-V{}", count + 1));
         Plan {
-            id: PlanId(format!("{}-{}", spec.name, trade_day.compact())),
+            id: PlanId(format!("{}-{}{}", spec.name, trade_day.compact(), version.unwrap_or_default())),
             instance: spec.name.clone(),
             signal_day,
             trade_day,

@@ -1,7 +1,9 @@
 use std::sync::Arc;
 
 use qlive_contracts::{Calendar, InstancePolicies, SegmentHeader};
-use qlive_policies::{AsOfPolicy, CostPolicy, ExecutionPolicy, Frozen, Library, MarketPolicy, PolicyError, RiskPolicy};
+use qlive_policies::{
+    AccountPolicy, AsOfPolicy, CostPolicy, ExecutionPolicy, Frozen, Library, MarketPolicy, PolicyError, RiskPolicy, ids,
+};
 
 /// What an engine holds fixed while it runs.
 #[derive(Debug, Clone)]
@@ -9,6 +11,7 @@ pub struct Rules {
     pub library: Arc<Library>,
     pub market: Arc<Frozen<MarketPolicy>>,
     pub as_of: Arc<Frozen<AsOfPolicy>>,
+    pub account: Arc<Frozen<AccountPolicy>>,
     pub calendar: Calendar,
 }
 
@@ -20,15 +23,23 @@ pub(crate) struct InstanceRules {
 }
 
 impl Rules {
+    /// With the built-in account policy.
     pub fn new(library: Arc<Library>, market: &str, as_of: &str, calendar: Calendar) -> Result<Self, PolicyError> {
-        Ok(Self { market: library.market(market)?, as_of: library.as_of(as_of)?, library, calendar })
+        Ok(Self {
+            market: library.market(market)?,
+            as_of: library.as_of(as_of)?,
+            account: library.account(ids::ACCOUNT)?,
+            library,
+            calendar,
+        })
     }
 
     /// The rules under which a tape segment was recorded.
     pub fn of_segment(library: Arc<Library>, header: &SegmentHeader) -> Result<Self, PolicyError> {
         let market = library.market(&header.market_policy.id)?.matching(&header.market_policy)?;
         let as_of = library.as_of(&header.as_of_policy.id)?.matching(&header.as_of_policy)?;
-        Ok(Self { library, market, as_of, calendar: header.calendar.clone() })
+        let account = library.account(&header.account_policy.id)?.matching(&header.account_policy)?;
+        Ok(Self { library, market, as_of, account, calendar: header.calendar.clone() })
     }
 
     /// Pins the policies with these ids for an instance.

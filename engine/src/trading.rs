@@ -2,29 +2,18 @@
 //! carries on where the last run stopped and repeats nothing.
 
 use qlive_contracts::{
-    Fact, LineEnd, Money, OpenPlan, Order, OrderId, OrderState, Plan, PlanId, Price, Quote, Refusal, RefusalCode,
-    Shares, Side, Size, Verdict,
+    Fact, LineEnd, Money, Movement, MovementKind, OpenPlan, OrderId, Plan, PlanId, Price, Quote, Refusal, RefusalCode,
+    ShareMovement, Shares, Size,
 };
 use qlive_execution::sizing;
-use qlive_policies::{ExecutionPolicy, Phase};
-use qlive_risk::{Account, CheckedOrder, Gate, Intent, Tradable, is_cleared};
+use qlive_policies::ExecutionPolicy;
+use qlive_risk::{Account, CheckedOrder, Gate, Intent};
 
 use crate::{
     Turn,
-    wishes::{Wish, settle_by_gain, share_of},
+    lines::{Next, Release},
+    wishes::Wish,
 };
-
-/// What a line needs next.
-enum Next {
-    Nothing,
-    End(LineEnd),
-    Cancel(&'static str),
-    Blocked(Refusal),
-    FixCash(Money),
-    Trigger { size: Size, base: Option<Shares> },
-    AskAgain { price: Price, rest: Size },
-    Send { quantity: Shares, limit: Price },
-}
 
 impl Turn<'_> {
     pub(crate) fn work_plans(&mut self) {
@@ -47,7 +36,15 @@ impl Turn<'_> {
             Next::End(end) => self.record(Fact::LineEnded { plan: plan.clone(), line, end }),
             Next::Blocked(refusal) => self.report_obstacle(plan, line, refusal),
             Next::AskAgain { price, rest } => self.ask_again(plan, line, price, rest),
-            Next::Send { quantity, limit } => self.send(plan, line, quantity, limit),
+            Next::Send(release) => self.send(plan, line, release),
+            Next::Start { volume } => {
+                self.record(Fact::LineStarted { plan: plan.clone(), line, volume });
+                return true;
+            }
+            Next::HandOver { shares, price } => {
+                self.hand_over(plan, line, shares, price);
+                return true;
+            }
             Next::FixCash(cash) => {
                 self.record(Fact::BuysSized { plan: plan.clone(), cash });
                 return true;
@@ -70,7 +67,11 @@ impl Turn<'_> {
         let (line, rules) = (&plan.plan.lines[line as usize - 1], &self.instance_rules[&plan.plan.instance]);
         Gate {
             now: self.now,
-            account: Account { state: self.state, instance: &self.state.instances[&plan.plan.instance] },
+            account: Account {
+                state: self.state,
+                instance: &self.state.instances[&plan.plan.instance],
+                broker: &self.today.link.view,
+            },
             plan,
             line,
             details: self.today.details.get(line.symbol),
@@ -81,139 +82,18 @@ impl Turn<'_> {
         }
     }
 
-    fn execution_policy(&self, gate: &Gate<'_>) -> &ExecutionPolicy {
+    pub(crate) fn execution_policy(&self, gate: &Gate<'_>) -> &ExecutionPolicy {
         &self.instance_rules[&gate.plan.plan.instance].execution
     }
 
-    fn next(&self, gate: &Gate<'_>) -> Next {
-        let (plan, line, instance) = (&gate.plan.plan, gate.line, gate.account.instance);
-        let progress = &gate.plan.progress[line.number as usize - 1];
-        if progress.end.is_some() {
-            return Next::Nothing;
-        }
-        let orders: Vec<&Order> = self.state.orders_of_line(&plan.id, line.number).collect();
-        let (is_expired, is_cleared) = (self.now >= plan.expires_at, is_cleared(instance.stage, progress));
-        if orders.iter().any(|order| order.state.is_open()) {
-            let is_behind = |market: Tradable<'_>| {
-                let mut open = orders.iter().filter(|order| order.state.is_open());
-                open.any(|order| sizing::needs_new_price(order, gate, &market, self.execution_policy(gate)))
-            };
-            let reasons = [
-                (self.state.halt_of(&plan.instance).is_some(), "halted"),
-                (!is_cleared, "the line was rejected, or the stage changed"),
-                (is_expired, "the plan expired"),
-                (orders.iter().any(|order| order.state == OrderState::Cancelling), "a cancel was held over a pause"),
-                (gate.tradable().is_ok_and(is_behind), "priced again"),
-            ];
-            return reasons
-                .iter()
-                .find(|(applies, _)| *applies)
-                .map_or(Next::Nothing, |(_, reason)| Next::Cancel(reason));
-        }
-        if is_complete(gate, &orders) {
-            return Next::End(LineEnd::Done);
-        }
-        if progress.verdict == Some(Verdict::Rejected) {
-            return Next::End(LineEnd::Rejected);
-        }
-        // What the sell that it waits for came to.
-        let funder = match line.size {
-            Size::BuyBack { after, .. } => gate.plan.line(after).map(|(_, progress)| progress.end),
-            _ => None,
-        };
-        match funder {
-            Some(Some(end)) if !matches!(end, LineEnd::Done | LineEnd::Expired) => {
-                return Next::End(LineEnd::NotTriggered);
-            }
-            _ if is_expired => return Next::End(LineEnd::Expired),
-            Some(None) => return Next::Nothing,
-            _ => {}
-        }
-        let window = self.execution_policy(gate).window(instance.spec.timing);
-        let from = if line.side == Side::Sell { window.sells_from } else { window.buys_from };
-        let takes_orders = self.rules.market.sessions.phase(self.now.time()).takes_orders();
-        if !is_cleared || self.now < plan.trade_day.at(from) || !takes_orders {
-            return Next::Nothing;
-        }
-        self.next_orders(gate, &orders).unwrap_or_else(Next::Blocked)
-    }
-
-    /// For a line that is cleared, inside its window, and has no open order.
-    fn next_orders(&self, gate: &Gate<'_>, orders: &[&Order]) -> Result<Next, Refusal> {
-        let (market, side, book) = (gate.tradable()?, gate.line.side, &gate.account.instance.book);
-        let (symbol, price) = (gate.line.symbol, market.quote.touch(side));
-        let spent: Money = orders.iter().map(|order| order.filled_value).sum();
-        let rest = match (gate.plan.size_of(gate.line), gate.plan.buying_cash) {
-            (Size::ByGain { is_wanted }, _) => {
-                let (rule, whole_lots) =
-                    (&gate.account.instance.spec.rule, |shares| market.board.lot.round_down(shares));
-                let settled = settle_by_gain(rule, book, (symbol, is_wanted), price, whole_lots);
-                return Ok(
-                    settled.map_or(Next::End(LineEnd::NotTriggered), |(size, base)| Next::Trigger { size, base })
-                );
-            }
-            (Size::Holding, _) => Size::Holding,
-            (Size::Shares(shares), _) => Size::Shares(shares - orders.iter().map(|order| order.filled).sum()),
-            (Size::CashShare(share), Some(cash)) => Size::Value(share_of(cash, share) - spent),
-            (Size::CashShare(_), None) if self.awaits_sells(gate) => return Ok(Next::Nothing),
-            (Size::CashShare(_), None) => return Ok(Next::FixCash(gate.account.free_cash())),
-            (Size::Value(value) | Size::BuyBack { value, .. }, _) => {
-                if value - spent > gate.account.free_cash() && self.awaits_sells(gate) {
-                    return Ok(Next::Nothing);
-                }
-                Size::Value(value - spent)
-            }
-        };
-        if sizing::binding_band(gate, &market).is_some_and(|band| !band.contains(price)) {
-            return Ok(Next::AskAgain { price, rest });
-        }
-        let (limit, free) =
-            (sizing::limit_price(gate, &market, self.execution_policy(gate)), gate.account.free_shares(symbol));
-        let has_filled = orders.iter().any(|order| order.filled.is_positive());
-        let quantity = match rest {
-            Size::Value(budget) => match sizing::buy_quantity(gate, &market, budget, limit) {
-                Err(_) if has_filled => return Ok(Next::End(LineEnd::Done)),
-                quantity => quantity?,
-            },
-            // Partial fills can leave less than any order may be.
-            Size::Shares(shares) if has_filled && !market.board.lot.largest_sell(shares, free).is_positive() => {
-                return Ok(Next::End(LineEnd::Done));
-            }
-            Size::Shares(shares) => shares.min(free),
-            _ => free,
-        };
-        if !quantity.is_positive() {
-            return Err(Refusal::new(RefusalCode::SellableShares, quantity, book.held(symbol)));
-        }
-        Ok(Next::Send { quantity, limit })
-    }
-
-    /// Buys are sized from the cash that sells really raised, so they wait a while for sells that can trade.
-    fn awaits_sells(&self, gate: &Gate<'_>) -> bool {
-        let (open, sessions) = (gate.plan, &self.rules.market.sessions);
-        // What sells in the closing auction cannot pay for what is bought in it.
-        if sessions.phase(self.now.time()) == Phase::ClosingAuction {
-            return false;
-        }
-        let is_hopeless = |refusal: &Refusal| matches!(refusal.code, RefusalCode::Suspended | RefusalCode::NotTradable);
-        open.lines().filter(|(line, _)| line.side == Side::Sell).any(|(line, progress)| {
-            let first_order = self.state.orders_of_line(&open.plan.id, line.number).next().map(|order| order.placed_at);
-            let since = first_order.or(progress.decided_at).unwrap_or(open.made_at);
-            let since = since.max(open.plan.trade_day.at(sessions.morning));
-            is_cleared(gate.account.instance.stage, progress)
-                && !progress.obstacle.as_ref().is_some_and(is_hopeless)
-                && self.now < since.plus_seconds(self.execution_policy(gate).funding_wait_seconds)
-        })
-    }
-
     /// Sends `quantity` in as many orders as the size limits require, each through risk.
-    fn send(&mut self, plan: &PlanId, line: u32, mut quantity: Shares, limit: Price) {
+    fn send(&mut self, plan: &PlanId, line: u32, mut release: Release) {
         loop {
-            match self.checked_slice(&self.gate(plan, line), quantity, limit) {
+            match self.checked_slice(&self.gate(plan, line), release) {
                 Ok(None) => return,
                 Ok(Some((order, quote))) => {
-                    quantity -= order.terms().quantity;
-                    self.place(&order, &quote);
+                    release.quantity -= order.terms().quantity;
+                    self.place(order, &quote);
                 }
                 Err(refusal) => return self.report_obstacle(plan, line, refusal),
             }
@@ -223,8 +103,7 @@ impl Turn<'_> {
     fn checked_slice(
         &self,
         gate: &Gate<'_>,
-        wanted: Shares,
-        limit: Price,
+        Release { quantity: wanted, limit, completes_line }: Release,
     ) -> Result<Option<(CheckedOrder, Quote)>, Refusal> {
         let market = gate.tradable()?;
         let quantity = sizing::next_slice(gate, &market, wanted, limit);
@@ -236,7 +115,19 @@ impl Turn<'_> {
             return Err(Refusal::new(RefusalCode::OrderCount, most, most + 1));
         }
         let id = OrderId { epoch: self.state.epoch, number: self.state.orders_placed + 1 };
-        Ok(Some((gate.check(Intent { id, quantity, limit })?, *market.quote)))
+        Ok(Some((gate.check(Intent { id, quantity, limit, completes_line })?, *market.quote)))
+    }
+
+    /// The exchange would never take these shares, as they are not the account's odd remainder.
+    fn hand_over(&mut self, plan: &PlanId, line: u32, shares: Shares, price: Price) {
+        let Gate { plan, line, .. } = self.gate(plan, line);
+        let (owner, moved) =
+            (Some(plan.plan.instance.clone()), ShareMovement::settled(line.symbol, -shares, price, self.now.day()));
+        let cash = price.value_of(shares);
+        self.move_from_unassigned(
+            Movement { kind: MovementKind::Reassignment, owner, cash, shares: Some(moved) },
+            None,
+        );
     }
 
     fn report_obstacle(&mut self, plan: &PlanId, line: u32, refusal: Refusal) {
@@ -256,21 +147,5 @@ impl Turn<'_> {
         let follow_up = Plan { id, follows: Some(plan.clone()), lines: vec![line], ..parent.clone() };
         self.record(Fact::LineEnded { plan: plan.clone(), line: number, end: LineEnd::Returned });
         self.record_plan(follow_up);
-    }
-}
-
-/// A sell is complete when its shares are gone, and a buy when the orders that were last sent for it all filled.
-fn is_complete(gate: &Gate<'_>, orders: &[&Order]) -> bool {
-    match (gate.line.side, orders.last()) {
-        (Side::Sell, _) => {
-            let sold: Shares = orders.iter().map(|order| order.filled).sum();
-            matches!(gate.plan.size_of(gate.line), Size::Shares(shares) if sold >= shares)
-                || !gate.account.instance.book.held(gate.line.symbol).is_positive()
-        }
-        (Side::Buy, None) => false,
-        (Side::Buy, Some(last)) => orders
-            .iter()
-            .filter(|order| order.placed_at == last.placed_at)
-            .all(|order| order.state == OrderState::Filled),
     }
 }

@@ -1,6 +1,6 @@
-//! The engine's side of the paper venue: placing, filling, cancelling and expiring orders.
+//! Quotes, and placing and cancelling orders on either venue. Paper orders are filled and expired here too.
 
-use qlive_contracts::{Fact, Fill, Order, OrderEvent, OrderId, OrderState, Quote, SymbolMap};
+use qlive_contracts::{Fact, Order, OrderEvent, OrderId, OrderState, Quote, SymbolMap, Trade, Venue};
 use qlive_execution::{Match, PaperVenue};
 use qlive_policies::Phase;
 use qlive_risk::CheckedOrder;
@@ -10,11 +10,16 @@ use crate::Turn;
 /// A snapshot stamped further ahead than this would make every true one after it look delayed.
 const MAX_CLOCK_LEAD_SECONDS: i32 = 60;
 
+fn is_on_paper(order: &Order) -> bool {
+    order.terms.venue == Venue::Paper
+}
+
 impl Turn<'_> {
     pub(crate) fn take_quote(&mut self, quote: &Quote) {
         if quote.at.day() != self.now.day() || quote.at > self.now.plus_seconds(MAX_CLOCK_LEAD_SECONDS) {
             return;
         }
+        self.today.latest_quote = self.today.latest_quote.max(quote.at);
         let has_orders = self.ordered().get(quote.symbol).is_some();
         match self.today.quotes.get_mut(quote.symbol) {
             Some(held) if !quote.follows(held) => {}
@@ -40,53 +45,64 @@ impl Turn<'_> {
         if self.today.details.get(quote.symbol).is_some_and(|details| details.suspended) {
             return;
         }
-        let orders = self.state.open_orders().filter(|order| order.terms.symbol == quote.symbol);
+        let orders = self.state.open_orders().filter(|order| order.terms.symbol == quote.symbol && is_on_paper(order));
         let orders = orders.map(|order| (order, self.instance_rules[&order.terms.instance].execution.paper));
-        let Some(board) = self.rules.market.board(quote.symbol) else { return };
         for Match { order, quantity, price } in
             self.today.venue.match_orders(orders, (previous, quote), &self.rules.market.sessions)
         {
-            let Order { terms, filled_value, fees, fill_count, .. } = &self.state.orders[&order];
-            let cost = &self.instance_rules[&terms.instance].cost;
-            let fees =
-                cost.fees(board.class, quote.at.day(), terms.side, filled_value + price.value_of(quantity)) - fees;
-            self.record(Fact::Filled(Fill { order, number: fill_count + 1, at: quote.at, quantity, price, fees }));
+            let side = self.state.orders[&order].terms.side;
+            self.book_fill(
+                order,
+                &Trade { id: String::new(), at: quote.at, symbol: quote.symbol, side, quantity, price },
+            );
         }
     }
 
-    pub(crate) fn place(&mut self, checked: &CheckedOrder, quote: &Quote) {
+    pub(crate) fn place(&mut self, checked: CheckedOrder, quote: &Quote) {
         let terms = checked.terms();
         self.record(Fact::OrderPlaced(terms.clone()));
+        if terms.venue == Venue::Live {
+            return self.effects.orders.push(checked);
+        }
         self.ordered().insert(terms.symbol, ());
-        self.today.venue.accept(checked, quote);
+        self.today.venue.accept(&checked, quote);
         self.update(terms.id, OrderEvent::Accepted, None);
     }
 
     /// Cancels as soon as the exchange allows: over a pause the cancel is held, and in a no-cancel window it
     /// is not sent. The caller asks again for as long as the order is open.
     pub(crate) fn cancel(&mut self, id: OrderId, reason: &str) {
-        let order = &self.state.orders[&id];
-        let market = &self.rules.market;
-        let phase = market.board(order.terms.symbol).map_or(Phase::Closed, |board| market.phase(board, self.now));
-        if order.state != OrderState::Cancelling && (phase.takes_cancels() || phase == Phase::Pause) {
+        let (order, market) = (&self.state.orders[&id], &self.rules.market);
+        let board = market.board(order.terms.symbol).filter(|_| order.placed_at.day() == self.now.day());
+        let phase = board.map_or(Phase::Closed, |board| market.phase(board, self.now));
+        // An order that the broker has not acknowledged may not have left yet.
+        let goes_now = phase.takes_cancels() || (!order.is_acknowledged && phase != Phase::Closed);
+        let is_on_paper = is_on_paper(order);
+        if (!order.is_withdrawn || order.state == OrderState::Working) && (goes_now || phase == Phase::Pause) {
             self.update(id, OrderEvent::CancelRequested, Some(reason.to_owned()));
         }
-        if phase.takes_cancels() {
-            self.update(id, OrderEvent::Cancelled, None);
+        match (goes_now, is_on_paper) {
+            (true, true) => self.update(id, OrderEvent::Cancelled, None),
+            (true, false) => self.send_cancel(id),
+            (false, _) => {}
         }
     }
 
-    pub(crate) fn expire_orders(&mut self) {
-        let why = |order: &Order| {
-            let limits = self.today.details.get(order.terms.symbol).and_then(|details| details.limits);
-            (order.terms.id, PaperVenue::why_unfilled(order, self.today.quotes.get(order.terms.symbol), limits))
-        };
-        for (id, reason) in self.state.open_orders().map(why).collect::<Vec<_>>() {
-            self.update(id, OrderEvent::Expired, Some(reason));
+    pub(crate) fn expire_paper_orders(&mut self) {
+        for id in
+            self.state.open_orders().filter(|order| is_on_paper(order)).map(|order| order.terms.id).collect::<Vec<_>>()
+        {
+            self.update(id, OrderEvent::Expired, Some(self.why_unfilled(id)));
         }
     }
 
-    fn update(&mut self, order: OrderId, event: OrderEvent, reason: Option<String>) {
+    pub(crate) fn why_unfilled(&self, id: OrderId) -> String {
+        let order = &self.state.orders[&id];
+        let limits = self.today.details.get(order.terms.symbol).and_then(|details| details.limits);
+        PaperVenue::why_unfilled(order, self.today.quotes.get(order.terms.symbol), limits)
+    }
+
+    pub(crate) fn update(&mut self, order: OrderId, event: OrderEvent, reason: Option<String>) {
         self.record(Fact::OrderUpdated { order, event, reason });
     }
 }

@@ -1,77 +1,160 @@
-//! Changes to an instance's book.
+//! Changes to a book.
 
 use qlive_contracts::{
-    Book, Day, Distribution, Entry, Fill, Money, NewOrder, Position, Price, Shares, Side, Symbol, cents,
+    Book, Day, Distribution, Due, DueKind, Entry, Money, Parcel, Position, Price, ShareMovement, Shares, Side, Symbol,
+    Trade, cents,
 };
 use rust_decimal::{Decimal, prelude::ToPrimitive};
 
 use crate::Contradiction;
 
-pub fn book_fill(book: &mut Book, order: &NewOrder, fill: &Fill) -> Result<(), Contradiction> {
-    let value = fill.price.value_of(fill.quantity);
-    if order.side == Side::Buy {
-        let position = book.positions.entry(order.symbol).or_insert(Position {
-            quantity: Shares::ZERO,
-            sellable: Shares::ZERO,
-            cost: Money::ZERO,
-            mark: fill.price,
-            opened_on: fill.at.day(),
-            distributed_on: None,
-        });
-        book.entries.entry(order.symbol).or_insert(Entry { price: fill.price.yuan(), base: None });
-        position.quantity += fill.quantity;
-        if order.same_day_resale {
-            position.sellable += fill.quantity;
-        }
-        position.cost += value + fill.fees;
-        position.mark = fill.price;
-        book.cash -= value + fill.fees;
-        return Ok(());
-    }
-    let Some(position) = book.positions.get_mut(&order.symbol).filter(|held| held.sellable >= fill.quantity) else {
-        return Err(Contradiction(format!("order {} sells more {} than is sellable", order.id, order.symbol)));
-    };
-    position.cost -= cents(position.cost * Decimal::from(fill.quantity.0) / Decimal::from(position.quantity.0));
-    position.quantity -= fill.quantity;
-    position.sellable -= fill.quantity;
-    position.mark = fill.price;
-    if !position.quantity.is_positive() {
-        book.positions.remove(&order.symbol);
-    }
-    book.cash += value - fill.fees;
-    Ok(())
+fn part_of(amount: Money, part: Shares, whole: Shares) -> Money {
+    (amount * Decimal::from(part.0)).checked_div(whole.0.into()).map_or(Money::ZERO, cents)
 }
 
-/// T+1: at the start of a trading day, everything held can be sold.
+/// `is_settled` says whether what it buys can be sold at once.
+pub fn book_trade(book: &mut Book, trade: &Trade, fees: Money, is_settled: bool) {
+    let (cash, quantity) = trade.effect(fees);
+    let sellable = if is_settled || trade.side == Side::Sell { quantity } else { Shares::ZERO };
+    let moved =
+        ShareMovement { symbol: trade.symbol, quantity, sellable, price: trade.price, held_since: trade.at.day() };
+    move_shares(book, moved, -cash);
+    book.cash += cash;
+}
+
+/// Shares that arrive add `cost`; shares that leave take their part of the position's with them.
+pub fn move_shares(book: &mut Book, moved: ShareMovement, cost: Money) {
+    let ShareMovement { symbol, quantity, sellable, price, held_since } = moved;
+    let position = book.positions.entry(symbol).or_insert(Position {
+        quantity: Shares::ZERO,
+        sellable: Shares::ZERO,
+        cost: Money::ZERO,
+        mark: price,
+        opened_on: held_since,
+        distributed_on: None,
+        parcels: Vec::new(),
+    });
+    // Only shares above zero have parcels and a cost.
+    let (before, after) = (position.quantity.max(Shares::ZERO), (position.quantity + quantity).max(Shares::ZERO));
+    if after > before {
+        book.entries.entry(symbol).or_insert(Entry { price: price.yuan(), base: None });
+        position.cost += if after - before == quantity { cost } else { part_of(cost, after - before, quantity) };
+        add_parcel(&mut position.parcels, held_since, after - before);
+    } else {
+        position.cost -= part_of(position.cost, before - after, before);
+        take_parcels(&mut position.parcels, before - after);
+    }
+    position.quantity += quantity;
+    position.sellable = (position.sellable + sellable).min(position.quantity);
+    position.mark = price;
+    if position.quantity == Shares::ZERO {
+        book.positions.remove(&symbol);
+    }
+}
+
+fn add_parcel(parcels: &mut Vec<Parcel>, day: Day, quantity: Shares) {
+    match parcels.binary_search_by_key(&day, |parcel| parcel.day) {
+        Ok(at) => parcels[at].quantity += quantity,
+        Err(at) => parcels.insert(at, Parcel { day, quantity, dividends: Money::ZERO }),
+    }
+}
+
+/// Takes the oldest shares, and returns them.
+fn take_parcels(parcels: &mut Vec<Parcel>, mut quantity: Shares) -> Vec<Parcel> {
+    let mut taken = Vec::new();
+    while let Some(oldest) = parcels.first_mut().filter(|_| quantity.is_positive()) {
+        let shares = quantity.min(oldest.quantity);
+        let part =
+            Parcel { day: oldest.day, quantity: shares, dividends: part_of(oldest.dividends, shares, oldest.quantity) };
+        oldest.quantity -= shares;
+        oldest.dividends -= part.dividends;
+        parcels.retain(|parcel| parcel.quantity.is_positive());
+        quantity -= shares;
+        taken.push(part);
+    }
+    taken
+}
+
+/// The tax on what the oldest `quantity` shares have received. `rate` is given the day that each was bought.
+pub fn dividend_tax(position: &Position, quantity: Shares, rate: impl Fn(Day) -> Decimal) -> Money {
+    let sold = take_parcels(&mut position.parcels.clone(), quantity);
+    cents(sold.iter().map(|parcel| parcel.dividends * rate(parcel.day)).sum())
+}
+
+/// T+1: at the start of a trading day, everything that has been delivered can be sold.
 pub fn settle(book: &mut Book) {
-    book.positions.values_mut().for_each(|position| position.sellable = position.quantity);
+    for symbol in book.positions.keys().copied().collect::<Vec<Symbol>>() {
+        let delivered = book.delivered(symbol);
+        book.positions.entry(symbol).and_modify(|position| position.sellable = delivered);
+    }
     book.entries.retain(|symbol, _| book.positions.contains_key(symbol));
 }
 
 /// The cash and whole shares due on ex-date `day`, unless they have been booked or the shares came too late.
-pub fn entitlement(position: &Position, day: Day, distribution: Distribution) -> Option<(Money, Shares)> {
-    let held = Decimal::from(position.quantity.0);
-    let bonus = (held * distribution.bonus_shares).floor().to_i64()?;
-    (position.opened_on < day && position.distributed_on < Some(day))
-        .then(|| (cents(held * distribution.cash), Shares(bonus)))
+pub fn entitlement(position: &Position, day: Day, distribution: Distribution) -> Option<(Money, Option<Shares>)> {
+    let held = Decimal::from(entitled(position, day).0);
+    let bonus = Shares((held * distribution.bonus_shares).floor().to_i64()?);
+    (!held.is_zero() && position.distributed_on < Some(day))
+        .then(|| (cents(held * distribution.cash), (!distribution.bonus_shares.is_zero()).then_some(bonus)))
 }
 
+fn entitled(position: &Position, day: Day) -> Shares {
+    position.parcels.iter().filter(|parcel| parcel.day < day).map(|parcel| parcel.quantity).sum()
+}
+
+/// Both parts are due until the account shows them.
 pub fn book_distribution(
     book: &mut Book,
-    symbol: Symbol,
-    day: Day,
-    (cash, shares): (Money, Shares),
-    mark: Price,
+    (symbol, day): (Symbol, Day),
+    (cash, bonus): (Money, Option<Shares>),
+    (mark, ratio): (Price, Decimal),
 ) -> Result<(), Contradiction> {
-    let position = book.positions.get_mut(&symbol).ok_or_else(|| Contradiction(format!("{symbol} is not held")))?;
+    let position = book.positions.get_mut(&symbol).filter(|position| entitled(position, day).is_positive());
+    let position = position.ok_or_else(|| Contradiction(format!("{symbol} was not held before {day}")))?;
+    let (held, shares) = (entitled(position, day), bonus.unwrap_or_default());
+    let growth = |part: Shares| Shares((i128::from(part.0) * i128::from(shares.0) / i128::from(held.0)) as i64);
     if let Some(entry) = book.entries.get_mut(&symbol) {
-        entry.price = (entry.price * mark.yuan()).checked_div(position.mark.yuan()).unwrap_or(entry.price).round_dp(6);
-        let growth = |base: Shares| i128::from(base.0) * i128::from(shares.0) / i128::from(position.quantity.0);
-        entry.base = entry.base.map(|base| base + Shares(growth(base) as i64));
+        entry.price = (entry.price * ratio).round_dp(6);
+        entry.base = entry.base.map(|base| base + growth(base));
     }
+    let mut rest = shares;
+    for parcel in position.parcels.iter_mut().filter(|parcel| parcel.day < day) {
+        let new = growth(parcel.quantity);
+        parcel.dividends += part_of(cash, parcel.quantity, held);
+        parcel.quantity += new;
+        rest -= new;
+    }
+    position.parcels[0].quantity += rest;
     position.quantity += shares;
-    position.sellable += shares;
     (position.mark, position.distributed_on) = (mark, Some(day));
-    book.cash += cash;
+    if !cash.is_zero() {
+        owe(book, Due { kind: DueKind::Dividend, symbol, day, cash, shares: Shares::ZERO });
+    }
+    if let Some(shares) = bonus {
+        owe(book, Due { kind: DueKind::BonusShares, symbol, day, cash: Money::ZERO, shares });
+    }
+    Ok(())
+}
+
+pub fn owe(book: &mut Book, due: Due) {
+    match book.dues.iter_mut().find(|known| known.key() == due.key()) {
+        Some(known) => (known.cash, known.shares) = (known.cash + due.cash, known.shares + due.shares),
+        None => book.dues.push(due),
+    }
+}
+
+pub fn end_due(book: &mut Book, due: &Due, is_paid: bool) -> Result<(), Contradiction> {
+    let at = book.dues.iter().position(|known| known == due);
+    book.dues.remove(at.ok_or_else(|| Contradiction(format!("no {} of {} is due", due.kind, due.symbol)))?);
+    let position = book.positions.get_mut(&due.symbol);
+    if is_paid {
+        book.cash += due.cash;
+        position.into_iter().for_each(|position| position.sellable += due.shares);
+    } else if due.shares.is_positive() {
+        let price = position.map_or(Price::ZERO, |position| position.mark);
+        let lost =
+            ShareMovement { sellable: Shares::ZERO, ..ShareMovement::settled(due.symbol, -due.shares, price, due.day) };
+        move_shares(book, lost, Money::ZERO);
+    }
     Ok(())
 }

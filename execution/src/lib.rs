@@ -1,8 +1,10 @@
-//! From a plan's line to orders, and from fills to books.
+//! From a plan's line to orders, from fills to books, and from books to the broker's account.
 
 pub mod books;
 pub mod orders;
+pub mod pacing;
 mod paper;
+pub mod reconcile;
 pub mod sizing;
 
 pub use paper::{Match, PaperVenue};

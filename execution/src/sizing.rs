@@ -4,34 +4,50 @@ use qlive_contracts::{Limits, Money, Order, Price, Refusal, RefusalCode, Shares,
 use qlive_policies::{ExecutionPolicy, Phase};
 use qlive_risk::{Gate, Tradable, approved_band};
 
+use crate::pacing::Pace;
+
 /// The prices that bind a line: its approval's. At `auto` nobody approved, and only risk limits bind.
 pub fn binding_band(gate: &Gate<'_>, market: &Tradable<'_>) -> Option<Limits> {
     let is_approved = gate.account.instance.stage == Stage::Approve;
     is_approved.then(|| approved_band(&gate.plan.plan, gate.line, market.details, market.board.tick))
 }
 
-/// A limit that crosses the quote by the policy's margin, inside the cage, the day's limits and the band.
-pub fn limit_price(gate: &Gate<'_>, market: &Tradable<'_>, policy: &ExecutionPolicy) -> Price {
+/// The price that an order has to reach: the other side's best, or for a passive order its own side's.
+fn aim(gate: &Gate<'_>, market: &Tradable<'_>, pace: Pace) -> Price {
+    let side = gate.line.side;
+    market.quote.best(side).filter(|_| pace.is_passive(gate)).unwrap_or_else(|| market.quote.touch(side))
+}
+
+/// A limit that joins the queue or crosses the quote by the policy's margin, inside the cage, the day's limits
+/// and the band.
+pub fn limit_price(gate: &Gate<'_>, market: &Tradable<'_>, policy: &ExecutionPolicy, pace: Pace) -> Price {
     let (side, board, details) = (gate.line.side, market.board, market.details);
     let (touch, is_continuous) = (market.quote.touch(side), market.phase == Phase::Continuous);
     let margin = if is_continuous { policy.continuous_margin } else { policy.auction_margin };
+    let wanted = if pace.is_passive(gate) { aim(gate, market, pace) } else { board.reach(side, touch, margin) };
     let edge = |range: Limits| range.edge(side);
     let cage = board.cage_bound(details.day, side, touch).filter(|_| is_continuous);
     let bounds = [cage, details.limits.map(edge), binding_band(gate, market).map(edge)];
-    bounds.into_iter().flatten().fold(board.reach(side, touch, margin), |limit, bound| side.tighter(limit, bound))
+    bounds.into_iter().flatten().fold(wanted, |limit, bound| side.tighter(limit, bound))
 }
 
 /// Whether the market has left an order behind, so that a new price is worth its place in the queue.
-pub fn needs_new_price(order: &Order, gate: &Gate<'_>, market: &Tradable<'_>, policy: &ExecutionPolicy) -> bool {
+pub fn needs_new_price(
+    order: &Order,
+    gate: &Gate<'_>,
+    market: &Tradable<'_>,
+    policy: &ExecutionPolicy,
+    pace: Pace,
+) -> bool {
     let (side, limit) = (order.terms.side, order.terms.limit);
     market.phase == Phase::Continuous
         && gate.now >= order.placed_at.plus_seconds(policy.reprice_after_seconds)
-        && !side.accepts(limit, market.quote.touch(side))
-        && !side.accepts(limit, limit_price(gate, market, policy))
+        && !side.accepts(limit, aim(gate, market, pace))
+        && !side.accepts(limit, limit_price(gate, market, policy, pace))
 }
 
-/// The shares that `budget` buys at the quoted price, as far as cash and the approval reach at `limit`.
-pub fn buy_quantity(gate: &Gate<'_>, market: &Tradable<'_>, budget: Money, limit: Price) -> Result<Shares, Refusal> {
+/// The shares that `budget` buys at the quoted price, as far as the approval reaches at `limit`.
+pub fn shares_to_buy(gate: &Gate<'_>, market: &Tradable<'_>, budget: Money, limit: Price) -> Result<Shares, Refusal> {
     let (lot, touch) = (market.board.lot, market.quote.touch(Side::Buy));
     let mut wanted = touch.shares_for(budget);
     if binding_band(gate, market).is_some() {
@@ -40,10 +56,14 @@ pub fn buy_quantity(gate: &Gate<'_>, market: &Tradable<'_>, budget: Money, limit
     if wanted < lot.minimum {
         return Err(Refusal::new(RefusalCode::BelowOneLot, touch.value_of(lot.minimum), budget));
     }
+    Ok(lot.round_down(wanted))
+}
+
+/// What free cash buys at `limit`. If that is no lot, one lot goes to risk, which refuses it with the figures.
+pub fn affordable(gate: &Gate<'_>, market: &Tradable<'_>, limit: Price) -> Shares {
     let free = gate.account.free_cash();
-    let affordable = limit.shares_for(free - gate.cost.fees(market.board.class, market.details.day, Side::Buy, free));
-    // If cash does not reach one lot, one lot goes to risk, which refuses it with the figures.
-    Ok(wanted.min(affordable).max(lot.minimum))
+    let fees = gate.cost.fees(market.board.class, market.details.day, Side::Buy, free);
+    limit.shares_for(free - fees).max(market.board.lot.minimum)
 }
 
 /// The size of the next order of a line that has `wanted` shares to go; zero when no order fits.
@@ -52,6 +72,6 @@ pub fn next_slice(gate: &Gate<'_>, market: &Tradable<'_>, wanted: Shares, limit:
     let most = wanted.min(limit.shares_for(gate.limits.max_order_value).max(lot.minimum));
     match gate.line.side {
         Side::Buy => lot.largest_buy(most),
-        Side::Sell => lot.largest_sell(most, gate.account.free_shares(gate.line.symbol)),
+        Side::Sell => lot.largest_sell(most, gate.account.account_free_shares(gate.line.symbol)),
     }
 }

@@ -7,6 +7,10 @@ rules:
   minimum_commission: "5.00"
   # Most brokers' commission already contains the handling and regulatory fees.
   commission_includes_exchange_fees: true
+  # On a stock's dividends, charged when the shares are sold, oldest first. Shares held longer pay none.
+  dividend_tax:
+    - {within_months: 1, rate: "0.20"}
+    - {within_months: 12, rate: "0.10"}
   stock:
     - {from: 2015-08-01, stamp_duty: "0.001", transfer: "0.00002", handling: "0.0000487", regulatory: "0.00002"}
     - {from: 2022-04-29, stamp_duty: "0.001", transfer: "0.00001", handling: "0.0000487", regulatory: "0.00002"}

@@ -3,9 +3,15 @@ id: execution_standard_v1
 kind: execution
 rules:
   # For a run that dealt at the open: sell in the opening auction, and buy once that has raised the cash.
-  open: {sells_from: "09:20:00", buys_from: "09:20:00", until: "10:00:00"}
+  open:
+    sells: {from: "09:20:00", algorithm: cross}
+    buys: {from: "09:20:00", algorithm: cross}
+    until: "10:00:00"
   # For a run that dealt at the close: sell shortly before the closing auction, and buy in it.
-  close: {sells_from: "14:50:00", buys_from: "14:57:15", until: "15:00:00"}
+  close:
+    sells: {from: "14:50:00", algorithm: cross}
+    buys: {from: "14:57:15", algorithm: cross}
+    until: "15:00:00"
   # How long buys wait, in continuous trading, for sells that have not finished.
   funding_wait_seconds: 180
   # How far past the quoted price an order's limit reaches. The cage and the day's limits still bind.
@@ -14,6 +20,9 @@ rules:
   # An order that the market has left behind for this long is cancelled and priced again.
   reprice_after_seconds: 20
   max_orders_per_line: 200
+  # After the broker rejects an order, or somebody else cancels it, its line waits. After this many it gives up.
+  refusal_wait_seconds: 5
+  max_refusals_per_line: 3
   # An approval covers prices this far from the plan's. It spans a main board's daily limits.
   approval_band: "0.105"
   paper:

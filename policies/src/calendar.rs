@@ -15,9 +15,9 @@ pub fn calendar_warning(calendar: &Calendar, today: Day) -> Option<String> {
     (today.plus(WARNING_DAYS) >= last).then(|| {
         let ends = if today > last { "ended" } else { "ends" };
         format!(
-            "the trading calendar {ends} on {last}, and nothing is planned or traded past it. To extend it, add \
-             the next year's announced weekday closures to `closed` in the home's calendar.yaml, move \
-             `last_day`, and restart the daemon"
+            "the trading calendar {ends} on {last}, and nothing is planned or traded past it. To extend it, run \
+             `qlive gateway calendar`, or add the next year's announced weekday closures to `closed` \
+             in the home's calendar.yaml and move `last_day`. Then restart the daemon"
         )
     })
 }

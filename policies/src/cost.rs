@@ -20,6 +20,7 @@ pub struct CostPolicy {
     #[serde(deserialize_with = "bounded::money")]
     minimum_commission: Money,
     commission_includes_exchange_fees: bool,
+    dividend_tax: Vec<TaxBand>,
     stock: Dated<Levies>,
     bse_stock: Dated<Levies>,
     etf: Dated<Levies>,
@@ -40,6 +41,14 @@ struct Levies {
     regulatory: Decimal,
 }
 
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct TaxBand {
+    within_months: u16,
+    #[serde(deserialize_with = "bounded::fraction")]
+    rate: Decimal,
+}
+
 impl Since for Levies {
     fn since(&self) -> Day {
         self.from
@@ -47,6 +56,18 @@ impl Since for Levies {
 }
 
 impl CostPolicy {
+    pub fn dividend_tax_rate(&self, class: FeeClass, bought: Day, sold: Day) -> Decimal {
+        let bands = self.dividend_tax.iter().filter(|band| sold <= bought.plus_months(band.within_months.into()));
+        bands
+            .min_by_key(|band| band.within_months)
+            .filter(|_| class != FeeClass::Etf)
+            .map_or(Decimal::ZERO, |band| band.rate)
+    }
+
+    pub fn highest_dividend_tax_rate(&self) -> Decimal {
+        self.dividend_tax.iter().map(|band| band.rate).max().unwrap_or_default()
+    }
+
     /// All the fees of one order that has traded `value` in total. A fill pays the rise in this sum,
     /// which charges the minimum once.
     pub fn fees(&self, class: FeeClass, day: Day, side: Side, value: Money) -> Money {

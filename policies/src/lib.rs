@@ -1,19 +1,23 @@
 //! Frozen policies: their YAML, their lock, and the arithmetic of the rules that they hold.
 
+mod account;
 mod calendar;
 mod cost;
 mod dated;
+mod execution;
 mod library;
 mod market;
 mod session;
 mod trading;
 
+pub use account::AccountPolicy;
 pub use calendar::{BUILT_IN_CALENDAR, built_in_calendar, calendar_warning};
 pub use cost::{CostPolicy, FeeClass};
+pub use execution::{Algorithm, ExecutionPolicy, Leg, PaperPolicy, Remainder, Window};
 pub use library::{Frozen, Library, PolicyError, ids};
 pub use market::{Board, Listing, Lot, MarketPolicy, ex_rights_price};
 pub use session::{Phase, Sessions};
-pub use trading::{AsOfPolicy, ExecutionPolicy, GatesPolicy, PaperPolicy, RiskPolicy, StressPolicy, Tolerance, Window};
+pub use trading::{AsOfPolicy, GatesPolicy, RiskPolicy, StressPolicy, Tolerance};
 
 #[cfg(test)]
 mod tests;

@@ -5,12 +5,13 @@ use std::{collections::BTreeMap, fs, ops::Deref, path::Path, sync::Arc};
 use qlive_contracts::{BadInput, Hash, Locate, PolicyRef, files};
 use serde::{Deserialize, de::DeserializeOwned, de::IgnoredAny};
 
-use crate::{AsOfPolicy, CostPolicy, ExecutionPolicy, GatesPolicy, MarketPolicy, RiskPolicy};
+use crate::{AccountPolicy, AsOfPolicy, CostPolicy, ExecutionPolicy, GatesPolicy, MarketPolicy, RiskPolicy};
 
 /// The ids of the built-in policies.
 pub mod ids {
     pub const MARKET: &str = "market_cn_v1";
     pub const AS_OF: &str = "as_of_standard_v1";
+    pub const ACCOUNT: &str = "account_standard_v1";
     pub const COST: &str = "cost_retail_v1";
     pub const EXECUTION: &str = "execution_standard_v1";
     pub const GATES: &str = "gates_standard_v1";
@@ -20,11 +21,16 @@ pub mod ids {
 
 const LOCK_FILE: &str = "lock.json";
 const BUILT_IN_LOCK: &str = include_str!("../frozen/lock.json");
-const BUILT_IN: [(&str, &str); 7] = [
+const BUILT_IN: [(&str, &str); 12] = [
+    (ids::ACCOUNT, include_str!("../frozen/account_standard_v1.yaml")),
     (ids::MARKET, include_str!("../frozen/market_cn_v1.yaml")),
     (ids::AS_OF, include_str!("../frozen/as_of_standard_v1.yaml")),
     (ids::COST, include_str!("../frozen/cost_retail_v1.yaml")),
     (ids::EXECUTION, include_str!("../frozen/execution_standard_v1.yaml")),
+    ("execution_auction_v1", include_str!("../frozen/execution_auction_v1.yaml")),
+    ("execution_twap_v1", include_str!("../frozen/execution_twap_v1.yaml")),
+    ("execution_participation_v1", include_str!("../frozen/execution_participation_v1.yaml")),
+    ("execution_passive_v1", include_str!("../frozen/execution_passive_v1.yaml")),
     (ids::GATES, include_str!("../frozen/gates_standard_v1.yaml")),
     (ids::RISK, include_str!("../frozen/risk_standard_v1.yaml")),
     (ids::RESEARCH_RISK, include_str!("../frozen/risk_research_v1.yaml")),
@@ -74,6 +80,7 @@ type Found<T> = Result<Arc<Frozen<T>>, PolicyError>;
 pub struct Library {
     market: Shelf<MarketPolicy>,
     as_of: Shelf<AsOfPolicy>,
+    account: Shelf<AccountPolicy>,
     cost: Shelf<CostPolicy>,
     risk: Shelf<RiskPolicy>,
     execution: Shelf<ExecutionPolicy>,
@@ -85,6 +92,7 @@ pub struct Library {
 enum Kind {
     Market,
     AsOf,
+    Account,
     Cost,
     Risk,
     Execution,
@@ -179,6 +187,7 @@ impl Library {
         match kind {
             Kind::Market => source.shelve(&mut self.market, MarketPolicy::validate),
             Kind::AsOf => source.shelve(&mut self.as_of, |_| Ok(())),
+            Kind::Account => source.shelve(&mut self.account, AccountPolicy::validate),
             Kind::Cost => source.shelve(&mut self.cost, |_| Ok(())),
             Kind::Gates => source.shelve(&mut self.gates, |_| Ok(())),
             Kind::Risk => source.shelve(&mut self.risk, |_| Ok(())),
@@ -193,6 +202,10 @@ impl Library {
 
     pub fn as_of(&self, id: &str) -> Found<AsOfPolicy> {
         find(&self.as_of, "as_of", id)
+    }
+
+    pub fn account(&self, id: &str) -> Found<AccountPolicy> {
+        find(&self.account, "account", id)
     }
 
     pub fn cost(&self, id: &str) -> Found<CostPolicy> {

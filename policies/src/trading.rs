@@ -1,6 +1,6 @@
 //! Policies that are plain settings. The built-in YAML files explain each one.
 
-use qlive_contracts::{Day, Money, TimeOfDay, Timestamp, Timing};
+use qlive_contracts::{Day, Money, TimeOfDay, Timestamp};
 use rust_decimal::Decimal;
 use serde::Deserialize;
 
@@ -14,55 +14,6 @@ pub struct RiskPolicy {
     #[serde(deserialize_with = "bounded::fraction")]
     pub max_position_weight: Decimal,
     pub max_quote_age_seconds: u32,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ExecutionPolicy {
-    open: Window,
-    close: Window,
-    pub funding_wait_seconds: u32,
-    #[serde(deserialize_with = "bounded::fraction")]
-    pub continuous_margin: Decimal,
-    #[serde(deserialize_with = "bounded::fraction")]
-    pub auction_margin: Decimal,
-    pub reprice_after_seconds: u32,
-    pub max_orders_per_line: u32,
-    #[serde(deserialize_with = "bounded::fraction")]
-    pub approval_band: Decimal,
-    pub paper: PaperPolicy,
-}
-
-#[derive(Debug, Clone, Copy, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Window {
-    pub sells_from: TimeOfDay,
-    pub buys_from: TimeOfDay,
-    pub until: TimeOfDay,
-}
-
-#[derive(Debug, Clone, Copy, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct PaperPolicy {
-    #[serde(deserialize_with = "bounded::fraction")]
-    pub volume_share: Decimal,
-    pub book_refill_seconds: u32,
-}
-
-impl ExecutionPolicy {
-    pub fn window(&self, timing: Timing) -> Window {
-        match timing {
-            Timing::Open => self.open,
-            Timing::Close => self.close,
-        }
-    }
-
-    pub(crate) fn validate(&self) -> Result<(), String> {
-        if [self.open, self.close].iter().all(|w| w.sells_from <= w.buys_from && w.buys_from < w.until) {
-            return Ok(());
-        }
-        Err("a window needs sells_from <= buys_from < until".to_owned())
-    }
 }
 
 #[derive(Debug, Clone, Deserialize)]

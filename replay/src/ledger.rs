@@ -1,20 +1,67 @@
-//! The whole history of plans, orders and fills, folded from facts. The engine's state keeps only the present.
+//! The whole history of plans, orders, fills and movements, folded from facts. The engine's state keeps only the present.
 
 use std::collections::BTreeMap;
 
-use qlive_contracts::{Fact, Fill, NewOrder, OpenPlan, Order, OrderId, Record, State};
+use qlive_contracts::{
+    Day, Fact, LineEnd, Money, NewOrder, OpenPlan, Order, OrderId, Owner, PlanId, Record, Shares, Signature, State,
+    Symbol, Timestamp, Trade, Venue,
+};
 use qlive_engine::{Contradiction, apply};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct LedgerFill {
-    pub order: NewOrder,
-    pub fill: Fill,
+    pub owner: Owner,
+    pub source: FillSource,
+    /// The plan's line that it carries out.
+    pub line: Option<(PlanId, u32)>,
+    pub trade: Trade,
+    pub fees: Money,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FillSource {
+    Order { id: OrderId, number: u32, venue: Venue },
+    Entered { number: u32 },
+    Foreign,
+}
+
+impl FillSource {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Order { venue: Venue::Paper, .. } => "paper",
+            Self::Order { venue: Venue::Live, .. } => "broker",
+            Self::Entered { .. } => "entered",
+            Self::Foreign => "foreign",
+        }
+    }
+
+    /// An entered fill stands for an order of its own, such as `M7`.
+    pub fn order_id(self) -> Option<String> {
+        match self {
+            Self::Order { id, .. } => Some(id.to_string()),
+            Self::Entered { number } => Some(format!("M{number}")),
+            Self::Foreign => None,
+        }
+    }
+}
+
+/// A change to a book's cash or delivered shares that is not a trade.
+#[derive(Debug, Clone, PartialEq)]
+pub struct LedgerMovement {
+    pub at: Timestamp,
+    pub owner: Owner,
+    pub kind: &'static str,
+    pub cash: Money,
+    pub symbol: Option<Symbol>,
+    pub shares: Shares,
+    pub by: Option<Signature>,
 }
 
 #[derive(Debug, Default)]
 pub struct Ledger {
     pub state: State,
     pub fills: Vec<LedgerFill>,
+    pub movements: Vec<LedgerMovement>,
     closed_plans: Vec<OpenPlan>,
     orders: BTreeMap<OrderId, Order>,
 }
@@ -25,16 +72,84 @@ impl Ledger {
             self.closed_plans.extend(self.state.plans.get(plan).cloned());
         }
         apply(&mut self.state, record)?;
-        let id = match &record.fact {
-            Fact::OrderPlaced(NewOrder { id, .. }) | Fact::OrderUpdated { order: id, .. } => id,
+        let at = record.at;
+        match &record.fact {
+            Fact::OrderPlaced(NewOrder { id, .. }) | Fact::OrderUpdated { order: id, .. } => self.keep_order(*id),
             Fact::Filled(fill) => {
-                self.fills.push(LedgerFill { order: self.state.orders[&fill.order].terms.clone(), fill: fill.clone() });
-                &fill.order
+                self.keep_order(fill.order);
+                let terms = &self.state.orders[&fill.order].terms;
+                let (owner, line) = (Some(terms.instance.clone()), Some((terms.plan.clone(), terms.line)));
+                let source = FillSource::Order { id: terms.id, number: fill.number, venue: terms.venue };
+                self.keep_fill(LedgerFill { owner, source, line, trade: fill.trade(terms), fees: fill.fees });
             }
-            _ => return Ok(()),
-        };
-        self.orders.insert(*id, self.state.orders[id].clone());
+            Fact::ForeignTrade { trade, fees } => {
+                self.keep_fill(LedgerFill {
+                    owner: None,
+                    source: FillSource::Foreign,
+                    line: None,
+                    trade: trade.clone(),
+                    fees: *fees,
+                });
+            }
+            Fact::FillEntered { instance, number, fill, .. } => self.keep_fill(LedgerFill {
+                owner: Some(instance.clone()),
+                source: FillSource::Entered { number: *number },
+                line: fill.line.clone(),
+                trade: fill.trade.clone(),
+                fees: fill.fees.unwrap_or_default(),
+            }),
+            Fact::FillVoided { number, .. } => {
+                let voided =
+                    self.fills.extract_if(.., |fill| fill.source == FillSource::Entered { number: *number }).next();
+                voided.iter().for_each(|fill| self.count_on_closed_plan(fill, -fill.trade.quantity));
+            }
+            Fact::DueEnded { owner, due, is_paid: true } => {
+                let (kind, symbol) = (due.kind.word(), Some(due.symbol));
+                self.movements.push(LedgerMovement {
+                    at,
+                    owner: owner.clone(),
+                    kind,
+                    cash: due.cash,
+                    symbol,
+                    shares: due.shares,
+                    by: None,
+                });
+            }
+            Fact::Moved { movement, by } => self.movements.push(LedgerMovement {
+                at,
+                owner: movement.owner.clone(),
+                kind: movement.kind.word(),
+                cash: movement.cash,
+                symbol: movement.shares.map(|moved| moved.symbol),
+                shares: movement.shares.map_or(Shares::ZERO, |moved| moved.quantity),
+                by: by.clone(),
+            }),
+            _ => {}
+        }
         Ok(())
+    }
+
+    fn keep_order(&mut self, id: OrderId) {
+        self.orders.insert(id, self.state.orders[&id].clone());
+    }
+
+    fn keep_fill(&mut self, fill: LedgerFill) {
+        self.count_on_closed_plan(&fill, fill.trade.quantity);
+        self.fills.push(fill);
+    }
+
+    /// Fills are often entered in the evening, after their plan has expired.
+    fn count_on_closed_plan(&mut self, fill: &LedgerFill, shares: Shares) {
+        let Some((plan, line)) = fill.line.as_ref().filter(|(plan, _)| !self.state.plans.contains_key(plan)) else {
+            return;
+        };
+        let closed = self.closed_plans.iter_mut().rev().find(|closed| closed.plan.id == *plan);
+        if let Some(progress) = closed.and_then(|closed| closed.progress.get_mut(*line as usize - 1)) {
+            progress.filled += shares;
+            if matches!(fill.source, FillSource::Entered { .. }) {
+                progress.end = Some(if progress.filled.is_positive() { LineEnd::Done } else { LineEnd::Expired });
+            }
+        }
     }
 
     /// Oldest first.
@@ -43,7 +158,21 @@ impl Ledger {
     }
 
     /// Finished plans, then open ones.
-    pub fn plans(&self) -> impl Iterator<Item = &OpenPlan> {
+    pub fn plans(&self) -> impl DoubleEndedIterator<Item = &OpenPlan> {
         self.closed_plans.iter().chain(self.state.plans.values())
+    }
+
+    /// The line of the latest plan that asks `owner` for such a trade on its day.
+    pub fn line_for(&self, owner: &Owner, trade: &Trade) -> Option<(PlanId, u32)> {
+        let day: Day = trade.at.day();
+        let mut plans = self
+            .plans()
+            .rev()
+            .map(|open| &open.plan)
+            .filter(|plan| Some(&plan.instance) == owner.as_ref() && plan.trade_day == day);
+        plans.find_map(|plan| {
+            let line = plan.lines.iter().find(|line| (line.symbol, line.side) == (trade.symbol, trade.side))?;
+            Some((plan.id.clone(), line.number))
+        })
     }
 }

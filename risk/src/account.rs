@@ -1,27 +1,82 @@
-use qlive_contracts::{Instance, Money, Order, Shares, Side, State, Symbol};
+use qlive_contracts::{Instance, Money, Order, OrderTerms, Shares, Side, State, Symbol, Venue};
 
-/// An instance's book, less what its open orders have spoken for.
+/// An instance's book and the account that it shares, less what open orders have spoken for.
 #[derive(Debug, Clone, Copy)]
 pub struct Account<'a> {
     pub state: &'a State,
     pub instance: &'a Instance,
+    pub broker: &'a BrokerView,
+}
+
+/// What is known of the broker's account beyond the journal.
+#[derive(Debug, Clone, Default)]
+pub struct BrokerView {
+    /// Whether the books were found equal to the broker's on this connection, and recently enough.
+    pub is_reconciled: bool,
+    /// What is left of the working orders that somebody else placed.
+    pub foreign_orders: Vec<OrderTerms>,
 }
 
 impl<'a> Account<'a> {
-    fn open_orders(self) -> impl Iterator<Item = &'a Order> {
-        self.state.open_orders().filter(move |order| order.terms.instance == self.instance.spec.name)
+    pub(crate) fn is_live(self) -> bool {
+        self.instance.spec.venue == Venue::Live
+    }
+
+    /// Those of every instance on the same venue.
+    fn shared_orders(self) -> impl Iterator<Item = &'a Order> {
+        self.state.open_orders().filter(move |order| order.terms.venue == self.instance.spec.venue)
+    }
+
+    fn own_orders(self) -> impl Iterator<Item = &'a Order> {
+        self.shared_orders().filter(move |order| order.terms.instance == self.instance.spec.name)
+    }
+
+    fn foreign_orders(self) -> impl Iterator<Item = OrderTerms> {
+        self.broker.foreign_orders.iter().copied().filter(move |_| self.is_live())
+    }
+
+    /// Everything that may still trade on the account in one instrument and direction.
+    pub fn resting(self, symbol: Symbol, side: Side) -> impl Iterator<Item = OrderTerms> {
+        let rest = |order: &Order| {
+            let terms = &order.terms;
+            OrderTerms { symbol: terms.symbol, side: terms.side, quantity: order.open_quantity(), limit: terms.limit }
+        };
+        let all = self.shared_orders().map(rest).chain(self.foreign_orders());
+        all.filter(move |terms| terms.symbol == symbol && terms.side == side)
     }
 
     pub(crate) fn working(self, symbol: Symbol, side: Side) -> Shares {
         let same = |order: &&Order| order.terms.symbol == symbol && order.terms.side == side;
-        self.open_orders().filter(same).map(Order::open_quantity).sum()
+        self.own_orders().filter(same).map(Order::open_quantity).sum()
     }
 
+    /// A live instance can spend no more than the account has free, whatever its book says.
     pub fn free_cash(self) -> Money {
-        self.instance.book.cash - self.open_orders().map(Order::reserved_cash).sum::<Money>()
+        let own = self.instance.book.spendable_cash() - self.own_orders().map(Order::reserved_cash).sum::<Money>();
+        if !self.is_live() {
+            return own;
+        }
+        let cash: Money = self.state.live_books().map(|(_, book)| book.spendable_cash()).sum();
+        let foreign = self.foreign_orders().filter(|terms| terms.side == Side::Buy);
+        let reserved = self.shared_orders().map(Order::reserved_cash);
+        let frozen: Money = reserved.chain(foreign.map(|terms| terms.limit.value_of(terms.quantity))).sum();
+        own.min(cash - self.state.account.lent - frozen)
     }
 
     pub fn free_shares(self, symbol: Symbol) -> Shares {
+        self.own_free_shares(symbol).min(self.account_free_shares(symbol))
+    }
+
+    fn own_free_shares(self, symbol: Symbol) -> Shares {
         self.instance.book.sellable(symbol) - self.working(symbol, Side::Sell)
+    }
+
+    /// What the exchange's rule on odd lots looks at. It knows nothing of instances.
+    pub fn account_free_shares(self, symbol: Symbol) -> Shares {
+        if !self.is_live() {
+            return self.own_free_shares(symbol);
+        }
+        let sellable: Shares = self.state.live_books().map(|(_, book)| book.sellable(symbol)).sum();
+        sellable - self.resting(symbol, Side::Sell).map(|terms| terms.quantity).sum()
     }
 }

@@ -2,10 +2,11 @@
 
 mod account;
 mod clearance;
+mod doubt;
 mod release;
 mod review;
 
-pub use account::Account;
+pub use account::{Account, BrokerView};
 pub use clearance::{approved_band, is_cleared};
 pub use release::{CheckedOrder, Gate, Intent, Tradable};
 pub use review::review_line;

@@ -1,13 +1,15 @@
 //! The checks on each order as it is released.
 
 use qlive_contracts::{
-    InstrumentDay, Line, Money, NewOrder, OpenPlan, OrderId, Price, Quote, Refusal, RefusalCode, Shares, Side, Stage,
-    Timestamp,
+    InstrumentDay, Line, LineProgress, Money, NewOrder, OpenPlan, OrderId, Price, Quote, Refusal, RefusalCode, Shares,
+    Side, Stage, Timestamp,
 };
 use qlive_policies::{Board, CostPolicy, MarketPolicy, Phase, RiskPolicy};
 
 use crate::{
-    Account, approved_band, is_cleared,
+    Account, approved_band,
+    doubt::check_certainty,
+    is_cleared,
     review::{check_weight, not_tradable},
 };
 
@@ -26,6 +28,7 @@ pub struct Intent {
     pub id: OrderId,
     pub quantity: Shares,
     pub limit: Price,
+    pub completes_line: bool,
 }
 
 /// Everything that the checks on one line's orders read.
@@ -56,20 +59,24 @@ fn require(holds: bool, refusal: impl FnOnce() -> Refusal) -> Result<(), Refusal
 }
 
 impl<'a> Gate<'a> {
+    pub fn progress(&self) -> &'a LineProgress {
+        &self.plan.progress[self.line.number as usize - 1]
+    }
+
     /// The checks that do not depend on an order's price or size.
     pub fn tradable(&self) -> Result<Tradable<'a>, Refusal> {
-        let (Account { state, instance }, plan, now) = (self.account, &self.plan.plan, self.now);
+        let (Account { state, instance, .. }, plan, now) = (self.account, &self.plan.plan, self.now);
         if let Some(halt) = state.halt_of(&instance.spec.name) {
             return Err(Refusal::new(RefusalCode::Halted, "no halt", format_args!("{} is halted", halt.scope)));
         }
-        let cleared =
-            self.plan.line(self.line.number).is_some_and(|(_, progress)| is_cleared(instance.stage, progress));
+        let cleared = is_cleared(instance.stage, self.progress());
         require(cleared, || Refusal::new(RefusalCode::NotApproved, "an approved line", instance.stage))?;
         let board = self.market.board(self.line.symbol).ok_or_else(|| not_tradable(self.line.symbol))?;
         let phase = self.market.phase(board, now);
         require(now.day() == plan.trade_day && now < plan.expires_at && phase.takes_orders(), || {
             Refusal::new(RefusalCode::MarketClosed, format_args!("trading hours until {}", plan.expires_at), now)
         })?;
+        check_certainty(self.account)?;
         let details =
             self.details.ok_or_else(|| Refusal::new(RefusalCode::NoInstrumentDetails, "today's details", "none"))?;
         require(!details.suspended, || Refusal::new(RefusalCode::Suspended, "trading", "suspended"))?;
@@ -81,11 +88,19 @@ impl<'a> Gate<'a> {
         Ok(Tradable { board, phase, details, quote })
     }
 
-    pub fn check(&self, Intent { id, quantity, limit }: Intent) -> Result<CheckedOrder, Refusal> {
+    pub fn check(&self, Intent { id, quantity, limit, completes_line }: Intent) -> Result<CheckedOrder, Refusal> {
         let Tradable { board, phase, details, quote } = self.tradable()?;
         let (&Line { symbol, side, .. }, instance) = (self.line, self.account.instance);
         board.check_price(side, limit, phase, details, quote)?;
-        board.lot.check(side, quantity, self.account.free_shares(symbol))?;
+        board.lot.check(side, quantity, self.account.account_free_shares(symbol))?;
+        if side == Side::Sell {
+            let free = self.account.free_shares(symbol);
+            require(quantity <= free, || Refusal::new(RefusalCode::SellableShares, free, quantity))?;
+        }
+        if let Some(own) = self.account.resting(symbol, side.opposite()).find(|own| side.accepts(limit, own.limit)) {
+            let resting = format!("short of the account's own {} at {}", own.side, own.limit);
+            return Err(Refusal::new(RefusalCode::SelfTrade, resting, limit));
+        }
         let (value, most) = (limit.value_of(quantity), self.limits.max_order_value);
         require(value <= most, || Refusal::new(RefusalCode::OrderValue, most, value))?;
         if instance.stage == Stage::Approve {
@@ -108,6 +123,7 @@ impl<'a> Gate<'a> {
         Ok(CheckedOrder(NewOrder {
             id,
             instance: instance.spec.name.clone(),
+            venue: instance.spec.venue,
             plan: self.plan.plan.id.clone(),
             line: self.line.number,
             symbol,
@@ -116,6 +132,7 @@ impl<'a> Gate<'a> {
             limit,
             fee_reserve,
             same_day_resale: self.market.allows_same_day_resale(symbol),
+            completes_line,
         }))
     }
 

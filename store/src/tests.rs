@@ -82,7 +82,8 @@ fn a_tape_cut_or_changed_anywhere_gives_only_true_inputs() {
         epoch: 2,
         decision_version: 1,
         market_policy: policy.clone(),
-        as_of_policy: policy,
+        as_of_policy: policy.clone(),
+        account_policy: policy,
         calendar: Calendar::of_trading_days(&[on, on.plus(2)]).unwrap(),
         state: State::default(),
     };

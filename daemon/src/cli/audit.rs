@@ -29,27 +29,18 @@ pub(super) struct Options {
 }
 
 /// Walks the journal, and audits each segment once it has all of that segment's facts.
-struct Auditor {
+pub(crate) struct Auditor {
     home: Home,
     library: Arc<Library>,
     only: Option<Day>,
     state: State,
     segment: SegmentAudit,
-    rows: Vec<Value>,
+    pub(crate) rows: Vec<Value>,
 }
 
 impl Options {
     pub(super) fn run(self) -> Result<ExitCode> {
-        let home = self.home.open()?;
-        let library = Arc::new(Library::open(&home.policies())?);
-        let mut auditor = Auditor {
-            home,
-            library,
-            only: self.day,
-            state: State::default(),
-            segment: SegmentAudit::default(),
-            rows: Vec::new(),
-        };
+        let mut auditor = Auditor::new(self.home.open()?, self.day)?;
         let facts = match auditor.walk() {
             Err(error) if error.is_damage() => {
                 note!("FAILED: {error}");
@@ -86,8 +77,13 @@ impl Options {
 }
 
 impl Auditor {
+    pub(crate) fn new(home: Home, only: Option<Day>) -> Result<Self> {
+        let library = Arc::new(Library::open(&home.policies())?);
+        Ok(Self { home, library, only, state: State::default(), segment: SegmentAudit::default(), rows: Vec::new() })
+    }
+
     /// Returns the number of facts.
-    fn walk(&mut self) -> Result<u64, qlive_store::JournalError> {
+    pub(crate) fn walk(&mut self) -> Result<u64, qlive_store::JournalError> {
         let Some(mut journal) = Journal::open_to_read(&self.home.journal())? else { return Ok(0) };
         let (days, mut progress) = (recover(&mut journal)?.days_closed as usize, Progress::new("auditing"));
         let facts = journal.read_after(0, |entry| match entry {

@@ -34,8 +34,8 @@ impl Options {
         }
     }
 
-    fn wants(&self, name: &InstanceName) -> bool {
-        self.instance.as_ref().is_none_or(|wanted| wanted == name)
+    fn wants<'a>(&self, owner: impl Into<Option<&'a InstanceName>>) -> bool {
+        self.instance.is_none() || self.instance.as_ref() == owner.into()
     }
 
     fn print(&self, what: &str, rows: impl Iterator<Item = Value>, columns: &str) {
@@ -72,8 +72,8 @@ impl Dated {
         Ok(ledger)
     }
 
-    fn wants(&self, name: &InstanceName, day: Day) -> bool {
-        self.options.wants(name) && self.day.is_none_or(|wanted| wanted == day)
+    fn wants<'a>(&self, owner: impl Into<Option<&'a InstanceName>>, day: Day) -> bool {
+        self.options.wants(owner) && self.day.is_none_or(|wanted| wanted == day)
     }
 
     pub(super) fn orders(self) -> Result<()> {
@@ -86,8 +86,16 @@ impl Dated {
 
     pub(super) fn fills(self) -> Result<()> {
         let ledger = self.ledger()?;
-        let fills = ledger.fills.iter().filter(|fill| self.wants(&fill.order.instance, fill.fill.at.day()));
+        let fills = ledger.fills.iter().filter(|fill| self.wants(&fill.owner, fill.trade.at.day()));
         self.options.print("fills", fills.map(rows::fill), rows::FILL_COLUMNS);
+        Ok(())
+    }
+
+    pub(super) fn movements(self) -> Result<()> {
+        let ledger = self.ledger()?;
+        let movements = ledger.movements.iter().filter(|movement| self.wants(&movement.owner, movement.at.day()));
+        let columns = "date time instance cause cash instrument quantity who reason";
+        self.options.print("movements", movements.map(rows::movement), columns);
         Ok(())
     }
 }

@@ -1,14 +1,18 @@
 //! The command line. Exit 0: done; 1: a check failed; 2: bad input or usage; 3: a failure of operation.
 
-mod audit;
+mod account;
+pub(crate) mod audit;
+mod books;
 mod client;
 mod data;
+mod gateway;
 mod listings;
 mod operate;
 mod parity;
 mod research;
 mod serve;
 mod status;
+mod trades;
 
 use std::{
     io::{IsTerminal, stderr},
@@ -26,7 +30,7 @@ use tracing_subscriber::EnvFilter;
 
 use crate::demo;
 
-/// Paper-trades researched strategies on China A-shares.
+/// Trades researched strategies on China A-shares, on paper or through a broker.
 #[derive(Parser)]
 #[command(name = "qlive", version)]
 pub(crate) struct Arguments {
@@ -62,6 +66,17 @@ enum Command {
     Halt(operate::Switch),
     /// Lift a halt
     Resume(operate::Switch),
+    /// End a disagreement with the broker, or the doubt about an order
+    Settle(books::Settle),
+    /// Give an instance shares that the account holds already
+    Adopt(books::Adopt),
+    /// Correct a live instance's cash or a holding
+    Adjust(books::Adjust),
+    /// Write a plan as a CSV file of orders, to place by hand
+    Basket(trades::Basket),
+    /// Enter trades that were made by hand
+    #[command(subcommand)]
+    Trades(trades::Trades),
     /// Show the instances, the feed and the latencies
     Status(status::Options),
     /// List plans, with the lines of those that are open
@@ -72,6 +87,10 @@ enum Command {
     Fills(listings::Dated),
     /// List holdings
     Positions(listings::Options),
+    /// List what changed the books without a trade
+    Movements(listings::Dated),
+    /// Show the books of the broker's account, and any disagreement with it
+    Account(account::Options),
     /// Verify the journal, and replay the tapes against it
     Audit(audit::Options),
     /// Work with a home's policies
@@ -82,7 +101,7 @@ enum Command {
     Data(data::Data),
     /// Work with gateways
     #[command(subcommand)]
-    Gateway(serve::Gateway),
+    Gateway(gateway::Gateway),
 }
 
 #[derive(Args)]
@@ -107,6 +126,7 @@ pub(crate) fn run(Arguments { command }: Arguments) -> Result<ExitCode> {
     match command {
         Command::Audit(options) => return options.run(),
         Command::Parity(options) => return options.run(),
+        Command::Gateway(command) => return command.run(),
         Command::Demo(options) => demo::run(&options),
         Command::Import(options) => options.run(),
         Command::Factors(options) => options.run(),
@@ -119,6 +139,13 @@ pub(crate) fn run(Arguments { command }: Arguments) -> Result<ExitCode> {
         Command::Reject(options) => options.run(Verdict::Rejected),
         Command::Halt(options) => options.halt(),
         Command::Resume(options) => options.resume(),
+        Command::Settle(options) => options.run(),
+        Command::Adopt(options) => options.run(),
+        Command::Adjust(options) => options.run(),
+        Command::Basket(options) => options.run(),
+        Command::Trades(command) => command.run(),
+        Command::Movements(options) => options.movements(),
+        Command::Account(options) => options.run(),
         Command::Status(options) => options.run(),
         Command::Plans(options) => options.run(),
         Command::Orders(options) => options.orders(),
@@ -126,7 +153,6 @@ pub(crate) fn run(Arguments { command }: Arguments) -> Result<ExitCode> {
         Command::Positions(options) => options.positions(),
         Command::Policies(command) => command.run(),
         Command::Data(command) => command.run(),
-        Command::Gateway(command) => command.run(),
     }?;
     Ok(ExitCode::SUCCESS)
 }

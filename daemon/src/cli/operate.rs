@@ -13,20 +13,20 @@ use crate::{
 };
 
 #[derive(Args)]
-struct Common {
+pub(super) struct Common {
     /// Why, for the journal
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
     #[command(flatten)]
-    home: HomeOption,
+    pub(super) home: HomeOption,
 }
 
 impl Common {
-    fn client(&self) -> Result<Client> {
+    pub(super) fn client(&self) -> Result<Client> {
         Client::connect(&self.home.open()?)
     }
 
-    fn by(&self) -> Option<wire::Signature> {
+    pub(super) fn by(&self) -> Option<wire::Signature> {
         signature(self.reason.as_deref())
     }
 }
@@ -63,7 +63,7 @@ pub(super) struct Deploy {
     /// Its opening cash
     #[arg(long, value_name = "CNY", value_parser = parse_capital)]
     capital: Money,
-    /// paper
+    /// paper, or live for the broker's account
     #[arg(long)]
     venue: Venue,
     /// advice, approve or auto
@@ -183,7 +183,7 @@ impl Switch {
         say!("Halted {}. No order is sent until `qlive resume`.", self.scope());
         if halted.open_orders > 0 {
             say!(
-                "The exchange takes no cancels just now, so {} orders are still open and may fill.",
+                "{} orders are open until the exchange takes their cancels, and may still fill; see `qlive orders`.",
                 halted.open_orders
             );
         }

@@ -5,7 +5,7 @@ use qlive_contracts::{Admission, Instance, State, Timestamp, files};
 use qlive_policies::calendar_warning;
 use serde_json::{Value, json};
 
-use super::{Client, HomeOption};
+use super::{Client, HomeOption, account};
 use crate::{
     output::{self, printable, rows, say, table},
     proto::control as wire,
@@ -39,7 +39,7 @@ impl Options {
 }
 
 fn instance_row(
-    Instance { spec, stage, admission, overridden, book, planning_problem, .. }: &Instance,
+    Instance { spec, stage, admission, overridden, book, capital_added, planning_problem, .. }: &Instance,
     state: &State,
 ) -> Value {
     let waiting = state.plans.values().filter(|open| open.plan.instance == spec.name && rows::is_waiting(open, state));
@@ -52,7 +52,7 @@ fn instance_row(
         "bundle": spec.bundle,
         "certificate": if let Some(Admission::Certified(certificate)) = admission { Some(certificate.dossier) } else { None },
         "overridden_gates": overridden,
-        "capital": rows::money(spec.capital),
+        "capital": rows::money(spec.capital + capital_added),
         "cash": rows::money(book.cash),
         "equity": rows::money(book.equity()),
         "positions": book.positions.len(),
@@ -63,7 +63,7 @@ fn instance_row(
 }
 
 fn daemon_row(home: &Home, state: &State) -> Value {
-    let (running, mut warnings) = (HomeLock::is_held(home), Vec::new());
+    let (running, mut warnings) = (HomeLock::is_held(home), account::warnings(state).collect::<Vec<String>>());
     let health = if running {
         let ask = |mut client: Client| {
             client.call(wire::GetHealthRequest {}, async |stub, request| stub.get_health(request).await)
@@ -99,7 +99,11 @@ fn daemon_row(home: &Home, state: &State) -> Value {
         "engine_time": (now != Timestamp::default()).then(|| now.to_string()),
         "days_closed": state.days_closed,
         "feed_connected": running && health.feed_connected,
+        "feed_stale": running && health.feed_stale,
         "feed_problem": Some(health.feed_problem).filter(|problem| running && !problem.is_empty()),
+        "account": state.account.id,
+        "broker_ready": running && health.broker_ready,
+        "reconciled": running && health.reconciled && state.account.disagreement.is_none(),
         "quotes": health.quotes,
         "quotes_conflated": health.quotes_conflated,
         "refused_items": health.refused_items,
@@ -122,12 +126,18 @@ fn describe(daemon: &Value, instances: &[Value]) {
     );
     if daemon["running"] == true {
         let link = if daemon["feed_connected"] == true { "connected" } else { "NOT CONNECTED" };
+        let stale = if daemon["feed_stale"] == true { ", STALE" } else { "" };
         say!(
-            "Feed: {link}; {} quotes, {} conflated, {} refused",
+            "Feed: {link}{stale}; {} quotes, {} conflated, {} refused",
             daemon["quotes"],
             daemon["quotes_conflated"],
             daemon["refused_items"]
         );
+    }
+    if daemon["running"] == true && !daemon["account"].is_null() {
+        let link = if daemon["broker_ready"] == true { "ready" } else { "NOT READY" };
+        let books = if daemon["reconciled"] == true { "reconciled" } else { "NOT RECONCILED" };
+        say!("Broker: account {}; {link}; {books}", text(&daemon["account"]));
     }
     let problems = [&daemon["feed_problem"]].into_iter().filter(|problem| !problem.is_null());
     problems.chain(list("warnings")).for_each(|warning| say!("Warning: {}", text(warning)));

@@ -23,6 +23,7 @@ use crate::{
     record::Follower,
     runtime::{Clock, Daemon, new_token},
     simulator::{Pace, Simulator},
+    wire::Endpoint,
 };
 
 const INSTANCE: &str = "demo";
@@ -56,7 +57,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let Prepared { home, lock, spec, market } = setup::prepare(options, name.clone())?;
     let (days, first_day, last_day) =
         (market.days().to_vec(), market.days()[0], market.days()[market.days().len() - 1]);
-    let daemon =
+    let mut daemon =
         Daemon::start(&home, lock, &home.config()?, Clock::Gateway { start: SimulatedMarket::dawn(first_day) })?;
     let deployed = daemon.state().instances.get(&name).map(|instance| instance.stage);
     let stage = options.stage.or(deployed).unwrap_or(Stage::Approve);
@@ -71,7 +72,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let (listener, token) = (TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?, new_token()?);
     let url = format!("ws://{}", listener.local_addr()?);
     let pause = if options.headless { Duration::ZERO } else { WATCHABLE_PAUSE };
-    let simulator = Simulator { market, last_day, token: Some(token.clone()), pause };
+    let mut simulator = Simulator { market, last_day, broker: None, token: Some(token.clone()), pause };
     let narrator = (!options.headless).then(|| Narrator::new(&home, last_day)).transpose()?;
     let (finished, done) = oneshot::channel();
     thread::spawn(move || {
@@ -87,7 +88,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         };
         _ = finished.send(served);
     });
-    daemon.connect_feed(url, Some(token));
+    daemon.connect(Endpoint::local(url, token));
     let mut connection = None;
     daemon.run_until(async {
         connection = Some(done.await.context("the simulated gateway failed")??);

@@ -110,7 +110,7 @@ fn tell(Record { at, fact, .. }: &Record, ledger: &Ledger) {
         }
         Fact::LineBlocked { plan, line, refusal } => say!("{at}  line {line} of {plan} is blocked: {refusal}"),
         Fact::Distributed { symbol, cash, shares, .. } => {
-            say!("{at}  {symbol} pays {cash} CNY and {shares} bonus shares")
+            say!("{at}  {symbol} pays {cash} CNY and {} bonus shares", shares.unwrap_or_default())
         }
         Fact::Resumed { scope, .. } => say!("{at}  resumed {scope}"),
         Fact::DayClosed { day, .. } => {

@@ -85,17 +85,17 @@ pub(crate) fn write_replay(replay: &Replay, folder: &Path) -> Result<(), BadInpu
         vec![("scores.csv", scores), ("orders.csv", orders), ("positions.csv", positions), ("report.csv", report)];
     if let Some(all) = &replay.fills {
         let mut fills = Sheet::new("date,time,order_id,instrument,side,quantity,price,fees");
-        for LedgerFill { order, fill } in all {
-            let (date, time) = (fill.at.day(), fill.at.time());
+        for LedgerFill { source, trade, fees, .. } in all {
+            let (date, time, order) = (trade.at.day(), trade.at.time(), source.order_id().unwrap_or_default());
             fills.row(&[
                 &date,
                 &time,
-                &fill.order,
-                &order.symbol,
-                &order.side,
-                &fill.quantity,
-                &fill.price,
-                &money(fill.fees),
+                &order,
+                &trade.symbol,
+                &trade.side,
+                &trade.quantity,
+                &trade.price,
+                &money(*fees),
             ]);
         }
         sheets.push(("fills.csv", fills));

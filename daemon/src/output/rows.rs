@@ -1,12 +1,12 @@
 //! The rows of the listings. Their field names are part of the command line's contract.
 
 use qlive_contracts::{Instance, LineEnd, Money, OpenPlan, Order, Stage, State, cents};
-use qlive_replay::LedgerFill;
+use qlive_replay::{FillSource, LedgerFill, LedgerMovement};
 use serde_json::{Value, json};
 
 use super::table;
 
-pub(crate) const FILL_COLUMNS: &str = "date time order_id instance instrument side quantity price fees";
+pub(crate) const FILL_COLUMNS: &str = "date time order_id instance instrument side quantity price fees source";
 
 /// Two decimals, or three where a fund's tick makes them.
 pub(crate) fn money(amount: Money) -> String {
@@ -17,18 +17,36 @@ fn text(value: Option<impl ToString>) -> Option<String> {
     value.map(|value| value.to_string())
 }
 
-pub(crate) fn fill(LedgerFill { order, fill }: &LedgerFill) -> Value {
+pub(crate) fn fill(LedgerFill { owner, source, line, trade, fees }: &LedgerFill) -> Value {
     json!({
-        "date": fill.at.day(),
-        "time": fill.at.time(),
-        "order_id": fill.order,
-        "fill_number": fill.number,
-        "instance": order.instance,
-        "instrument": order.symbol,
-        "side": order.side,
-        "quantity": fill.quantity,
-        "price": fill.price.to_string(),
-        "fees": money(fill.fees),
+        "date": trade.at.day(),
+        "time": trade.at.time(),
+        "order_id": source.order_id(),
+        "fill_number": if let FillSource::Order { number, .. } = source { *number } else { 1 },
+        "instance": owner,
+        "instrument": trade.symbol,
+        "side": trade.side,
+        "quantity": trade.quantity,
+        "price": trade.price.to_string(),
+        "fees": money(*fees),
+        "source": source.word(),
+        "trade_id": Some(&trade.id).filter(|id| !id.is_empty()),
+        "plan_id": line.as_ref().map(|(plan, _)| plan),
+        "line": line.as_ref().map(|(_, line)| line),
+    })
+}
+
+pub(crate) fn movement(movement: &LedgerMovement) -> Value {
+    json!({
+        "date": movement.at.day(),
+        "time": movement.at.time(),
+        "instance": movement.owner,
+        "cause": movement.kind,
+        "cash": money(movement.cash),
+        "instrument": movement.symbol,
+        "quantity": movement.symbol.map(|_| movement.shares),
+        "who": movement.by.as_ref().map(|by| &by.who),
+        "reason": movement.by.as_ref().map(|by| &by.reason),
     })
 }
 
@@ -39,6 +57,7 @@ pub(crate) fn order(order: &Order) -> Value {
         "time": order.placed_at.time(),
         "order_id": terms.id,
         "instance": terms.instance,
+        "venue": terms.venue,
         "plan_id": terms.plan,
         "line": terms.line,
         "instrument": terms.symbol,
@@ -78,7 +97,7 @@ fn plan_state(open: &OpenPlan, state: &State) -> &'static str {
         _ if count(LineEnd::Done) + count(LineEnd::NotTriggered) == open.progress.len() => "done",
         _ if count(LineEnd::Rejected) == open.progress.len() => "rejected",
         _ if !state.plans.contains_key(&open.plan.id) => {
-            if count(LineEnd::Done) > 0 {
+            if count(LineEnd::Done) > 0 || open.progress.iter().any(|line| line.filled.is_positive()) {
                 "partly_done"
             } else {
                 "expired"
@@ -106,6 +125,7 @@ pub(crate) fn plan(open: &OpenPlan, state: &State) -> Value {
             "reason": line.reason,
             "warning": text(line.warning.as_ref()),
             "verdict": progress.verdict,
+            "filled_quantity": progress.filled,
             "outcome": progress.end,
             "obstacle": text(progress.obstacle.as_ref()),
         })
@@ -138,7 +158,7 @@ pub(crate) fn plan_in_full(open: &OpenPlan, state: &State) -> String {
         plan.signal_day,
         plan.expires_at
     );
-    let columns = "line side instrument quantity price lowest_price highest_price max_value reason verdict outcome warning obstacle";
+    let columns = "line side instrument quantity price lowest_price highest_price max_value reason verdict filled_quantity outcome warning obstacle";
     match row["lines"].as_array().filter(|lines| !lines.is_empty()) {
         Some(lines) => format!("{heading}\n{}", table(lines, columns)),
         None => format!("{heading}\nNothing to trade."),

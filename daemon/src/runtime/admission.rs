@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use qlive_contracts::{
-    Admission, BadInput, Command, Instance, InstanceSpec, Locate, Money, Signature, Stage, bundle::Bundle,
+    Admission, BadInput, Command, Instance, InstanceSpec, Locate, Money, Signature, Stage, Venue, bundle::Bundle,
     parse_capital,
 };
 use qlive_engine::{CommandError, is_admitted};
@@ -11,7 +11,7 @@ use qlive_market::Provider;
 use qlive_strategies::Strategy;
 
 use super::{
-    control::{MAX_INSTANCES, Service},
+    control::{Checked, MAX_INSTANCES, Service},
     scoring::NO_HISTORY,
 };
 use crate::{
@@ -19,16 +19,13 @@ use crate::{
     proto::control as wire,
 };
 
-/// A command that has passed, and what its sender should still know.
-pub(super) type Checked = Result<(Command, Vec<String>), BadInput>;
-
 impl Service {
     fn history(&self) -> Result<Provider, BadInput> {
         Provider::open(self.config.history.as_ref().ok_or(NO_HISTORY).at(self.home.config_path().display())?)
     }
 
     /// Copies the bundle and its certificate into the home.
-    pub(super) fn check_deploy(&self, request: &wire::DeployRequest, by: &Signature) -> Checked {
+    pub(super) fn check_deploy(&self, request: &wire::DeployRequest, by: &Signature) -> Checked<wire::DeployResponse> {
         let or_default = |given: &str, default: &str| if given.is_empty() { default } else { given }.to_owned();
         let defaults = &self.config.policies;
         let policies = self.rules.pin(
@@ -63,24 +60,39 @@ impl Service {
             timing,
             first_signal_day: None,
         };
+        self.check_link(&spec, stage)?;
         let admission = match &request.certificate {
             Some(offered) => self.check_certificate(offered, (&spec, stage), by, &mut warnings)?,
             None if stage > Stage::Advice => return Err(CommandError::Uncertified(stage)).at("certificate"),
             None => None,
         };
         bundle.write(&self.home.bundle(bundle.hash()))?;
-        Ok((Command::Deploy { spec: Box::new(spec), stage, admission }, warnings))
+        let answer = wire::DeployResponse { bundle_hash: spec.bundle.to_string(), warnings };
+        Ok((Some(Command::Deploy { spec: Box::new(spec), stage, admission }), answer))
     }
 
-    pub(super) fn check_stage(&self, request: &wire::SetStageRequest, by: &Signature) -> Checked {
+    pub(super) fn check_stage(
+        &self,
+        request: &wire::SetStageRequest,
+        by: &Signature,
+    ) -> Checked<wire::SetStageResponse> {
         let (instance, stage) = (request.instance.parse().at("instance")?, request.stage.parse().at("stage")?);
         let (spec, mut warnings) =
             (self.recorded().instances.get(&instance).map(|known| known.spec.clone()), Vec::new());
+        spec.iter().try_for_each(|spec| self.check_link(spec, stage))?;
         let admission = match request.certificate.as_ref().zip(spec) {
             Some((offered, spec)) => self.check_certificate(offered, (&spec, stage), by, &mut warnings)?,
             None => None,
         };
-        Ok((Command::SetStage { instance, stage, admission }, warnings))
+        Ok((Some(Command::SetStage { instance, stage, admission }), wire::SetStageResponse { warnings }))
+    }
+
+    fn check_link(&self, spec: &InstanceSpec, stage: Stage) -> Result<(), BadInput> {
+        if spec.venue == Venue::Live && stage > Stage::Advice && self.config.gateway.account.is_none() {
+            let cause = "a live instance above advice needs a broker: set gateway.account, and restart the daemon";
+            return Err(BadInput::new(self.home.config_path().display(), cause));
+        }
+        Ok(())
     }
 
     /// `None` for one with failed gates that is not needed, at `advice`.

@@ -10,7 +10,7 @@ use std::{
 
 use qlive_config::{Config, Home};
 use qlive_contracts::{
-    Command, Decision, HaltScope, Hash, InstanceName, Locate, OpenPlan, PlanId, Signature, State, Verdict,
+    BadInput, Command, Decision, HaltScope, Hash, Locate, OpenPlan, PlanId, Signature, State, Verdict,
 };
 use qlive_engine::{CommandError, Rules};
 use tokio::sync::oneshot;
@@ -21,7 +21,7 @@ use tonic::{
 };
 
 use super::{
-    admission::Checked,
+    books,
     engine_thread::Control,
     health::{Meters, locked},
     queue::Queue,
@@ -29,9 +29,14 @@ use super::{
 use crate::proto::control::{self as wire, control_server};
 
 pub(super) const MAX_INSTANCES: usize = 256;
-const MAX_REQUEST_BYTES: usize = 64 << 10;
+/// The largest is a file of trades.
+const MAX_REQUEST_BYTES: usize = 4 << 20;
 const MAX_SIGNATURE_CHARS: usize = 1000;
 
+const DONE: wire::BooksResponse = wire::BooksResponse {};
+
+/// A command that has passed, unless it is needless, and the answer to give once it is on disk.
+pub(super) type Checked<T> = Result<(Option<Command>, T), BadInput>;
 type Reply<T> = Result<Response<T>, Status>;
 
 #[derive(Clone)]
@@ -75,17 +80,19 @@ impl Service {
         })
     }
 
-    /// The check reads files, so it runs off the threads that serve. Returns its warnings.
-    async fn check_and_submit(
+    /// The check reads files, so it runs off the threads that serve. It gives the answer, and the command if one is needed.
+    async fn check_and_submit<T: Send + 'static>(
         &self,
         by: Option<wire::Signature>,
-        check: impl FnOnce(&Self, &Signature) -> Checked + Send + 'static,
-    ) -> Result<Vec<String>, Status> {
+        check: impl FnOnce(&Self, &Signature) -> Checked<T> + Send + 'static,
+    ) -> Reply<T> {
         let (service, by) = (self.clone(), signature(by)?);
         let checked = tokio::task::spawn_blocking(move || check(&service, &by).map(|checked| (checked, by))).await;
-        let ((command, warnings), by) =
-            checked.map_err(|error| Status::internal(error.to_string()))?.map_err(invalid)?;
-        self.submit(command, by).await.map(|()| warnings)
+        let ((command, answer), by) = checked.map_err(|error| Status::internal(error.to_string()))?.map_err(invalid)?;
+        if let Some(command) = command {
+            self.submit(command, by).await?;
+        }
+        Ok(Response::new(answer))
     }
 
     async fn decide(&self, request: wire::DecisionRequest, verdict: Verdict) -> Reply<wire::DecisionResponse> {
@@ -150,16 +157,12 @@ fn plan_message(open: &OpenPlan) -> wire::Plan {
 impl control_server::Control for Service {
     async fn deploy(&self, request: Request<wire::DeployRequest>) -> Reply<wire::DeployResponse> {
         let request = request.into_inner();
-        let (name, by) = (parsed::<InstanceName>("name", &request.name)?, request.by.clone());
-        let warnings = self.check_and_submit(by, move |service, by| service.check_deploy(&request, by)).await?;
-        let bundle_hash = self.recorded().instances[&name].spec.bundle.to_string();
-        Ok(Response::new(wire::DeployResponse { bundle_hash, warnings }))
+        self.check_and_submit(request.by.clone(), move |service, by| service.check_deploy(&request, by)).await
     }
 
     async fn set_stage(&self, request: Request<wire::SetStageRequest>) -> Reply<wire::SetStageResponse> {
         let request = request.into_inner();
-        let warnings = self.check_and_submit(request.by.clone(), move |service, by| service.check_stage(&request, by));
-        Ok(Response::new(wire::SetStageResponse { warnings: warnings.await? }))
+        self.check_and_submit(request.by.clone(), move |service, by| service.check_stage(&request, by)).await
     }
 
     async fn list_open_plans(&self, _: Request<wire::ListOpenPlansRequest>) -> Reply<wire::ListOpenPlansResponse> {
@@ -182,6 +185,31 @@ impl control_server::Control for Service {
 
     async fn resume(&self, request: Request<wire::HaltRequest>) -> Reply<wire::HaltResponse> {
         self.switch(request.into_inner(), Command::Resume).await
+    }
+
+    async fn settle(&self, request: Request<wire::SettleRequest>) -> Reply<wire::BooksResponse> {
+        let request = request.into_inner();
+        self.check_and_submit(request.by.clone(), move |_, by| Ok((Some(books::settle(&request, by)?), DONE))).await
+    }
+
+    async fn adopt(&self, request: Request<wire::AdoptRequest>) -> Reply<wire::BooksResponse> {
+        let request = request.into_inner();
+        self.check_and_submit(request.by.clone(), move |_, _| Ok((Some(books::adopt(&request)?), DONE))).await
+    }
+
+    async fn adjust(&self, request: Request<wire::AdjustRequest>) -> Reply<wire::BooksResponse> {
+        let request = request.into_inner();
+        self.check_and_submit(request.by.clone(), move |_, by| Ok((Some(books::adjust(&request, by)?), DONE))).await
+    }
+
+    async fn enter_trades(&self, request: Request<wire::EnterTradesRequest>) -> Reply<wire::EnterTradesResponse> {
+        let request = request.into_inner();
+        self.check_and_submit(request.by.clone(), move |service, _| service.check_trades(&request)).await
+    }
+
+    async fn void_trade(&self, request: Request<wire::VoidTradeRequest>) -> Reply<wire::BooksResponse> {
+        let request = request.into_inner();
+        self.check_and_submit(request.by.clone(), move |service, _| Ok((service.check_void(&request)?, DONE))).await
     }
 
     async fn get_health(&self, _: Request<wire::GetHealthRequest>) -> Reply<wire::Health> {

@@ -1,5 +1,5 @@
 //! Numbers and stamps each input, runs the engine, and hands everything to the recorder. It never touches
-//! the disk or a socket, so a halt takes effect before it is recorded.
+//! the disk or a socket, so a halt takes effect, and cancels leave, before they are recorded.
 
 use std::{
     sync::{Arc, atomic::Ordering::Relaxed},
@@ -13,14 +13,30 @@ use qlive_engine::{CommandError, Effects, Engine};
 use qlive_policies::calendar_warning;
 use tokio::sync::oneshot;
 
-use super::{Clock, health::Meters, queue::Queue, recorder::Handled};
+use super::{
+    Clock,
+    health::Meters,
+    queue::{Queue, Requests},
+    recorder::Handled,
+};
+use crate::wire;
 
 const TICK: Duration = Duration::from_secs(1);
 
 pub(super) type Answer = oneshot::Sender<Result<(), CommandError>>;
 
 pub(super) enum Control {
-    Command { command: Command, by: Signature, answer: Answer, arrived: Instant },
+    Command {
+        command: Command,
+        by: Signature,
+        answer: Answer,
+        arrived: Instant,
+    },
+    /// The gateway has seen this daemon's epoch already.
+    Restart {
+        epoch: u32,
+        answer: Answer,
+    },
     Stop,
 }
 
@@ -34,8 +50,9 @@ pub(super) struct FromFeed {
 pub(super) struct EngineThread {
     engine: Engine,
     calendar: Calendar,
-    clock: Clock,
+    pub(super) clock: Clock,
     record: Queue<Handled>,
+    requests: Requests,
     meters: Arc<Meters>,
     last_input: u64,
     now: Timestamp,
@@ -49,11 +66,12 @@ impl EngineThread {
         calendar: Calendar,
         clock: Clock,
         record: Queue<Handled>,
+        requests: Requests,
         meters: Arc<Meters>,
     ) -> Self {
         // Inputs after the last commit are void, so their numbers are used again.
         let (last_input, now) = (engine.state().last_input, engine.state().last_at);
-        Self { engine, calendar, clock, record, meters, last_input, now, scores_awaited: 0, step_done: None }
+        Self { engine, calendar, clock, record, requests, meters, last_input, now, scores_awaited: 0, step_done: None }
     }
 
     /// Takes the next epoch, and returns once that is on disk.
@@ -83,6 +101,7 @@ impl EngineThread {
                     Ok(Control::Command { command, by, answer, arrived }) => {
                         self.handle(Event::Command { command, by }, arrived, Some(answer))
                     }
+                    Ok(Control::Restart { epoch, answer }) => self.handle(Event::Start { epoch }, Instant::now(), Some(answer)),
                     Ok(Control::Stop) | Err(_) => {
                         self.handle(Event::Stop, Instant::now(), None);
                         return Ok(());
@@ -111,7 +130,7 @@ impl EngineThread {
     }
 
     /// False if the recorder has stopped. When its queue is full this waits: nothing may go unrecorded.
-    fn handle(&mut self, event: Event, arrived: Instant, answer: Option<Answer>) -> bool {
+    pub(super) fn handle(&mut self, event: Event, arrived: Instant, answer: Option<Answer>) -> bool {
         let at = self.now.max(self.clock.now());
         let opens_segment = at.day() != self.now.day() || matches!(event, Event::Start { .. });
         (self.last_input, self.now) = (self.last_input + 1, at);
@@ -124,6 +143,12 @@ impl EngineThread {
         let (mut effects, began) = (Effects::default(), Instant::now());
         let outcome = self.engine.handle(&input, &mut effects);
         self.meters.engine.record_since(began);
+        effects.cancels.drain(..).for_each(|order| self.requests.offer(wire::cancel(order)));
+        self.meters.is_reconciled.store(self.engine.is_reconciled(), Relaxed);
+        let is_stale = !self.clock.is_simulated() && self.engine.is_feed_stale();
+        if is_stale > self.meters.is_feed_stale.swap(is_stale, Relaxed) {
+            tracing::warn!("the market is open, and there is no quote from the last minute");
+        }
         self.meters.engine_time_ms.store(at.millis(), Relaxed);
         self.scores_awaited += effects.score_requests.len();
         let step_done = self.step_done.take_if(|_| self.scores_awaited == 0);

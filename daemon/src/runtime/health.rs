@@ -3,7 +3,7 @@
 use std::{
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicU64, Ordering::Relaxed},
     },
     time::Instant,
 };
@@ -11,7 +11,12 @@ use std::{
 use crossbeam::channel::{Receiver, bounded};
 use hdrhistogram::Histogram;
 
-use super::queue::{Queue, QueueMeter};
+use tokio::sync::mpsc;
+
+use super::{
+    link::Request,
+    queue::{Queue, QueueMeter, Requests},
+};
 use crate::proto::control as wire;
 
 const LONGEST_NS: u64 = 3_600_000_000_000;
@@ -43,7 +48,11 @@ impl Latency {
 
 #[derive(Debug)]
 pub(super) struct Meters {
-    epoch: u32,
+    pub(super) epoch: AtomicU32,
+    pub(super) inputs_recorded: AtomicU64,
+    pub(super) broker_ready: AtomicBool,
+    pub(super) is_reconciled: AtomicBool,
+    pub(super) is_feed_stale: AtomicBool,
     pub(super) engine_time_ms: AtomicI64,
     pub(super) feed_connected: AtomicBool,
     pub(super) feed_problem: Mutex<String>,
@@ -60,9 +69,13 @@ pub(super) struct Meters {
 }
 
 impl Meters {
-    pub(super) fn new(epoch: u32) -> Self {
+    pub(super) fn new() -> Self {
         Self {
-            epoch,
+            epoch: AtomicU32::default(),
+            inputs_recorded: AtomicU64::default(),
+            broker_ready: AtomicBool::default(),
+            is_reconciled: AtomicBool::default(),
+            is_feed_stale: AtomicBool::default(),
             engine_time_ms: AtomicI64::default(),
             feed_connected: AtomicBool::default(),
             feed_problem: Mutex::default(),
@@ -83,6 +96,12 @@ impl Meters {
         (Queue { sender, meter }, receiver)
     }
 
+    pub(super) fn requests(&self, capacity: usize) -> (Requests, mpsc::Receiver<Request>) {
+        let ((sender, receiver), meter) = (mpsc::channel(capacity), Arc::<QueueMeter>::default());
+        locked(&self.queues).push(("requests", capacity, Arc::clone(&meter)));
+        (Requests { sender, meter }, receiver)
+    }
+
     pub(super) fn health(&self) -> wire::Health {
         let latencies =
             [("frame", &self.frame), ("engine", &self.engine), ("durable", &self.durable), ("scoring", &self.scoring)];
@@ -93,7 +112,10 @@ impl Meters {
             times_full: meter.times_full.load(Relaxed),
         };
         wire::Health {
-            epoch: self.epoch,
+            epoch: self.epoch.load(Relaxed),
+            broker_ready: self.broker_ready.load(Relaxed),
+            feed_stale: self.is_feed_stale.load(Relaxed),
+            reconciled: self.is_reconciled.load(Relaxed),
             engine_time_ms: self.engine_time_ms.load(Relaxed),
             feed_connected: self.feed_connected.load(Relaxed),
             feed_problem: locked(&self.feed_problem).clone(),

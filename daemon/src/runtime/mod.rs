@@ -1,22 +1,26 @@
 //! The running daemon: its threads, and the queues between them.
 //!
 //! ```text
-//! feed link ─┐                                        ┌─▶ tape, journal ─▶ answers to commands
+//! link ──────┐                                        ┌─▶ tape, journal ─▶ orders to the link, answers to commands
 //! control ───┼─▶ engine thread ─▶ recorder thread ────┤
-//! scoring ───┘                                        └─▶ scoring thread
+//! scoring ───┘        └─▶ cancels to the link         └─▶ scoring thread
 //! ```
 
 mod admission;
+mod books;
 mod clock;
 mod control;
 mod engine_thread;
-mod feed;
 mod health;
+mod intake;
+mod link;
 mod lock;
 mod outbox;
 mod queue;
 mod recorder;
 mod scoring;
+#[cfg(test)]
+mod simulation;
 #[cfg(test)]
 mod tests;
 
@@ -26,7 +30,7 @@ use std::{
     path::Path,
     sync::{Arc, Mutex},
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, anyhow};
@@ -42,13 +46,14 @@ use tokio::{runtime::Runtime, sync::mpsc};
 use self::{
     control::Service,
     engine_thread::{Control, EngineThread, FromFeed},
-    feed::FeedLink,
     health::Meters,
+    link::{Link, Request},
+    outbox::Outbox,
     queue::Queue,
     recorder::Recorder,
     scoring::Scoring,
 };
-use crate::record::recover;
+use crate::{record::recover, wire::Endpoint};
 
 /// Time for answers that are on their way to reach their callers.
 const LAST_ANSWERS: Duration = Duration::from_millis(200);
@@ -58,6 +63,8 @@ pub(crate) struct Daemon {
     clock: Clock,
     service: Arc<Service>,
     feed: Queue<FromFeed>,
+    /// Until the link takes it.
+    requests: Option<mpsc::Receiver<Request>>,
     meters: Arc<Meters>,
     address: SocketAddr,
     runtime: Runtime,
@@ -69,7 +76,8 @@ pub(crate) struct Daemon {
 pub(crate) fn load_rules(home: &Home, config: &Config) -> Result<Rules, BadInput> {
     let library = Arc::new(Library::open(&home.policies())?);
     let (ids, place) = (&config.policies, format!("{}, at policies", home.config_path().display()));
-    let rules = Rules::new(library, &ids.market, &ids.as_of, home.calendar()?).at(&place)?;
+    let account = library.account(&ids.account).at(&place)?;
+    let rules = Rules { account, ..Rules::new(library, &ids.market, &ids.as_of, home.calendar()?).at(&place)? };
     rules.pin(&ids.cost, &ids.risk, &ids.execution).at(&place)?;
     rules.library.gates(&ids.gates).at(&place)?;
     Ok(rules)
@@ -104,23 +112,43 @@ impl Daemon {
         let listener = listen(config.control.listen)?;
         let mut journal = Journal::open(&home.journal())?;
         let state = recover(&mut journal)?;
+        if let Some((known, named)) =
+            state.account.id.as_ref().zip(config.gateway.account.as_ref()).filter(|(known, named)| known != named)
+        {
+            let cause =
+                format!("this home keeps the books of account {known:?}, not {named:?}; use a home for each account");
+            return Err(BadInput::new(home.config_path().display(), cause).into());
+        }
         let engine = Engine::new(rules.clone(), state.clone()).at(home.policies().display())?;
 
-        let meters = Arc::new(Meters::new(state.epoch + 1));
-        let recorded = Arc::new(Mutex::new(state.clone()));
+        let meters = Arc::new(Meters::new());
+        let recorded = Arc::new(Mutex::new(state));
         let (control, from_control) = meters.queue("control", 256);
         let (feed, from_feed) = meters.queue("feed", 64);
         let (scores, from_scoring) = meters.queue("scores", 4 * control::MAX_INSTANCES);
         let (score_requests, to_score) = meters.queue("score_requests", 4 * control::MAX_INSTANCES);
         let (record, to_record) = meters.queue("recorder", 1024);
+        let (requests, to_send) = meters.requests(4096);
         let (report, ended) = mpsc::unbounded_channel();
 
-        let recorder =
-            Recorder::new(home.clone(), journal, state, Arc::clone(&recorded), score_requests, Arc::clone(&meters));
+        let recorder = Recorder::new(
+            home.clone(),
+            journal,
+            Arc::clone(&recorded),
+            score_requests,
+            requests.clone(),
+            rules.account.acknowledge_seconds,
+            Arc::clone(&meters),
+        );
         spawn("recorder", &report, move || recorder.run(&to_record))?;
-        let scoring = Scoring::new(home.clone(), config.history.clone(), rules.clone(), Arc::clone(&meters));
-        spawn("scoring", &report, move || scoring.run(&to_score, &scores))?;
-        let engine = EngineThread::new(engine, rules.calendar.clone(), clock, record, Arc::clone(&meters));
+        let scoring = Scoring {
+            home: home.clone(),
+            source: config.history.clone(),
+            rules: rules.clone(),
+            meters: Arc::clone(&meters),
+        };
+        spawn("scoring", &report, move || scoring::dispatch(&to_score, &scores, move || scoring.clone().worker()))?;
+        let engine = EngineThread::new(engine, rules.calendar.clone(), clock, record, requests, Arc::clone(&meters));
         let engine = engine.started()?;
         spawn("engine", &report, move || engine.run(&from_control, &from_scoring, &from_feed))?;
 
@@ -137,7 +165,18 @@ impl Daemon {
         let serving = Arc::clone(&service).serve(listener, token);
         runtime.spawn(async move { report.send(("control", serving.await)) });
         files::write_whole(&home.control_address(), format!("{address}\n"))?;
-        Ok(Self { home: home.clone(), clock, service, feed, meters, address, runtime, ended, _lock: lock })
+        Ok(Self {
+            home: home.clone(),
+            clock,
+            service,
+            feed,
+            requests: Some(to_send),
+            meters,
+            address,
+            runtime,
+            ended,
+            _lock: lock,
+        })
     }
 
     pub(crate) fn address(&self) -> SocketAddr {
@@ -158,8 +197,19 @@ impl Daemon {
         self.service.renewals().into_iter().try_for_each(|(command, by)| self.command(command, by))
     }
 
-    pub(crate) fn connect_feed(&self, url: String, token: Option<String>) {
-        self.runtime.spawn(FeedLink::new(url, token, self.clock, self.feed.clone(), Arc::clone(&self.meters)).run());
+    pub(crate) fn connect(&mut self, endpoint: Endpoint) {
+        let link = Link {
+            endpoint,
+            account: self.service.config.gateway.account.clone(),
+            clock: self.clock,
+            outbox: Outbox::new(self.feed.clone(), Arc::clone(&self.meters)),
+            control: self.service.control.clone(),
+            requests: self.requests.take().expect("a daemon has one link"),
+            meters: Arc::clone(&self.meters),
+            was_admitted: false,
+            logged: (Instant::now(), 0),
+        };
+        self.runtime.spawn(link.run());
     }
 
     /// Runs until `done` ends, the process is told to stop, or a thread fails. Then it stops in order.

@@ -4,6 +4,9 @@ use std::sync::{
 };
 
 use crossbeam::channel::{Sender, TrySendError};
+use tokio::sync::mpsc;
+
+use super::link::Request;
 
 #[derive(Debug, Default)]
 pub(super) struct QueueMeter {
@@ -38,5 +41,19 @@ impl<T> Queue<T> {
             Err(TrySendError::Full(item)) => self.sender.send(item).is_ok(),
             sent => sent.is_ok(),
         }
+    }
+}
+
+/// The way to the gateway. It never waits: when it is full a request is lost, as it could be on the wire.
+#[derive(Debug, Clone)]
+pub(super) struct Requests {
+    pub(super) sender: mpsc::Sender<Request>,
+    pub(super) meter: Arc<QueueMeter>,
+}
+
+impl Requests {
+    pub(super) fn offer(&self, request: Request) {
+        self.meter.deepest.fetch_max((self.sender.max_capacity() - self.sender.capacity()) as u32, Relaxed);
+        self.meter.times_full.fetch_add(self.sender.try_send(request).is_err().into(), Relaxed);
     }
 }

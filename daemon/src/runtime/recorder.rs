@@ -1,15 +1,15 @@
-//! Writes the tape, then commits facts in groups, and only then lets anyone know.
+//! Writes the tape, then commits facts in groups, and only then sends orders or lets anyone know.
 
 use std::{
     iter,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, atomic::Ordering::Relaxed},
     time::Instant,
 };
 
 use anyhow::{Context, Result};
 use crossbeam::channel::Receiver;
 use qlive_config::Home;
-use qlive_contracts::{Fact, Input, Record, ScoreRequest, SegmentHeader, State, files};
+use qlive_contracts::{Fact, Input, OrderEvent, Record, ScoreRequest, SegmentHeader, State, files};
 use qlive_engine::{CommandError, Effects, apply};
 use qlive_store::{Entry, Journal, TapeWriter};
 use tokio::sync::oneshot;
@@ -18,8 +18,9 @@ use tracing::{debug, error, info, warn};
 use super::{
     engine_thread::Answer,
     health::{Meters, locked},
-    queue::Queue,
+    queue::{Queue, Requests},
 };
+use crate::{output::printable, wire};
 
 /// Bounds how long the first input of a group waits for its commit.
 const MAX_GROUP: usize = 256;
@@ -42,6 +43,9 @@ pub(super) struct Recorder {
     state: State,
     published: Arc<Mutex<State>>,
     score_requests: Queue<ScoreRequest>,
+    requests: Requests,
+    /// How long an order may take to reach the broker.
+    order_life_seconds: u32,
     meters: Arc<Meters>,
 }
 
@@ -49,12 +53,14 @@ impl Recorder {
     pub(super) fn new(
         home: Home,
         journal: Journal,
-        state: State,
         published: Arc<Mutex<State>>,
         score_requests: Queue<ScoreRequest>,
+        requests: Requests,
+        order_life_seconds: u32,
         meters: Arc<Meters>,
     ) -> Self {
-        Self { home, journal, tape: None, state, published, score_requests, meters }
+        let state = locked(&published).clone();
+        Self { home, journal, tape: None, state, published, score_requests, requests, order_life_seconds, meters }
     }
 
     pub(super) fn run(mut self, handled: &Receiver<Handled>) -> Result<()> {
@@ -66,7 +72,7 @@ impl Recorder {
         Ok(())
     }
 
-    fn store(&mut self, group: &[Handled]) -> Result<()> {
+    pub(super) fn store(&mut self, group: &[Handled]) -> Result<()> {
         let mut entries = Vec::new();
         for Handled { header, input, effects, .. } in group {
             if let Some(header) = header {
@@ -89,11 +95,16 @@ impl Recorder {
         if !entries.is_empty() {
             self.journal.commit(&entries)?;
             locked(&self.published).clone_from(&self.state);
+            self.meters.epoch.store(self.state.epoch, Relaxed);
         }
+        self.meters.inputs_recorded.fetch_add(group.len() as u64, Relaxed);
         Ok(())
     }
 
-    fn announce(&self, Handled { effects, arrived, answer, step_done, .. }: Handled) {
+    pub(super) fn announce(&self, Handled { input, effects, arrived, answer, step_done, .. }: Handled) {
+        let valid_until = input.at.plus_seconds(self.order_life_seconds);
+        effects.orders.iter().for_each(|order| self.requests.offer(wire::place(order, valid_until)));
+        effects.queries.iter().for_each(|query| self.requests.offer(wire::query(query)));
         if !effects.records.is_empty() {
             self.meters.durable.record_since(arrived);
         }
@@ -126,6 +137,23 @@ fn log(Record { at, fact, .. }: &Record) {
         Fact::LineBlocked { plan, line, refusal } => info!(%plan, line, %at, "blocked: {refusal}"),
         Fact::OrderPlaced(o) => info!(order = %o.id, %at, "{} {} {} at {}", o.side, o.quantity, o.symbol, o.limit),
         Fact::Filled(fill) => info!(order = %fill.order, %at, "filled {} at {}", fill.quantity, fill.price),
+        Fact::OrderUpdated { order, event: event @ (OrderEvent::Rejected | OrderEvent::ContactLost), reason } => {
+            warn!(%order, %at, "{event}: {}", printable(reason.as_deref().unwrap_or_default()));
+        }
+        Fact::ForeignTrade { trade: t, .. } => {
+            warn!(%at, "not qlive's: {} {} {} at {}", t.side, t.quantity, t.symbol, t.price)
+        }
+        Fact::Moved { movement, .. } => {
+            info!(owner = ?movement.owner, cash = %movement.cash, shares = ?movement.shares, "{}", movement.kind)
+        }
+        Fact::AccountOpened { .. } => info!("the broker's account is open"),
+        Fact::Agreed { day } => info!(%day, "the books equal the broker's"),
+        Fact::Disagreed { differences, .. } => {
+            let listed: Vec<String> = differences.iter().map(ToString::to_string).collect();
+            error!(%at, "no live order goes out until `qlive settle`: {}", printable(&listed.join("; ")));
+        }
+        Fact::Settled { by, .. } => info!(who = ?by.who, reason = ?by.reason, "the disagreement is settled"),
+        Fact::Noticed { text } => warn!(%at, "{text}"),
         Fact::ScoresUsed { .. } => {}
         other => debug!(%at, "{other:?}"),
     }

@@ -1,14 +1,16 @@
-//! The scoring worker. It reads history off the engine's thread, and its results return as inputs.
+//! The scoring workers. They read history off the engine's thread, and their results return as inputs.
 
 use std::{
     collections::{BTreeMap, btree_map::Entry},
+    panic::{AssertUnwindSafe, catch_unwind},
     path::PathBuf,
     sync::Arc,
+    thread,
     time::Instant,
 };
 
-use anyhow::{Context, Result, ensure};
-use crossbeam::channel::Receiver;
+use anyhow::{Context, Result, anyhow, ensure};
+use crossbeam::channel::{Receiver, Sender, bounded};
 use qlive_config::Home;
 use qlive_contracts::{
     Day, DayBars, Hash, ScoreOutcome, ScoreRequest, ScoreResult, ScoreSource, Scores, bundle::Bundle, files,
@@ -17,17 +19,61 @@ use qlive_engine::Rules;
 use qlive_market::{History, Provider};
 use qlive_strategies::{Scorer, Strategy};
 
-use super::{health::Meters, queue::Queue};
+use super::{control::MAX_INSTANCES, health::Meters, queue::Queue};
 
 pub(super) const NO_HISTORY: &str = "no history source is set; set `history` in qlive.yaml and restart the daemon";
 
-pub(super) struct Scoring {
-    home: Home,
-    source: Option<PathBuf>,
-    rules: Rules,
-    meters: Arc<Meters>,
-    bundles: BTreeMap<Hash, (Arc<Strategy>, Option<Stream>)>,
+/// Gives each bundle a thread, so that one that is slow, stuck or broken holds up no other.
+pub(super) fn dispatch<W: FnMut(&ScoreRequest) -> Result<Scores>>(
+    requests: &Receiver<ScoreRequest>,
+    results: &Queue<ScoreResult>,
+    new_worker: impl Fn() -> W + Clone + Send + 'static,
+) -> Result<()> {
+    let mut workers: BTreeMap<Hash, Sender<ScoreRequest>> = BTreeMap::new();
+    for request in requests {
+        let worker = match workers.entry(request.bundle) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => {
+                let ((sender, own), results, new_worker) =
+                    (bounded(MAX_INSTANCES), results.clone(), new_worker.clone());
+                thread::Builder::new().name("scoring".to_owned()).spawn(move || work(&own, &results, new_worker))?;
+                unknown.insert(sender)
+            }
+        };
+        if let Err(refused) = worker.try_send(request) {
+            let outcome = ScoreOutcome::Unavailable("its bundle is still being scored for an earlier day".to_owned());
+            results.send(ScoreResult { request: refused.into_inner(), outcome });
+        }
+    }
+    Ok(())
 }
+
+fn work<W: FnMut(&ScoreRequest) -> Result<Scores>>(
+    requests: &Receiver<ScoreRequest>,
+    results: &Queue<ScoreResult>,
+    new_worker: impl Fn() -> W,
+) {
+    let mut worker = new_worker();
+    for request in requests {
+        let scores = catch_unwind(AssertUnwindSafe(|| worker(&request))).unwrap_or_else(|_| {
+            worker = new_worker();
+            Err(anyhow!("scoring failed with an internal error, which the log shows"))
+        });
+        let outcome = scores.map_or_else(|cause| ScoreOutcome::Unavailable(cause.to_string()), ScoreOutcome::Scores);
+        results.send(ScoreResult { request, outcome });
+    }
+}
+
+/// What every worker starts from.
+#[derive(Clone)]
+pub(super) struct Scoring {
+    pub(super) home: Home,
+    pub(super) source: Option<PathBuf>,
+    pub(super) rules: Rules,
+    pub(super) meters: Arc<Meters>,
+}
+
+type Loaded = Option<(Arc<Strategy>, Option<Stream>)>;
 
 /// A scorer with the history that it has been fed.
 struct Stream {
@@ -39,25 +85,18 @@ struct Stream {
 }
 
 impl Scoring {
-    pub(super) fn new(home: Home, source: Option<PathBuf>, rules: Rules, meters: Arc<Meters>) -> Self {
-        Self { home, source, rules, meters, bundles: BTreeMap::new() }
-    }
-
-    pub(super) fn run(mut self, requests: &Receiver<ScoreRequest>, results: &Queue<ScoreResult>) -> Result<()> {
-        for request in requests {
+    pub(super) fn worker(self) -> impl FnMut(&ScoreRequest) -> Result<Scores> {
+        let mut loaded = None;
+        move |request| {
             let began = Instant::now();
-            let scores = self.score(&request).inspect(|_| self.meters.scoring.record_since(began));
-            let outcome =
-                scores.map_or_else(|cause| ScoreOutcome::Unavailable(cause.to_string()), ScoreOutcome::Scores);
-            results.send(ScoreResult { request, outcome });
+            self.score(&mut loaded, request).inspect(|_| self.meters.scoring.record_since(began))
         }
-        Ok(())
     }
 
-    fn score(&mut self, request: &ScoreRequest) -> Result<Scores> {
-        let (strategy, stream) = match self.bundles.entry(request.bundle) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(unknown) => {
+    fn score(&self, loaded: &mut Loaded, request: &ScoreRequest) -> Result<Scores> {
+        let (strategy, stream) = match loaded {
+            Some(known) => known,
+            None => {
                 let folder = self.home.bundle(request.bundle);
                 let bundle = Bundle::open(&folder)?;
                 ensure!(
@@ -65,7 +104,7 @@ impl Scoring {
                     "{} holds another bundle than the one deployed",
                     folder.display()
                 );
-                unknown.insert((Strategy::load(&bundle, Some(&self.home.tables()))?, None))
+                loaded.insert((Strategy::load(&bundle, Some(&self.home.tables()))?, None))
             }
         };
         let provider = Provider::open(self.source.as_ref().context(NO_HISTORY)?)?;

@@ -6,7 +6,8 @@ use std::{
 
 use qlive_config::Setup;
 use qlive_contracts::{
-    Admission, Certificate, Event, Fact, HaltScope, Hash, Level, Quote, Record, Shares, Stage, bundle::Bundle,
+    Admission, Certificate, Event, Fact, HaltScope, Hash, Level, Quote, Record, ScoreOutcome, ScoreRequest,
+    ScoreSource, Scores, Shares, Stage, bundle::Bundle,
 };
 use qlive_engine::is_admitted;
 use qlive_market::{Provider, SimulatedMarket, synthetic};
@@ -16,7 +17,7 @@ use qlive_strategies::Strategy;
 use qlive_testkit::{day, moment, price, repository, symbol};
 use tokio_tungstenite::tungstenite::accept;
 
-use super::{outbox::Outbox, *};
+use super::*;
 use crate::{
     proto::gateway::{GatewayFrame, Greeting, InstrumentList, QuoteList, gateway_frame::Body},
     wire::Encoding,
@@ -24,7 +25,7 @@ use crate::{
 
 #[test]
 fn a_full_queue_keeps_each_instruments_newest_quote() {
-    let meters = Arc::new(Meters::new(1));
+    let meters = Arc::new(Meters::new());
     let (queue, engine) = meters.queue("feed", 1);
     let mut outbox = Outbox::new(queue, Arc::clone(&meters));
     let quote =
@@ -59,7 +60,7 @@ fn it_trades_and_halts_on_the_hosts_clock() {
     let Event::Instruments(details) = market.steps(today).remove(0).event else { panic!("details come first") };
 
     let clock = Clock::Host { offset_ms: moment("2026-01-06 09:35:00").millis() - Clock::HOST.now().millis() };
-    let daemon = Daemon::start(&home, HomeLock::acquire(&home).unwrap(), &config, clock).unwrap();
+    let mut daemon = Daemon::start(&home, HomeLock::acquire(&home).unwrap(), &config, clock).unwrap();
     daemon
         .command(
             Command::Deploy { spec: Box::new(spec), stage: Stage::Auto, admission: Some(Admission::Simulation) },
@@ -67,7 +68,7 @@ fn it_trades_and_halts_on_the_hosts_clock() {
         )
         .unwrap();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    daemon.connect_feed(format!("ws://{}", listener.local_addr().unwrap()), None);
+    daemon.connect(Endpoint::local(format!("ws://{}", listener.local_addr().unwrap()), String::new()));
     let mut socket = accept(listener.accept().unwrap().0).unwrap();
     let mut send =
         |body| socket.send(Encoding::Protobuf.encode(&GatewayFrame { body: Some(body), time_ms: 0 })).unwrap();
@@ -137,4 +138,35 @@ fn a_certificate_of_another_decision_version_is_proved_again_or_its_instance_dem
         assert_eq!(fs::read_dir(home.root().join("dossiers")).unwrap().count(), 1);
         daemon.run_until(async { Ok(()) }).unwrap();
     }
+}
+
+#[test]
+fn a_bundle_whose_scoring_hangs_or_panics_holds_up_no_other() {
+    let meters = Meters::new();
+    let ((requests, to_score), (results, scored)) = (meters.queue("requests", 8), meters.queue("results", 8));
+    let (release, held) = crossbeam::channel::bounded::<()>(0);
+    let worker = move |request: &ScoreRequest| match &*request.instance.to_string() {
+        "stuck" => Err(held.recv().unwrap_err().into()),
+        "broken" => panic!("a planted fault"),
+        _ => Ok(Scores { source: ScoreSource::History, members_as_of: None, scores: Vec::new() }),
+    };
+    thread::spawn(move || scoring::dispatch(&to_score, &results, move || worker.clone()));
+    for (name, bundle) in [("stuck", "1"), ("broken", "2"), ("sound", "2")] {
+        let as_of = moment("2026-01-05 15:05:00");
+        requests.send(ScoreRequest {
+            instance: name.parse().unwrap(),
+            bundle: Hash::of(bundle),
+            day: as_of.day(),
+            as_of,
+        });
+    }
+    let next = || {
+        scored
+            .recv()
+            .map(|it| (it.request.instance.to_string(), matches!(it.outcome, ScoreOutcome::Scores(_))))
+            .unwrap()
+    };
+    assert_eq!([next(), next()], [("broken".into(), false), ("sound".into(), true)]);
+    drop(release);
+    assert_eq!(next().0, "stuck");
 }

@@ -1,6 +1,11 @@
 //! One instance that holds the best two of a few stocks, driven by hand.
 
+mod account;
+mod algorithms;
+mod floor;
+mod live;
 mod other_rules;
+mod quotes;
 
 use std::sync::Arc;
 
@@ -17,10 +22,24 @@ const A: &str = "SH600001";
 const B: &str = "SZ300002";
 const C: &str = "SH600003";
 
+const TOP_TWO: Rule = Rule::TopkDropout(TopkDropout {
+    topk: 2,
+    n_drop: 1,
+    hold_thresh: 1,
+    risk_degree: 0.95,
+    only_tradable: false,
+    forbid_all_trade_at_limit: true,
+});
+
 struct Desk {
     engine: Engine,
     records: Vec<Record>,
     requests: Vec<ScoreRequest>,
+    /// What has gone to the broker.
+    sent: Vec<NewOrder>,
+    cancels: Vec<OrderId>,
+    queries: Vec<Query>,
+    bars: Option<DayBars>,
     date: &'static str,
     volume: i64,
 }
@@ -33,6 +52,19 @@ fn name() -> InstanceName {
     "alpha".parse().unwrap()
 }
 
+fn spec(timing: Timing, algorithm: &str) -> InstanceSpec {
+    InstanceSpec {
+        name: name(),
+        bundle: Hash::default(),
+        capital: dec!(100_000),
+        venue: Venue::Paper,
+        policies: rules().pin(ids::COST, ids::RESEARCH_RISK, &format!("execution_{algorithm}_v1")).unwrap(),
+        rule: TOP_TWO,
+        timing,
+        first_signal_day: None,
+    }
+}
+
 impl Desk {
     /// On the evening of Tuesday 2025-06-03, with a plan to buy A and B.
     fn new(stage: Stage, timing: Timing) -> Self {
@@ -42,38 +74,33 @@ impl Desk {
     }
 
     fn unscored(stage: Stage, timing: Timing, date: &'static str) -> Self {
-        let rule = TopkDropout {
-            topk: 2,
-            n_drop: 1,
-            hold_thresh: 1,
-            risk_degree: 0.95,
-            only_tradable: false,
-            forbid_all_trade_at_limit: true,
-        };
-        Self::with_rule(Rule::TopkDropout(rule), stage, timing, date)
+        Self::with_rule(TOP_TWO, stage, timing, date)
     }
 
     fn with_rule(rule: Rule, stage: Stage, timing: Timing, date: &'static str) -> Self {
-        let rules = rules();
-        let spec = InstanceSpec {
-            name: name(),
-            bundle: Hash::default(),
-            capital: dec!(100_000),
-            venue: Venue::Paper,
-            policies: rules.pin(ids::COST, ids::RESEARCH_RISK, ids::EXECUTION).unwrap(),
-            rule,
-            timing,
-            first_signal_day: None,
-        };
-        let engine = Engine::new(rules, State::default()).unwrap();
-        let mut desk = Self { engine, records: Vec::new(), requests: Vec::new(), date, volume: 0 };
-        desk.send("16:00:00", Event::Start { epoch: 1 }).unwrap();
-        desk.command(
-            "16:00:00",
-            Command::Deploy { spec: Box::new(spec), stage, admission: Some(Admission::Simulation) },
-        )
-        .unwrap();
+        let mut desk = Self::empty(date);
+        desk.deploy("16:00:00", InstanceSpec { rule, ..spec(timing, "standard") }, stage).unwrap();
         desk
+    }
+
+    fn empty(date: &'static str) -> Self {
+        let engine = Engine::new(rules(), State::default()).unwrap();
+        let (records, requests, sent, cancels, queries, bars) = Default::default();
+        let mut desk = Self { engine, records, requests, sent, cancels, queries, bars, date, volume: 0 };
+        desk.send("15:50:00", Event::Start { epoch: 1 }).unwrap();
+        desk
+    }
+
+    fn deploy(&mut self, time: &str, spec: InstanceSpec, stage: Stage) -> Result<(), CommandError> {
+        let certificate = Certificate {
+            dossier: Hash::default(),
+            bundle: spec.bundle,
+            decision_version: DECISION_VERSION,
+            overridden: Vec::new(),
+        };
+        let admission =
+            Some(if spec.venue == Venue::Live { Admission::Certified(certificate) } else { Admission::Simulation });
+        self.command(time, Command::Deploy { spec: Box::new(spec), stage, admission })
     }
 
     fn at(&self, time: &str) -> Timestamp {
@@ -82,10 +109,14 @@ impl Desk {
 
     fn send(&mut self, time: &str, event: Event) -> Result<(), CommandError> {
         let mut effects = Effects::default();
-        let input = Input { number: self.records.len() as u64, at: self.at(time), event };
+        let input = Input { number: (self.records.len() + self.queries.len()) as u64, at: self.at(time), event };
         let answer = self.engine.handle(&input, &mut effects);
         self.records.extend(effects.records);
         self.requests.extend(effects.score_requests);
+        self.sent.extend(effects.orders.iter().map(|order| order.terms().clone()));
+        self.cancels.extend(effects.cancels);
+        self.queries.extend(effects.queries);
+        self.bars = effects.day_bars.or(self.bars.take());
         answer
     }
 
@@ -321,7 +352,12 @@ fn suspended_and_stale_instruments_get_no_order_while_others_trade() {
     desk.send("15:05:00", Event::Tick).unwrap();
     assert_eq!(desk.orders(), ["buy 4700 SZ300002 10.20 expired"]);
     assert_eq!(
-        Account { state: &desk.engine.state, instance: &desk.engine.state.instances[&name()] }.free_cash(),
+        Account {
+            state: &desk.engine.state,
+            instance: &desk.engine.state.instances[&name()],
+            broker: &desk.engine.today.link.view
+        }
+        .free_cash(),
         dec!(100_000)
     );
 }
@@ -377,7 +413,7 @@ fn each_check_holds_on_both_sides_of_its_boundary() {
         let plan = state.plans.values().next().unwrap();
         let line = &plan.plan.lines[line];
         let (details, quote) = (today.details.get(line.symbol), today.quotes.get(line.symbol));
-        let account = Account { state, instance: &instance };
+        let account = Account { state, instance: &instance, broker: &today.link.view };
         let gate = Gate {
             now: *now,
             account,
@@ -389,7 +425,12 @@ fn each_check_holds_on_both_sides_of_its_boundary() {
             cost: &cost,
             limits: &limits,
         };
-        let intent = Intent { id: OrderId { epoch: 1, number: 9 }, quantity: Shares(quantity), limit: price(limit) };
+        let intent = Intent {
+            id: OrderId { epoch: 1, number: 9 },
+            quantity: Shares(quantity),
+            limit: price(limit),
+            completes_line: true,
+        };
         gate.check(intent).err().map(|refusal| refusal.code.word())
     };
     let (sell, buy) = (0, 1);

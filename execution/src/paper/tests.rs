@@ -13,6 +13,7 @@ fn order(number: u32, side: Side, quantity: i64, limit: f64, placed: &str) -> Or
     let terms = NewOrder {
         id: OrderId { epoch: 1, number },
         instance: "a".parse().unwrap(),
+        venue: qlive_contracts::Venue::Paper,
         plan: PlanId("p".into()),
         line: 1,
         symbol: symbol("SH600000"),
@@ -21,6 +22,7 @@ fn order(number: u32, side: Side, quantity: i64, limit: f64, placed: &str) -> Or
         limit: price(limit),
         fee_reserve: 0.into(),
         same_day_resale: false,
+        completes_line: true,
     };
     orders::place(terms, at(placed))
 }

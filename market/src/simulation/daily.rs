@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use qlive_contracts::{
-    BadInput, Bar, Day, Distribution, InstrumentDay, Price, Quote, Shares, Timestamp, bundle::Universe,
+    BadInput, Bar, Day, Distribution, InstrumentDay, Price, Quote, Shares, Symbol, Timestamp, bundle::Universe,
 };
 use qlive_policies::{Board, Listing, MarketPolicy};
 use rust_decimal::{Decimal, dec};
@@ -51,6 +51,17 @@ pub(super) fn session(
         }
     }
     (all_details, batches)
+}
+
+pub(super) fn distribution_of(
+    history: &History,
+    day: Day,
+    symbol: Symbol,
+    rules: &MarketPolicy,
+) -> Option<Distribution> {
+    let (row, index) =
+        (history.row(history.days.binary_search(&day).ok()?), history.symbols.iter().position(|&it| it == symbol)?);
+    row.has_row(index).then(|| instrument_day(row, index, rules.board(symbol)?))??.0.distribution
 }
 
 fn instrument_day(row: Row<'_>, index: usize, board: &Board) -> Option<(InstrumentDay, Option<Bar>)> {

@@ -6,7 +6,7 @@ mod recorded;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use qlive_contracts::{BadInput, Day, Event, Quote, SymbolMap, TimeOfDay, Timestamp};
+use qlive_contracts::{BadInput, Day, Distribution, Event, Quote, Symbol, SymbolMap, TimeOfDay, Timestamp};
 use qlive_policies::{AsOfPolicy, Frozen, MarketPolicy};
 
 use crate::Provider;
@@ -68,6 +68,12 @@ impl SimulatedMarket {
     /// A moment before the first step of `day`, for a simulation to start at.
     pub fn dawn(day: Day) -> Timestamp {
         day.at(TimeOfDay::hms(0, 0, 0))
+    }
+
+    /// What a holder of `symbol` receives if `day` is an ex-date.
+    pub fn distribution(&self, day: Day, symbol: Symbol) -> Option<Distribution> {
+        let Source::Daily(history) = &self.source else { return None };
+        daily::distribution_of(history, day, symbol, &self.rules)
     }
 
     /// The steps of one of [`SimulatedMarket::days`].

@@ -1,6 +1,6 @@
-//! Users' own files of bars and columns.
+//! Users' own files of bars, columns and trades.
 //!
-//! Each source becomes a `Sheet` in CNY and shares. The sheets' rows are merged into a `Series` for each instrument,
+//! Each source of bars becomes a `Sheet` in CNY and shares. The sheets' rows are merged into a `Series` for each instrument,
 //! which is stored exactly and from which Qlib's fields are derived.
 
 mod adjustment;
@@ -22,6 +22,7 @@ mod table;
 mod tdx;
 #[cfg(test)]
 mod tests;
+mod trade_file;
 mod units;
 
 pub use findings::{Finding, FindingKind};
@@ -31,3 +32,4 @@ pub use instrument::parse_instrument;
 pub use options::{AmountUnit, Options, Prices, VolumeUnit};
 pub use show::{DailyBar, daily_bars};
 pub use table::{DateOrder, Record, Table, read_timestamp};
+pub use trade_file::{MAX_TRADES, TradeFile, TradeRow, read_trade_file};

@@ -209,7 +209,7 @@ fn shortened(text: &str, length: usize) -> String {
 }
 
 /// Full-width digits and signs, as Chinese input methods type them, become ASCII.
-fn narrow(text: &str) -> String {
+pub(super) fn narrow(text: &str) -> String {
     let narrow = |c| match c {
         '！'..='～' => char::from((c as u32 - 0xFEE0) as u8),
         '−' | '–' => '-',

@@ -1,53 +1,13 @@
-//! The gateway protocol's frames, to and from the engine's types. What comes in is checked here, once.
+//! Quotes, instruments and corporate actions.
 
-use qlive_contracts::{DEPTH, Distribution, InstrumentDay, Level, Limits, Price, Quote, Shares, Timestamp};
+use qlive_contracts::{
+    Bar, CorporateAction, DEPTH, Day, Distribution, InstrumentDay, Level, Limits, Price, Quote, Shares, Timestamp,
+};
 use rust_decimal::{Decimal, dec};
-use serde::{Serialize, de::DeserializeOwned};
-use tokio_tungstenite::tungstenite::{Message, protocol::WebSocketConfig};
 
 use crate::proto::gateway as wire;
 
-pub(crate) const PROTOCOL_VERSION: u32 = 1;
-/// A whole market's snapshots are about 3 MiB as JSON.
-const MAX_FRAME_BYTES: usize = 16 << 20;
-
-pub(crate) fn socket_limits() -> WebSocketConfig {
-    WebSocketConfig::default().max_message_size(Some(MAX_FRAME_BYTES)).max_frame_size(Some(MAX_FRAME_BYTES))
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Encoding {
-    Protobuf,
-    Json,
-}
-
-impl Encoding {
-    /// `None` for WebSocket's own control messages.
-    pub(crate) fn of(message: &Message) -> Option<Self> {
-        match message {
-            Message::Binary(_) => Some(Self::Protobuf),
-            Message::Text(_) => Some(Self::Json),
-            _ => None,
-        }
-    }
-
-    pub(crate) fn encode(self, frame: &(impl prost::Message + Serialize)) -> Message {
-        match self {
-            Self::Protobuf => Message::binary(frame.encode_to_vec()),
-            Self::Json => Message::text(serde_json::to_string(frame).expect("a frame has only text keys")),
-        }
-    }
-
-    pub(crate) fn decode<T: prost::Message + Default + DeserializeOwned>(self, message: Message) -> Result<T, String> {
-        let bytes = message.into_data();
-        match self {
-            Self::Protobuf => T::decode(bytes).map_err(|error| error.to_string()),
-            Self::Json => serde_json::from_slice(&bytes).map_err(|error| format!("not a valid JSON frame: {error}")),
-        }
-    }
-}
-
-fn price(field: &str, yuan: f64) -> Result<Price, String> {
+pub(super) fn price(field: &str, yuan: f64) -> Result<Price, String> {
     Price::from_yuan(yuan).ok_or_else(|| format!("{field}: {yuan} is not a price"))
 }
 
@@ -113,6 +73,43 @@ fn per_share(field: &str, text: &str) -> Result<Decimal, String> {
     amount.ok_or_else(|| format!("{field}: {text:?} is not a decimal from 0 to 1000"))
 }
 
+fn distribution(cash: &str, bonus_shares: &str) -> Result<Option<Distribution>, String> {
+    let (cash, bonus_shares) = (per_share("cash_per_share", cash)?, per_share("bonus_shares_per_share", bonus_shares)?);
+    Ok((!(cash + bonus_shares).is_zero()).then_some(Distribution { cash, bonus_shares }))
+}
+
+impl TryFrom<&wire::CorporateAction> for CorporateAction {
+    type Error = String;
+
+    fn try_from(action: &wire::CorporateAction) -> Result<Self, String> {
+        let rights =
+            (per_share("rights_per_share", &action.rights_per_share)?, price("rights_price", action.rights_price)?);
+        Ok(Self {
+            symbol: action.symbol.parse()?,
+            day: action.day.parse()?,
+            distribution: distribution(&action.cash_per_share, &action.bonus_shares_per_share)?,
+            rights: Some(rights).filter(|(ratio, _)| !ratio.is_zero()),
+            is_delisted: action.is_delisted,
+        })
+    }
+}
+
+pub(crate) fn daily_bar(bar: &wire::DailyBar) -> Result<(Day, Bar), String> {
+    let [open, high, low, close] =
+        [price("open", bar.open)?, price("high", bar.high)?, price("low", bar.low)?, price("close", bar.close)?];
+    if !low.is_positive() || low > open.min(close) || high < open.max(close) {
+        return Err(format!(
+            "the open {open} and the close {close} do not lie between the low {low} and the high {high}"
+        ));
+    }
+    if !(0..=Shares::MAX.0).contains(&bar.volume) || !(0.0..1e16).contains(&bar.amount) {
+        return Err("the volume or the amount is out of range".to_owned());
+    }
+    let (symbol, reference) = (bar.symbol.parse()?, price("reference", bar.reference)?);
+    let (volume, amount_cents) = (Shares(bar.volume), (bar.amount * 100.0).round() as i64);
+    Ok((bar.day.parse()?, Bar { symbol, reference, open, high, low, close, volume, amount_cents }))
+}
+
 impl TryFrom<&wire::Instrument> for InstrumentDay {
     type Error = String;
 
@@ -127,15 +124,13 @@ impl TryFrom<&wire::Instrument> for InstrumentDay {
         if let Some(Limits { down, up }) = limits.filter(|limits| !limits.contains(reference)) {
             return Err(format!("the limits {down} to {up} do not enclose the reference {reference}"));
         }
-        let cash = per_share("cash_per_share", &details.cash_per_share)?;
-        let bonus_shares = per_share("bonus_shares_per_share", &details.bonus_shares_per_share)?;
         Ok(Self {
             symbol: details.symbol.parse()?,
             day: details.day.parse()?,
             reference,
             limits,
             suspended: details.suspended,
-            distribution: (!(cash + bonus_shares).is_zero()).then_some(Distribution { cash, bonus_shares }),
+            distribution: distribution(&details.cash_per_share, &details.bonus_shares_per_share)?,
         })
     }
 }

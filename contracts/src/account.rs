@@ -1,0 +1,174 @@
+//! The broker's account, which the live instances share with its holder.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Book, Day, Money, Owner, Price, Shares, Symbol, Timestamp, cents, text_type::word_enum};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct BrokerAccount {
+    /// Set when a gateway first offers it.
+    pub id: Option<String>,
+    /// Set once its cash and holdings have been read. Until then there is no unassigned book.
+    pub opened_on: Option<Day>,
+    pub unassigned: Book,
+    /// The latest trading day on which the books and the broker were found to agree.
+    pub agreed_on: Option<Day>,
+    /// The one before that. All that happened earlier is in the books, so its reports are repeats.
+    pub since: Option<Day>,
+    /// The keys of the trades and the faulty reports that have been dealt with, from `since` on.
+    pub seen: BTreeMap<Day, BTreeSet<String>>,
+    pub disagreement: Option<Disagreement>,
+    pub disagreements: u32,
+    /// Out on reverse repo. The books still count it as cash.
+    pub lent: Money,
+    pub expected: Expected,
+}
+
+/// What may yet move the account by amounts that only the broker knows.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Expected {
+    /// Trading from `since` on, whose fees may be corrected.
+    pub turnover: Vec<Turnover>,
+    /// The sum of the corrections since `agreed_on`.
+    pub fees_corrected: Money,
+    /// The latest loan and its first day, until its interest has come.
+    pub loan: Option<(Money, Day)>,
+    pub interest_on: Option<Day>,
+    /// Every dividend and bonus share so far, at par, and the tax that has been paid.
+    pub taxable: Money,
+    pub tax_paid: Money,
+    pub delisted: BTreeSet<Symbol>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Turnover {
+    pub day: Day,
+    pub owner: Owner,
+    pub orders: u32,
+    pub value: Money,
+}
+
+/// It blocks live orders until a person settles it, even if its differences go away.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Disagreement {
+    /// Changes with the differences, so that a person settles only what was shown.
+    pub number: u32,
+    pub since: Timestamp,
+    pub differences: Vec<Difference>,
+}
+
+/// An `excess` is what the broker has more than the books.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Difference {
+    Cash {
+        excess: Money,
+    },
+    Shares {
+        symbol: Symbol,
+        excess: Shares,
+        price: Price,
+    },
+    /// Somebody else sold shares of an instance.
+    Oversold {
+        symbol: Symbol,
+        shares: Shares,
+    },
+    /// Somebody else spent or withdrew cash of an instance.
+    Overdrawn {
+        cash: Money,
+    },
+    /// A report that cannot be right, or that the journal cannot account for.
+    Report(String),
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let word = |is_more: bool| if is_more { "more" } else { "less" };
+        match self {
+            Self::Cash { excess } => {
+                write!(f, "the broker has {} CNY {} than the books", cents(excess.abs()), word(*excess > Money::ZERO))
+            }
+            Self::Shares { symbol, excess, .. } => {
+                write!(f, "the broker has {} {} of {symbol} than the books", excess.0.abs(), word(excess.is_positive()))
+            }
+            Self::Oversold { symbol, shares } => {
+                write!(f, "the instances hold {shares} of {symbol} that are no longer in the account")
+            }
+            Self::Overdrawn { cash } => write!(f, "the instances hold {} CNY that is not in the account", cents(*cash)),
+            Self::Report(text) => f.write_str(text),
+        }
+    }
+}
+
+word_enum! {
+    MovementKind {
+        FeeCorrection = "fee_correction",
+        DividendTax = "dividend_tax",
+        /// The broker rounded bonus shares over the whole account.
+        BonusRounding = "bonus_rounding",
+        Interest = "interest",
+        RepoInterest = "repo_interest",
+        /// Into or out of the account. For an instance it is capital, not profit.
+        Transfer = "transfer",
+        /// Shares given to an instance or taken from it. They are capital, not profit.
+        Adoption = "adoption",
+        /// From one book to another, paid for.
+        Reassignment = "reassignment",
+        Delisting = "delisting",
+        /// A bond, a right or the like, which qlive does not trade.
+        OtherSecurity = "other_security",
+        Settlement = "settlement",
+        Adjustment = "adjustment",
+        VoidedFill = "voided_fill",
+    }
+}
+
+/// A change to one book that is not a trade.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Movement {
+    pub kind: MovementKind,
+    pub owner: Owner,
+    pub cash: Money,
+    pub shares: Option<ShareMovement>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ShareMovement {
+    pub symbol: Symbol,
+    /// Negative for shares that leave, as is `sellable`.
+    pub quantity: Shares,
+    pub sellable: Shares,
+    pub price: Price,
+    /// Shares that arrive are entitled to ex-dates after this day.
+    pub held_since: Day,
+}
+
+impl Movement {
+    pub fn of_cash(kind: MovementKind, owner: Owner, cash: Money) -> Self {
+        Self { kind, owner, cash, shares: None }
+    }
+
+    /// The other half of a move between two books.
+    pub fn mirrored(&self, owner: Owner) -> Self {
+        let opposite =
+            |moved: ShareMovement| ShareMovement { quantity: -moved.quantity, sellable: -moved.sellable, ..moved };
+        Self { kind: self.kind, owner, cash: -self.cash, shares: self.shares.map(opposite) }
+    }
+
+    pub fn value(&self) -> Money {
+        self.cash + self.shares.map_or(Money::ZERO, |moved| moved.price.value_of(moved.quantity))
+    }
+}
+
+impl ShareMovement {
+    /// Shares that have settled.
+    pub fn settled(symbol: Symbol, quantity: Shares, price: Price, held_since: Day) -> Self {
+        Self { symbol, quantity, sellable: quantity, price, held_since }
+    }
+}

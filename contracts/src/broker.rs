@@ -1,0 +1,128 @@
+//! What a gateway tells the engine about a broker's account, and what the engine asks of it.
+
+use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
+
+use crate::{Day, Distribution, Money, OrderId, Price, Shares, Side, Symbol, Timestamp, text_type::word_enum};
+
+/// Reports may come late, twice and in any order.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Report {
+    /// This account takes orders from now on. Earlier reports may have been missed.
+    Linked(String),
+    /// It no longer does.
+    Lost,
+    Order(OrderReport),
+    Trade(TradeReport),
+    Account(Box<AccountReport>),
+    Actions(Vec<CorporateAction>),
+}
+
+word_enum! {
+    BrokerState {
+        Working = "working",
+        Unknown = "unknown",
+        Filled = "filled",
+        Cancelled = "cancelled",
+        Expired = "expired",
+        Rejected = "rejected",
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OrderReport {
+    /// `None` for an order that no qlive daemon placed.
+    pub order: Option<OrderId>,
+    pub broker_id: String,
+    pub day: Day,
+    /// `None` for an id that was never placed.
+    pub terms: Option<OrderTerms>,
+    pub state: BrokerState,
+    pub filled: Shares,
+    pub reason: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OrderTerms {
+    pub symbol: Symbol,
+    pub side: Side,
+    pub quantity: Shares,
+    pub limit: Price,
+}
+
+/// One execution at the exchange.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Trade {
+    /// The broker's. Empty for one that a person entered without it.
+    pub id: String,
+    pub at: Timestamp,
+    pub symbol: Symbol,
+    pub side: Side,
+    pub quantity: Shares,
+    pub price: Price,
+}
+
+impl Trade {
+    /// Unique within its day. Two sides of one execution share an id, and so may two exchanges.
+    pub fn key(&self) -> String {
+        format!("{} {} {}", self.symbol, self.side, self.id)
+    }
+
+    pub fn value(&self) -> Money {
+        self.price.value_of(self.quantity)
+    }
+
+    /// What it adds to cash, and to the holding.
+    pub fn effect(&self, fees: Money) -> (Money, Shares) {
+        match self.side {
+            Side::Buy => (-self.value() - fees, self.quantity),
+            Side::Sell => (self.value() - fees, -self.quantity),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TradeReport {
+    pub order: Option<OrderId>,
+    pub trade: Trade,
+}
+
+/// Its parts were read one after another, from a cache that lags, so they need not agree with each other.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct AccountReport {
+    pub query: u64,
+    /// By the gateway's clock, if it gave it.
+    pub at: Option<Timestamp>,
+    /// With what is frozen, and without what is lent.
+    pub cash: Money,
+    pub lent: Money,
+    pub holdings: Vec<Holding>,
+    pub orders: Vec<OrderReport>,
+    pub trades: Vec<TradeReport>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Holding {
+    pub symbol: Symbol,
+    pub quantity: Shares,
+    pub sellable: Shares,
+    pub price: Price,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CorporateAction {
+    pub symbol: Symbol,
+    pub day: Day,
+    pub distribution: Option<Distribution>,
+    /// New shares offered for each one held, and their price.
+    pub rights: Option<(Decimal, Price)>,
+    pub is_delisted: bool,
+}
+
+/// It may be lost on the way, so the engine asks again for as long as it matters.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Query {
+    Account { id: u64, since: Option<Day>, orders: Vec<OrderId> },
+    Actions { id: u64, symbols: Vec<Symbol>, first_day: Day, last_day: Day },
+}

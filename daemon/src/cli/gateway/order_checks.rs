@@ -1,0 +1,197 @@
+//! The checks of `qlive gateway check --place-orders`. Every order is one lot, bid at the day's lower limit, and is
+//! cancelled whatever happens.
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use qlive_contracts::{BrokerState, OrderReport, Price, Shares, Symbol};
+use qlive_policies::{Phase, built_in_calendar};
+use rust_decimal::dec;
+
+use super::{
+    check::{Results, is_turned_away, raw_account_report},
+    session::{PATIENCE, Session},
+};
+use crate::{
+    cli::built_in_rules,
+    proto::gateway::{Cancel, Place, Subscribe, daemon_frame::Body as Request, gateway_frame::Body},
+    wire::Endpoint,
+};
+
+const ORDER_LIFE_SECONDS: i32 = 10;
+
+struct Trial {
+    symbol: Symbol,
+    lot: Shares,
+    limit: Price,
+    /// Two above the gateway's, so that there is an older one to try.
+    epoch: u32,
+    account: String,
+    stamp: i64,
+}
+
+impl Trial {
+    fn id(&self, name: char) -> String {
+        format!("CHECK{}{name}", self.stamp)
+    }
+
+    fn wish(&self, endpoint: &Endpoint) -> Subscribe {
+        let (token, account) = (endpoint.token.clone(), self.account.clone());
+        Subscribe { token, epoch: self.epoch, account, without_quotes: true, resume_after_ms: 0 }
+    }
+
+    async fn place(&self, session: &mut Session, name: char, life_seconds: i32) -> Result<()> {
+        let place = Place {
+            client_id: self.id(name),
+            symbol: self.symbol.to_string(),
+            side: "buy".to_owned(),
+            quantity: self.lot.0,
+            limit_price: self.limit.as_f64(),
+            valid_until_ms: session.now().plus_seconds(life_seconds).millis(),
+        };
+        session.send(Request::Place(place)).await
+    }
+
+    async fn cancel(&self, session: &mut Session, name: char) -> Result<()> {
+        session.send(Request::Cancel(Cancel { client_id: self.id(name) })).await
+    }
+
+    /// Waits for the order to be reported in the `wanted` state. It may be `unknown` meanwhile.
+    async fn expect(&self, session: &mut Session, name: char, wanted: BrokerState) -> Result<String> {
+        let pick = |body: Body, _: &Session| {
+            let Body::Order(report) = body else { return None };
+            let report = Some(OrderReport::try_from(&report)).filter(|_| report.client_id == self.id(name))?;
+            let is_passing = |state| {
+                state == BrokerState::Unknown || (state, wanted) == (BrokerState::Working, BrokerState::Cancelled)
+            };
+            Some(report).filter(|report| !report.as_ref().is_ok_and(|report| is_passing(report.state)))
+        };
+        let report = session.wait("the order's report", PATIENCE, pick).await?.map_err(anyhow::Error::msg)?;
+        ensure!(report.state == wanted, "order {} is {}, not {wanted}. {}", self.id(name), report.state, report.reason);
+        let is_as_placed =
+            report.terms.is_some_and(|it| (it.symbol, it.quantity, it.limit) == (self.symbol, self.lot, self.limit));
+        ensure!(is_as_placed || wanted == BrokerState::Rejected, "the report's terms are not the order's");
+        Ok(format!("{} is {wanted}", self.id(name)))
+    }
+
+    /// How many orders like ours the broker has had today, whatever their ids.
+    async fn count(&self, session: &mut Session) -> Result<usize> {
+        let orders = raw_account_report(session, &[]).await?.orders;
+        let is_like = |it: OrderReport| {
+            it.state != BrokerState::Rejected
+                && it.terms.is_some_and(|it| (it.symbol, it.limit) == (self.symbol, self.limit))
+        };
+        Ok(orders.iter().filter(|order| OrderReport::try_from(*order).is_ok_and(is_like)).count())
+    }
+}
+
+async fn prepare(endpoint: &Endpoint, symbol: Symbol) -> Result<Trial> {
+    let (market, mut session) =
+        (built_in_rules(built_in_calendar()).market, Session::subscribe(endpoint, Subscribe::default()).await?);
+    ensure!(
+        !session.welcome.is_traded,
+        "a daemon is trading the account, and this would take its place; stop it first"
+    );
+    let board = market.board(symbol).with_context(|| format!("{symbol} is not an A share or an ETF"))?;
+    let is_trading = |session: &Session| market.phase(board, session.now()) == Phase::Continuous;
+    let is_simulated = session.connection.greeting.simulated_clock;
+    let quoted = |_, session: &Session| {
+        Some((*session.details.get(&symbol)?, *session.quotes.get(&symbol)?))
+            .filter(|_| !is_simulated || is_trading(session))
+    };
+    let (details, quote) = session.wait(&format!("a quote of {symbol}"), PATIENCE, quoted).await?;
+    ensure!(
+        is_trading(&session) && details.day == session.now().day() && !details.suspended,
+        "{symbol} is not in continuous trading now"
+    );
+    let limit = details.limits.map(|limits| limits.down).filter(|down| down.yuan() < quote.last.yuan() * dec!(0.97));
+    let limit = limit.with_context(|| format!("{symbol} has no lower limit, or is too near it; choose another"))?;
+    let epoch = session.connection.greeting.epoch.checked_add(2).context("its epoch cannot rise")?;
+    Ok(Trial {
+        symbol,
+        lot: board.lot.minimum,
+        limit,
+        epoch,
+        stamp: session.now().millis() / 1000 * 1000 + i64::from(epoch % 1000),
+        account: session.welcome.account,
+    })
+}
+
+pub(super) async fn run(endpoint: &Endpoint, symbol: Symbol, results: &mut Results) {
+    let trial = match prepare(endpoint, symbol).await {
+        Ok(trial) => trial,
+        Err(cause) => {
+            results.add("orders", Err(cause));
+            return;
+        }
+    };
+    let other = Subscribe { account: format!("not-{}", trial.account), ..trial.wish(endpoint) };
+    results.add("wrong account", is_turned_away(endpoint, Request::Subscribe(other)).await);
+    if let Err(cause) = trade(endpoint, &trial, results).await {
+        results.add("orders", Err(cause));
+    }
+    let older = Subscribe { epoch: trial.epoch - 1, ..trial.wish(endpoint) };
+    results.add("older epoch", is_turned_away(endpoint, Request::Subscribe(older)).await);
+    results.add("nothing left working", clear_up(endpoint, &trial).await);
+}
+
+async fn trade(endpoint: &Endpoint, trial: &Trial, results: &mut Results) -> Result<()> {
+    let mut reader = Session::subscribe(endpoint, Subscribe { without_quotes: true, ..Subscribe::default() }).await?;
+    let before = trial.count(&mut reader).await?;
+    trial.place(&mut reader, 'R', ORDER_LIFE_SECONDS).await?;
+    _ = trial.count(&mut reader).await;
+    drop(reader);
+
+    let mut session = Session::subscribe(endpoint, trial.wish(endpoint)).await?;
+    let listed = raw_account_report(&mut session, &[trial.id('R')]).await?.orders;
+    let is_unplaced = listed.iter().any(|order| order.client_id == trial.id('R') && order.state == "rejected");
+    results.add(
+        "order on a reading connection",
+        is_unplaced
+            .then(|| "it was not placed, and its id is refused".to_owned())
+            .context("it is not reported as rejected"),
+    );
+
+    trial.cancel(&mut session, 'C').await?;
+    trial.expect(&mut session, 'C', BrokerState::Rejected).await?;
+    trial.place(&mut session, 'C', ORDER_LIFE_SECONDS).await?;
+    results.add("cancel before its order", trial.expect(&mut session, 'C', BrokerState::Rejected).await);
+    trial.place(&mut session, 'L', -ORDER_LIFE_SECONDS).await?;
+    results.add("late order", trial.expect(&mut session, 'L', BrokerState::Rejected).await);
+    trial.place(&mut session, 'A', ORDER_LIFE_SECONDS).await?;
+    if !results.add("order", trial.expect(&mut session, 'A', BrokerState::Working).await) {
+        return Ok(());
+    }
+    drop(session);
+
+    let mut session = Session::subscribe(endpoint, trial.wish(endpoint)).await?;
+    let epoch = session.connection.greeting.epoch;
+    results.add(
+        "epoch kept",
+        (epoch == trial.epoch)
+            .then(|| epoch.to_string())
+            .ok_or_else(|| anyhow!("its greeting has {epoch}, not {}", trial.epoch)),
+    );
+    trial.place(&mut session, 'A', ORDER_LIFE_SECONDS).await?;
+    trial.expect(&mut session, 'A', BrokerState::Working).await?;
+    trial.cancel(&mut session, 'A').await?;
+    results.add("cancel after reconnecting", trial.expect(&mut session, 'A', BrokerState::Cancelled).await);
+    let placed = trial.count(&mut session).await?.saturating_sub(before);
+    let once = (placed == 1).then(|| "the broker has it once".to_owned());
+    results.add(
+        "repeated order",
+        once.ok_or_else(|| anyhow!("the broker has {placed} new orders, not 1; look at the terminal")),
+    );
+    Ok(())
+}
+
+async fn clear_up(endpoint: &Endpoint, trial: &Trial) -> Result<String> {
+    let mut session = Session::subscribe(endpoint, trial.wish(endpoint)).await?;
+    for name in ['R', 'C', 'L', 'A'] {
+        trial.cancel(&mut session, name).await?;
+    }
+    let orders = raw_account_report(&mut session, &[]).await?.orders;
+    let ours = |id: &str| id.starts_with(&format!("CHECK{}", trial.stamp));
+    match orders.iter().find(|order| ours(&order.client_id) && !matches!(&*order.state, "cancelled" | "rejected")) {
+        Some(order) => bail!("order {} is {}; look at the terminal", order.client_id, order.state),
+        None => Ok("every order of this run has ended".to_owned()),
+    }
+}

@@ -1,0 +1,86 @@
+use std::{path::PathBuf, time::Duration};
+
+use anyhow::Result;
+use clap::{ArgGroup, Args};
+use qlive_config::LoopbackAddress;
+use qlive_contracts::{BadInput, Day, Money, parse_capital};
+use qlive_market::{INVENTED_PATH, Provider, SimulatedMarket, read_snapshots, synthetic};
+use qlive_policies::built_in_calendar;
+
+use crate::{
+    cli::built_in_rules,
+    output::say,
+    runtime::{listen, read_token},
+    simulator::{Broker, Pace, Simulator},
+};
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("source").args(["data", "snapshots"])))]
+pub(crate) struct Simulate {
+    /// A data folder, whose daily bars are expanded along an invented path [default: the synthetic market]
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+    /// CSV files of recorded snapshots
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    snapshots: Vec<PathBuf>,
+    /// The first day [default: the data's]
+    #[arg(long, value_name = "D")]
+    start: Option<Day>,
+    /// The last day [default: the data's]
+    #[arg(long, value_name = "D")]
+    end: Option<Day>,
+    /// The loopback address to listen on
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7801")]
+    listen: LoopbackAddress,
+    /// A file with the token that a daemon must give
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// Also be a broker, with this much in an account named `simulated`
+    #[arg(long, value_name = "CNY", value_parser = parse_capital)]
+    cash: Option<Money>,
+    /// Milliseconds to wait after each step; 0 runs flat out
+    #[arg(long, value_name = "MS", default_value_t = 250, value_parser = clap::value_parser!(u64).range(..=5000))]
+    pause: u64,
+}
+
+impl Simulate {
+    pub(super) fn run(self) -> Result<()> {
+        let token = self.token_file.as_deref().map(read_token).transpose()?;
+        let market = self.market()?;
+        let (Some(&first), Some(&last_day)) = (market.days().first(), market.days().last()) else {
+            return Err(BadInput::new("--snapshots", "no snapshot lies between --start and --end").into());
+        };
+        let listener = listen(self.listen)?;
+        say!("Serving {first} to {last_day} on ws://{}", listener.local_addr()?);
+        if self.snapshots.is_empty() {
+            say!("{INVENTED_PATH}");
+        }
+        let broker = self.cash.map(|cash| Broker::new(&built_in_rules(built_in_calendar()), cash));
+        Simulator { market, last_day, broker, token, pause: Duration::from_millis(self.pause) }
+            .serve(&listener, |_| Ok(Pace::Go))?;
+        say!("Served the last day.");
+        Ok(())
+    }
+
+    fn market(&self) -> Result<SimulatedMarket> {
+        let rules = built_in_rules(built_in_calendar());
+        if !self.snapshots.is_empty() {
+            let mut quotes = Vec::new();
+            for file in &self.snapshots {
+                quotes.extend(read_snapshots(file)?);
+            }
+            quotes.retain(|quote| {
+                self.start.is_none_or(|start| start <= quote.at.day())
+                    && self.end.is_none_or(|end| quote.at.day() <= end)
+            });
+            return Ok(SimulatedMarket::from_snapshots(quotes, rules.market, &rules.as_of));
+        }
+        let scratch = tempfile::tempdir()?;
+        if self.data.is_none() {
+            synthetic::generate(synthetic::DEMO_SEED).write(scratch.path())?;
+        }
+        let provider = Provider::open(self.data.as_deref().unwrap_or(scratch.path()))?;
+        let (start, end) = (self.start.unwrap_or(provider.days()[0]), self.end.unwrap_or(provider.last_day()));
+        Ok(SimulatedMarket::from_daily_bars(&provider, start, end, rules.market, &rules.as_of)?)
+    }
+}

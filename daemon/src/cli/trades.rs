@@ -1,0 +1,274 @@
+//! Trading by hand: a plan goes out as a basket, and its trades come back typed or in the broker's file.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+use qlive_contracts::{
+    BadInput, Day, InstanceName, Line, Locate, OpenPlan, PlanId, Side, Stage, Symbol, TimeOfDay, Verdict,
+    files::StagedFile,
+};
+use qlive_market::user_files::{TradeRow, parse_instrument, read_trade_file};
+use serde_json::{Value, json};
+
+use super::{HomeOption, operate::Common};
+use crate::{
+    output::{note, printable, say, table, warn},
+    proto::control as wire,
+    record::read_state,
+    runtime::load_rules,
+};
+
+#[derive(Args)]
+pub(super) struct Basket {
+    /// An id from `qlive plans`, of an instance at advice
+    plan: String,
+    /// The CSV file to write
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+    #[command(flatten)]
+    home: HomeOption,
+}
+
+impl Basket {
+    pub(super) fn run(self) -> Result<()> {
+        let home = self.home.open()?;
+        let (state, market, place) =
+            (read_state(&home)?, load_rules(&home, &home.config()?)?.market, format!("plan {}", self.plan));
+        let open = state
+            .plans
+            .get(&PlanId(self.plan))
+            .ok_or("unknown, finished, expired or made again; `qlive plans` lists them")
+            .at(&place)?;
+        let (plan, instance) = (&open.plan, &state.instances[&open.plan.instance]);
+        if instance.stage != Stage::Advice {
+            return Err(BadInput::new(
+                place,
+                format!("{} is at stage {}, where qlive sends the orders itself", plan.instance, instance.stage),
+            )
+            .into());
+        }
+        if self.out.extension().is_none_or(|ending| !ending.eq_ignore_ascii_case("csv")) {
+            return Err(BadInput::new(self.out.display(), "a basket's name ends in .csv").into());
+        }
+        let mut file = StagedFile::create(&self.out)?;
+        let (mut sheet, mut orders) = (csv::Writer::from_writer(&mut file), 0);
+        sheet.write_record(
+            "date plan_id line instrument side quantity price lowest_price highest_price reason".split(' '),
+        )?;
+        for line in &plan.lines {
+            let Some(board) = market.board(line.symbol).filter(|_| is_in_basket(open, line)) else { continue };
+            let (mut left, mut available) = (line.quantity, instance.book.held(line.symbol));
+            loop {
+                let quantity = if line.side == Side::Buy {
+                    board.lot.largest_buy(left)
+                } else {
+                    board.lot.largest_sell(left, available)
+                };
+                if !quantity.is_positive() {
+                    break;
+                }
+                (left, available, orders) = (left - quantity, available - quantity, orders + 1);
+                let prices = [line.price, line.lowest_price, line.highest_price].map(|price| price.to_string());
+                sheet.serialize((
+                    plan.trade_day,
+                    &plan.id,
+                    line.number,
+                    line.symbol.to_string(),
+                    line.side,
+                    quantity,
+                    prices,
+                    &line.reason,
+                ))?;
+            }
+        }
+        sheet.flush().at(self.out.display())?;
+        drop(sheet);
+        file.commit()?;
+        say!(
+            "Wrote {orders} orders for {} to {}. Sell first: the buys count on what the sells raise.",
+            plan.trade_day,
+            self.out.display()
+        );
+        Ok(())
+    }
+}
+
+/// Says why a line is left out.
+fn is_in_basket(open: &OpenPlan, line: &Line) -> bool {
+    let progress = &open.progress[line.number as usize - 1];
+    let reason = if progress.end.is_some() || progress.verdict == Some(Verdict::Rejected) {
+        Some("it is over".to_owned())
+    } else if line.size.is_conditional() {
+        Some(format!("it depends on the day's price: {}", line.reason))
+    } else {
+        line.warning.as_ref().map(ToString::to_string)
+    };
+    reason
+        .inspect(|reason| note!("Left out line {}, to {} {}: {reason}", line.number, line.side, line.symbol))
+        .is_none()
+}
+
+#[derive(Subcommand)]
+pub(super) enum Trades {
+    /// Enter one trade. The same trade again changes nothing
+    Add(Add),
+    /// Enter the trades of a broker's file. Those that are on record already are passed over
+    Import(Import),
+    /// Undo an entered trade
+    Void(Void),
+}
+
+#[derive(Args)]
+pub(super) struct Add {
+    instance: InstanceName,
+    /// buy or sell
+    side: Side,
+    #[arg(value_parser = parse_instrument)]
+    instrument: Symbol,
+    /// In shares
+    quantity: u32,
+    price: String,
+    /// [default: today]
+    #[arg(long, value_name = "D")]
+    day: Option<Day>,
+    /// In China [default: the close, or now if that is earlier]
+    #[arg(long, value_name = "HH:MM:SS")]
+    time: Option<TimeOfDay>,
+    /// All of them [default: by the cost policy]
+    #[arg(long, value_name = "CNY")]
+    fees: Option<String>,
+    /// The broker's number for it
+    #[arg(long, value_name = "ID")]
+    trade_id: Option<String>,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Args)]
+pub(super) struct Import {
+    instance: InstanceName,
+    /// The day's trades or a statement, as the broker's program exports them to text
+    file: PathBuf,
+    /// The day of a file that has no dates
+    #[arg(long, value_name = "D")]
+    day: Option<Day>,
+    /// Also book trades that no plan of the instance asked for
+    #[arg(long)]
+    unplanned: bool,
+    /// Only show what would be booked
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Args)]
+pub(super) struct Void {
+    /// Its order id in `qlive fills`, such as M7
+    id: String,
+    #[command(flatten)]
+    common: Common,
+}
+
+fn text(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+/// Returns each trade's outcome.
+fn enter(common: &Common, request: wire::EnterTradesRequest) -> Result<Vec<String>> {
+    let request = wire::EnterTradesRequest { by: common.by(), ..request };
+    let answer = common.client()?.call(request, async |stub, request| stub.enter_trades(request).await)?;
+    warn(answer.warnings);
+    Ok(answer.outcomes)
+}
+
+impl Trades {
+    pub(super) fn run(self) -> Result<()> {
+        match self {
+            Self::Add(add) => add.run(),
+            Self::Import(import) => import.run(),
+            Self::Void(Void { id, common }) => {
+                let request = wire::VoidTradeRequest { order_id: id.clone(), by: common.by() };
+                common.client()?.call(request, async |stub, request| stub.void_trade(request).await)?;
+                say!("{id} is void.");
+                Ok(())
+            }
+        }
+    }
+}
+
+impl Add {
+    fn run(self) -> Result<()> {
+        let trade = wire::Trade {
+            trade_id: text(self.trade_id),
+            day: text(self.day),
+            time: text(self.time),
+            instrument: self.instrument.to_string(),
+            side: self.side.to_string(),
+            quantity: self.quantity.into(),
+            price: self.price,
+            fees: text(self.fees),
+        };
+        let request = wire::EnterTradesRequest {
+            instance: self.instance.to_string(),
+            trades: vec![trade],
+            with_unplanned: true,
+            ..Default::default()
+        };
+        if enter(&self.common, request)? == ["repeat"] {
+            say!(
+                "That trade is on record already. If this is a second one like it, void the first and enter their sum."
+            );
+        } else {
+            say!("Booked to {}.", self.instance);
+        }
+        Ok(())
+    }
+}
+
+impl Import {
+    fn run(self) -> Result<()> {
+        let file = read_trade_file(&self.file, self.day)?;
+        let message = |row: &TradeRow| wire::Trade {
+            trade_id: row.id.clone(),
+            day: row.day.to_string(),
+            time: text(row.time),
+            instrument: row.symbol.to_string(),
+            side: row.side.to_string(),
+            quantity: row.quantity.0,
+            price: row.price.to_string(),
+            fees: text(row.fees),
+        };
+        let (instance, trades) = (self.instance.to_string(), file.trades.iter().map(message).collect());
+        let outcomes = enter(
+            &self.common,
+            wire::EnterTradesRequest {
+                instance,
+                trades,
+                with_unplanned: self.unplanned,
+                dry_run: self.dry_run,
+                by: None,
+            },
+        )?;
+        let row = |(it, outcome): (&TradeRow, &String)| {
+            json!({
+                "date": it.day, "time": it.time, "instrument": it.symbol, "side": it.side, "quantity": it.quantity,
+                "price": it.price.to_string(), "fees": it.fees, "trade_id": it.id, "outcome": outcome,
+            })
+        };
+        let rows: Vec<Value> = file.trades.iter().zip(&outcomes).map(row).collect();
+        if !rows.is_empty() {
+            say!("{}\n", table(&rows, "date time instrument side quantity price fees trade_id outcome"));
+        }
+        file.others.iter().for_each(|(line, kind)| note!("Passed over line {line}: {}", printable(kind)));
+        let count = |word: &str| outcomes.iter().filter(|outcome| *outcome == word).count();
+        let verb = if self.dry_run { "Would book" } else { "Booked" };
+        say!("{verb} {} trades to {}; {} were on record already.", count("booked"), self.instance, count("repeat"));
+        if count("unplanned") > 0 {
+            let cure = if self.unplanned { "they are not A shares or ETFs" } else { "--unplanned books them too" };
+            say!("{} are in no plan of {}, and are left out; {cure}.", count("unplanned"), self.instance);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,220 @@
+//! The link to the gateway. It reconnects and subscribes again by itself. It never repeats a request, and drops
+//! those that it cannot send: the engine finds out what became of them.
+
+use std::{
+    convert::Infallible,
+    fmt::Display,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use qlive_contracts::{Event, Report, Timestamp};
+use tokio::{
+    sync::{mpsc, oneshot},
+    time::{self, sleep, sleep_until},
+};
+
+use super::{
+    Clock,
+    engine_thread::{Control, FromFeed},
+    health::{Meters, locked},
+    intake::Intake,
+    outbox::{Outbox, RETRY},
+    queue::Queue,
+};
+use crate::{
+    output::printable,
+    proto::gateway::{GatewayFrame, Heartbeat, Ready, Subscribe, daemon_frame, gateway_frame::Body},
+    wire::{Connection, Endpoint, MAX_SKEW_MS, SILENCE},
+};
+
+const HEARTBEAT: Duration = Duration::from_secs(2);
+const FIRST_RETRY: Duration = Duration::from_millis(50);
+const LONGEST_RETRY: Duration = Duration::from_secs(2);
+/// A gateway that sends nothing but bad frames must not flood the log.
+const LOGGED_PER_MINUTE: u32 = 30;
+const MAX_PROBLEM_CHARS: usize = 400;
+
+pub(super) type Request = daemon_frame::Body;
+
+/// The epoch to trade under, given the highest that the gateway has admitted. A daemon that it has not admitted yet
+/// goes above that, as after a restore. One that it has admitted, and has since gone past, has been replaced.
+pub(super) fn epoch_to_take(own: u32, gateways: u32, was_admitted: bool) -> Option<u32> {
+    if was_admitted { Some(own).filter(|&own| own >= gateways) } else { Some(own.max(gateways.checked_add(1)?)) }
+}
+
+pub(super) struct Link {
+    pub(super) endpoint: Endpoint,
+    pub(super) account: Option<String>,
+    pub(super) clock: Clock,
+    pub(super) outbox: Outbox,
+    pub(super) control: Queue<Control>,
+    pub(super) requests: mpsc::Receiver<Request>,
+    pub(super) meters: Arc<Meters>,
+    pub(super) was_admitted: bool,
+    pub(super) logged: (Instant, u32),
+}
+
+impl Link {
+    pub(super) async fn run(mut self) {
+        let mut wait = FIRST_RETRY;
+        loop {
+            let Err(cause) = self.session().await;
+            if self.meters.feed_connected.swap(false, Relaxed) {
+                wait = FIRST_RETRY;
+            }
+            if self.meters.broker_ready.swap(false, Relaxed) {
+                self.outbox
+                    .send(FromFeed { event: Event::Broker(Report::Lost), arrived: Instant::now(), step: None })
+                    .await;
+            }
+            self.report(format_args!("{cause}; reconnecting"));
+            sleep(wait).await;
+            wait = (wait * 2).min(LONGEST_RETRY);
+        }
+    }
+
+    async fn session(&mut self) -> Result<Infallible> {
+        while self.requests.try_recv().is_ok() {}
+        let mut connection = self.subscribe().await?;
+        let (mut silent_at, mut heartbeat, mut inputs) = (time::Instant::now() + SILENCE, time::interval(HEARTBEAT), 0);
+        heartbeat.set_missed_tick_behavior(time::MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                biased;
+                Some(request) = self.requests.recv() => connection.send(request).await?,
+                // Only while inputs are being recorded, so that the gateway cancels for a daemon whose disk has stalled.
+                _ = heartbeat.tick(), if !self.clock.is_simulated() => {
+                    if std::mem::replace(&mut inputs, self.meters.inputs_recorded.load(Relaxed)) != inputs {
+                        connection.send(Request::Heartbeat(Heartbeat {})).await?;
+                    }
+                }
+                next = connection.next_message() => {
+                    let (arrived, (message, encoding)) = (Instant::now(), next?);
+                    match encoding.decode::<GatewayFrame>(message) {
+                        Ok(frame) => self.take(frame, connection.frames, arrived).await?,
+                        Err(cause) => self.refuse(format_args!("frame {}: {cause}", connection.frames)),
+                    }
+                    self.outbox.offer_held();
+                    if self.clock.is_simulated() {
+                        while let Ok(request) = self.requests.try_recv() {
+                            connection.send(request).await?;
+                        }
+                        connection.send(Request::Ready(Ready {})).await?;
+                    }
+                    silent_at = time::Instant::now() + SILENCE;
+                }
+                () = sleep(RETRY), if self.outbox.is_holding() => self.outbox.offer_held(),
+                () = sleep_until(silent_at) => bail!("it was silent for 10 s"),
+            }
+        }
+    }
+
+    async fn subscribe(&mut self) -> Result<Connection> {
+        let mut connection = Connection::open(&self.endpoint).await?;
+        let greeting = &connection.greeting;
+        let needed = if greeting.simulated_clock { "gateway" } else { "host" };
+        ensure!(
+            greeting.simulated_clock == self.clock.is_simulated(),
+            "it needs a home with `clock: {needed}` in qlive.yaml"
+        );
+        let subscribe = Subscribe {
+            token: self.endpoint.token.clone(),
+            resume_after_ms: self.meters.engine_time_ms.load(Relaxed),
+            epoch: if self.account.is_some() { self.take_epoch(greeting.epoch).await? } else { 0 },
+            account: self.account.clone().unwrap_or_default(),
+            without_quotes: false,
+        };
+        connection.send(Request::Subscribe(subscribe)).await?;
+        Ok(connection)
+    }
+
+    async fn take_epoch(&self, gateways: u32) -> Result<u32> {
+        let own = self.meters.epoch.load(Relaxed);
+        let epoch = epoch_to_take(own, gateways, self.was_admitted).with_context(|| {
+            format!(
+                "another daemon has taken the account over, with epoch {gateways}; to take it back, restart this one"
+            )
+        })?;
+        if epoch > own {
+            let (answer, recorded) = oneshot::channel();
+            ensure!(
+                self.control.try_send(Control::Restart { epoch, answer }).is_ok() && recorded.await.is_ok(),
+                "a new epoch could not be recorded"
+            );
+        }
+        Ok(epoch)
+    }
+
+    async fn take(&mut self, frame: GatewayFrame, number: u64, arrived: Instant) -> Result<()> {
+        match (&frame.body, &self.account) {
+            (Some(Body::Refusal(refusal)), _) => bail!("it refused us: {}", refusal.reason),
+            (Some(Body::Welcome(welcome)), Some(account)) if number == 2 => {
+                ensure!(
+                    welcome.account == *account,
+                    "it has the account {:?}, and qlive.yaml names {account:?}",
+                    welcome.account
+                );
+                self.was_admitted = true;
+            }
+            (_, Some(_)) if number == 2 => bail!("it has no account to trade, and qlive.yaml names one"),
+            (Some(Body::Quotes(list)), _) => _ = self.meters.quotes.fetch_add(list.quotes.len() as u64, Relaxed),
+            (Some(Body::Broker(status)), Some(_)) => {
+                self.meters.broker_ready.store(status.is_ready, Relaxed);
+                locked(&self.meters.feed_problem).clear();
+            }
+            _ => {}
+        }
+        if !self.meters.feed_connected.swap(true, Relaxed) {
+            tracing::info!("gateway {}: connected", self.endpoint.url);
+            locked(&self.meters.feed_problem).clear();
+        }
+        let Intake { event, refused, trouble } = Intake::of(&frame, self.account.as_deref());
+        refused.iter().for_each(|item| self.refuse(format_args!("frame {number}, {item}")));
+        trouble.iter().for_each(|trouble| self.report(trouble));
+        if self.clock.is_simulated() {
+            match Timestamp::checked(frame.time_ms) {
+                Ok(at) => self.step(event.unwrap_or(Event::Tick), at, arrived).await,
+                Err(cause) => self.refuse(format_args!("frame {number}, time_ms: {cause}")),
+            }
+            return Ok(());
+        }
+        if frame.time_ms != 0 && frame.time_ms.abs_diff(self.clock.now().millis()) > MAX_SKEW_MS {
+            self.report("its clock and this machine's are over 5 s apart");
+        }
+        match event {
+            None => {}
+            Some(Event::Quotes(quotes)) => self.outbox.offer_quotes(quotes, arrived),
+            Some(event) => self.outbox.send(FromFeed { event, arrived, step: None }).await,
+        }
+        Ok(())
+    }
+
+    async fn step(&mut self, event: Event, at: Timestamp, arrived: Instant) {
+        let (done, recorded) = oneshot::channel();
+        self.outbox.send(FromFeed { event, arrived, step: Some((at, done)) }).await;
+        // If the engine has stopped, the gateway must not hear that the step was recorded.
+        if recorded.await.is_err() {
+            std::future::pending().await
+        }
+    }
+
+    fn refuse(&mut self, item: impl Display) {
+        self.meters.refused_items.fetch_add(1, Relaxed);
+        self.report(format_args!("{item}; skipped"));
+    }
+
+    fn report(&mut self, problem: impl Display) {
+        let problem: String =
+            printable(&format!("gateway {}: {problem}", self.endpoint.url)).chars().take(MAX_PROBLEM_CHARS).collect();
+        if self.logged.0.elapsed() > Duration::from_secs(60) {
+            self.logged = (Instant::now(), 0);
+        }
+        let is_new = std::mem::replace(&mut *locked(&self.meters.feed_problem), problem.clone()) != problem;
+        if is_new && self.logged.1 < LOGGED_PER_MINUTE {
+            self.logged.1 += 1;
+            tracing::warn!("{problem}");
+        }
+    }
+}

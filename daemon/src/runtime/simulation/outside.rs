@@ -1,0 +1,140 @@
+//! What happens to the account without the daemon: payments, corrections, and its holder's own doings.
+
+use qlive_contracts::*;
+use qlive_testkit::symbol;
+use rust_decimal::dec;
+
+use super::world::{Plant, World};
+use crate::{
+    proto::gateway::gateway_frame::Body,
+    simulator::exchange::{Batch, Credit},
+};
+
+/// A reason for which the daemon may disagree with the broker. Any other disagreement is a fault.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Excuse {
+    /// `None` for cash.
+    pub(super) symbol: Option<Symbol>,
+    pub(super) from: Timestamp,
+    /// When the books were next seen to equal the broker's.
+    pub(super) until: Option<Timestamp>,
+}
+
+impl World {
+    pub(super) fn give_holdings(&mut self) {
+        for (name, shares) in [("SH600001", 3050), ("SZ300001", 1200)] {
+            let batch = Batch { day: Day::MIN, shares: Shares(shares), dividends: Money::ZERO };
+            self.broker.exchange.holdings.insert(symbol(name), vec![batch]);
+        }
+    }
+
+    fn excuse(&mut self, symbol: Option<Symbol>) {
+        self.excuses.push(Excuse { symbol, from: self.now, until: None });
+    }
+
+    /// Cash and bonus shares each come on the ex-date or up to three days later.
+    pub(super) fn delay_payments(&mut self, first: usize) {
+        for credit in self.broker.exchange.credits.split_off(first) {
+            for part in [Credit { shares: None, ..credit }, Credit { cash: Money::ZERO, ..credit }] {
+                let at = credit.at.plus_seconds(self.dice.pick(&[0, 0, 1, 3]) * 86_400);
+                self.broker.exchange.credits.push(Credit { at, ..part });
+            }
+        }
+    }
+
+    pub(super) fn outside(&mut self) {
+        let (time, today, exchange) = (self.now.time().to_string(), self.now.day(), &mut self.broker.exchange);
+        match &*time {
+            "08:00:00" => {
+                let interest = cents(exchange.lent * dec!(0.02) / dec!(365));
+                exchange.cash += std::mem::take(&mut exchange.lent) + interest;
+                for action in
+                    self.market.actions.iter().filter(|action| action.is_delisted && action.day.plus(7) < today)
+                {
+                    exchange.holdings.remove(&action.symbol);
+                }
+            }
+            _ if self.is_calm => {}
+            "15:10:00" if self.dice.one_in(self.weather.meddling) => {
+                exchange.lent = (exchange.cash / dec!(1000)).floor() * dec!(900);
+                exchange.cash -= exchange.lent + cents(exchange.lent * dec!(0.00001));
+            }
+            "17:00:00" => {
+                let traded: Money =
+                    exchange.tickets[exchange.todays()].iter().flat_map(|it| &it.trades).map(Trade::value).sum();
+                exchange.cash += cents(traded * Money::new(self.dice.between(-5, 15), 5));
+                let (month, date) = today.month_and_day();
+                if month % 3 == 0 && date == 23 {
+                    exchange.cash += cents(exchange.cash * dec!(0.001) / dec!(4));
+                }
+                if self.plant == Some(Plant::LeakCash) {
+                    exchange.cash -= dec!(7654.32);
+                }
+            }
+            _ if self.plant.is_none() && self.dice.one_in(self.weather.meddling) => self.meddle(),
+            _ => {}
+        }
+    }
+
+    fn meddle(&mut self) {
+        let exchange = &mut self.broker.exchange;
+        let Some(quote) = Some(exchange.quotes.values().copied().collect::<Vec<Quote>>())
+            .filter(|all| !all.is_empty())
+            .map(|all| self.dice.pick(&all))
+        else {
+            return;
+        };
+        let (symbol, free) = (quote.symbol, exchange.free_shares(quote.symbol));
+        let (side, quantity) = match self.dice.between(1, 12) {
+            // With a correction in the same moment, a transfer is no longer a round amount.
+            1 | 2 => {
+                exchange.cash += Money::from(self.dice.between(-200, 400) * 100);
+                return self.excuse(None);
+            }
+            3 => {
+                exchange.cash += Money::new(self.dice.between(500_000, 900_000) * 10 + 7, 2);
+                return self.excuse(None);
+            }
+            4 => {
+                exchange.credits.push(Credit { at: self.now, cash: Money::ZERO, shares: Some((symbol, Shares(230))) });
+                self.excuse(None);
+                return self.excuse(Some(symbol));
+            }
+            5 => {
+                let working = exchange.todays().find(|&at| exchange.tickets[at].rest().is_some());
+                working.into_iter().for_each(|at| self.broker.exchange.cancel(at));
+                return self.push(working.map(|at| Body::Order(self.broker.order_report(at))).into_iter().collect());
+            }
+            6..=8 if free >= Shares(200) => {
+                self.excuse(Some(symbol));
+                (Side::Sell, Shares(200))
+            }
+            _ => (Side::Buy, Shares(self.dice.between(2, 6) * 100)),
+        };
+        let at =
+            self.broker.exchange.place("", Some(OrderTerms { symbol, side, quantity, limit: quote.touch(side) }), None);
+        self.push(vec![Body::Order(self.broker.order_report(at))]);
+    }
+
+    /// Excuses last until the books have caught up.
+    pub(super) fn end_excuses(&mut self, state: &State) {
+        let exchange = &self.broker.exchange;
+        let delivered = |symbol| state.live_books().map(|(_, book)| book.delivered(symbol)).sum::<Shares>();
+        let is_equal = state.live_books().map(|(_, book)| book.cash).sum::<Money>() == exchange.cash + exchange.lent
+            && exchange.holdings.keys().all(|&symbol| delivered(symbol) == exchange.held(symbol).0);
+        let is_short = state
+            .account
+            .unassigned
+            .positions
+            .keys()
+            .any(|&symbol| state.account.unassigned.delivered(symbol) < Shares::ZERO);
+        let is_pending =
+            exchange.tickets[exchange.todays()].iter().any(|it| it.client_id.is_empty() && it.rest().is_some());
+        if is_equal && !is_short && !is_pending && state.account.disagreement.is_none() {
+            // A reading that is still on its way may tell of it.
+            let until = self.now.max(state.last_at).plus_seconds(120);
+            self.excuses.iter_mut().for_each(|excuse| _ = excuse.until.get_or_insert(until));
+            self.count("seen equal");
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! The trader, who looks in a few times a day. They see what is on disk, as the command line does.
+
+use qlive_contracts::{bundle::*, *};
+use qlive_engine::DECISION_VERSION;
+use qlive_policies::ids;
+
+use super::world::{Plant, World};
+
+const NAMES: [&str; 4] = ["a", "b", "c", "paper"];
+
+impl World {
+    fn tell(&mut self, command: Command) {
+        self.commands.push(command.clone());
+        self.input(Event::Command { command, by: Signature::default() });
+    }
+
+    fn deploy(&mut self, name: &str) {
+        let topk = TopkDropout {
+            topk: 5,
+            n_drop: 2,
+            hold_thresh: 1,
+            risk_degree: 0.95,
+            only_tradable: false,
+            forbid_all_trade_at_limit: true,
+        };
+        let algorithm = self.dice.pick(&["standard", "standard", "auction", "twap", "participation", "passive"]);
+        let spec = InstanceSpec {
+            name: name.parse().unwrap(),
+            bundle: Hash::default(),
+            capital: (self.dice.between(2, 18) * 100_000).into(),
+            venue: if name == "paper" { Venue::Paper } else { Venue::Live },
+            policies: self.rules.pin(ids::COST, ids::RISK, &format!("execution_{algorithm}_v1")).unwrap(),
+            rule: if name == "c" {
+                Rule::TargetWeights(TargetWeights { topk: 6, weighting: Weighting::Equal, risk_degree: 0.9 })
+            } else {
+                Rule::TopkDropout(topk)
+            },
+            timing: self.dice.pick(Timing::ALL),
+            first_signal_day: None,
+        };
+        let certificate = Certificate {
+            dossier: Hash::default(),
+            bundle: spec.bundle,
+            decision_version: DECISION_VERSION,
+            overridden: Vec::new(),
+        };
+        let stage = if name == "b" { Stage::Approve } else { Stage::Auto };
+        self.tell(Command::Deploy { spec: Box::new(spec), stage, admission: Some(Admission::Certified(certificate)) });
+    }
+
+    pub(super) fn person(&mut self) {
+        let Some(state) = self.process.as_ref().map(|process| process.state()) else { return };
+        self.end_excuses(&state);
+        NAMES
+            .into_iter()
+            .filter(|name| !state.instances.contains_key(&name.parse().unwrap()))
+            .for_each(|name| self.deploy(name));
+        let instance: InstanceName = self.dice.pick(&NAMES[..3]).parse().unwrap();
+        if let Some(disagreement) = &state.account.disagreement {
+            let instance = Some(instance.clone())
+                .filter(|_| disagreement.differences.iter().any(|it| matches!(it, Difference::Oversold { .. })));
+            self.tell(Command::Settle { number: disagreement.number, instance });
+        }
+        for order in state.open_orders().filter(|order| order.state == OrderState::Unknown) {
+            let id = order.terms.id.to_string();
+            let is_absent = self
+                .broker
+                .exchange
+                .tickets
+                .iter()
+                .rev()
+                .any(|it| it.client_id == id && it.state == BrokerState::Rejected);
+            if is_absent && self.dice.one_in(3) {
+                self.tell(Command::Disown(order.terms.id));
+            }
+        }
+        if self.is_calm {
+            return self.tell(Command::Halt(HaltScope::Everything));
+        }
+        for open in state.plans.values().filter(|open| open.undecided() > 0) {
+            let decide = |verdict, lines| {
+                Command::Decide(Decision { plan: open.plan.id.clone(), plan_hash: open.hash, lines, verdict })
+            };
+            let line = self.dice.between(1, open.progress.len() as i64) as u32;
+            match self.dice.between(1, 30) {
+                1 => self.tell(decide(Verdict::Rejected, vec![line])),
+                2..=6 if self.plant == Some(Plant::ApproveForThePerson) => {
+                    self.input(Event::Command {
+                        command: decide(Verdict::Approved, Vec::new()),
+                        by: Signature::default(),
+                    });
+                }
+                2..=6 => self.tell(decide(Verdict::Approved, vec![line])),
+                7..=18 => self.tell(decide(Verdict::Approved, Vec::new())),
+                _ => {}
+            }
+        }
+        state.halts.iter().for_each(|halt| self.tell(Command::Resume(halt.scope.clone())));
+        let spare: Vec<Symbol> = state
+            .account
+            .unassigned
+            .positions
+            .iter()
+            .filter(|(_, it)| it.value() > Money::ZERO)
+            .map(|(&symbol, _)| symbol)
+            .collect();
+        match self.dice.between(1, 60) {
+            1 => self.tell(Command::Halt(HaltScope::Everything)),
+            2 | 3 => self.tell(Command::Halt(HaltScope::Instance(instance))),
+            4 | 5 => {
+                let stage = self.dice.pick(&[Stage::Advice, Stage::Approve, Stage::Auto, Stage::Auto, Stage::Auto]);
+                self.tell(Command::SetStage { instance, stage, admission: None });
+            }
+            6 if !spare.is_empty() => {
+                let holdings = vec![SetHolding { symbol: self.dice.pick(&spare), quantity: None, price: None }];
+                self.tell(Command::Adopt { instance, holdings });
+            }
+            _ => {}
+        }
+    }
+}

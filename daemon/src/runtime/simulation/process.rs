@@ -1,0 +1,75 @@
+//! One life of the daemon, with its threads' work done by whoever calls.
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Instant,
+};
+
+use crossbeam::channel::Receiver;
+use qlive_config::Home;
+use qlive_contracts::{Event, ScoreRequest, State, Timestamp};
+use qlive_engine::{Engine, Rules};
+use qlive_store::Journal;
+use sqlx::{ConnectOptions, Connection, sqlite::SqliteConnectOptions};
+use tokio::sync::mpsc;
+
+use crate::{
+    record::recover,
+    runtime::{
+        Clock,
+        engine_thread::EngineThread,
+        health::{Meters, locked},
+        link::Request,
+        recorder::{Handled, Recorder},
+    },
+};
+
+pub(super) struct Process {
+    engine: EngineThread,
+    pub(super) recorder: Recorder,
+    pub(super) handled: Receiver<Handled>,
+    pub(super) requests: mpsc::Receiver<Request>,
+    pub(super) score_requests: Receiver<ScoreRequest>,
+    recorded: Arc<Mutex<State>>,
+    pub(super) was_admitted: bool,
+}
+
+impl Process {
+    pub(super) fn recover(home: &Home, rules: &Rules) -> Self {
+        let mut journal = Journal::open(&home.journal()).unwrap();
+        let (state, meters) = (recover(&mut journal).unwrap(), Arc::new(Meters::new()));
+        let ((record, handled), (scores, score_requests)) =
+            (meters.queue("recorder", 4096), meters.queue("scores", 4096));
+        let ((to_link, requests), recorded) = (meters.requests(4096), Arc::new(Mutex::new(state.clone())));
+        let life = rules.account.acknowledge_seconds;
+        let recorder =
+            Recorder::new(home.clone(), journal, recorded.clone(), scores, to_link.clone(), life, meters.clone());
+        let (engine, clock) =
+            (Engine::new(rules.clone(), state).unwrap(), Clock::Gateway { start: Timestamp::default() });
+        let engine = EngineThread::new(engine, rules.calendar.clone(), clock, record, to_link, meters);
+        Self { engine, recorder, handled, requests, score_requests, recorded, was_admitted: false }
+    }
+
+    pub(super) fn handle(&mut self, clock: Timestamp, event: Event) {
+        self.engine.clock = Clock::Gateway { start: clock };
+        assert!(self.engine.handle(event, Instant::now(), None));
+    }
+
+    pub(super) fn state(&self) -> State {
+        locked(&self.recorded).clone()
+    }
+}
+
+/// Makes SQLite fail the last write of every commit, after the facts have been written.
+pub(super) fn set_disk_full(home: &Home, is_full: bool) {
+    let statement = if is_full {
+        "CREATE TRIGGER IF NOT EXISTS full BEFORE UPDATE ON head BEGIN SELECT RAISE(FAIL, 'database or disk is full'); END"
+    } else {
+        "DROP TRIGGER IF EXISTS full"
+    };
+    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+        let mut connection = SqliteConnectOptions::new().filename(home.journal()).connect().await.unwrap();
+        sqlx::query(statement).execute(&mut connection).await.unwrap();
+        connection.close().await.unwrap();
+    });
+}

@@ -1,0 +1,267 @@
+//! Decides what one line of a plan needs next. It changes nothing.
+
+use std::collections::BTreeSet;
+
+use qlive_contracts::{
+    Line, LineEnd, LineProgress, Money, Order, OrderState, Price, Refusal, RefusalCode, Shares, Side, Size, Verdict,
+};
+use qlive_execution::{pacing::Pace, sizing};
+use qlive_policies::Phase;
+use qlive_risk::{Gate, Tradable, is_cleared};
+use rust_decimal::Decimal;
+
+use crate::{
+    Turn,
+    wishes::{settle_by_gain, share_of},
+};
+
+pub(crate) enum Next {
+    Nothing,
+    End(LineEnd),
+    Cancel(&'static str),
+    Blocked(Refusal),
+    FixCash(Money),
+    Start { volume: Shares },
+    Trigger { size: Size, base: Option<Shares> },
+    AskAgain { price: Price, rest: Size },
+    HandOver { shares: Shares, price: Price },
+    Send(Release),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Release {
+    pub(crate) quantity: Shares,
+    pub(crate) limit: Price,
+    pub(crate) completes_line: bool,
+}
+
+impl Turn<'_> {
+    pub(crate) fn next(&self, gate: &Gate<'_>) -> Next {
+        let (plan, line, instance, progress) = (&gate.plan.plan, gate.line, gate.account.instance, gate.progress());
+        if progress.end.is_some() {
+            return Next::Nothing;
+        }
+        let orders: Vec<&Order> = self.state.orders_of_line(&plan.id, line.number).collect();
+        let window = self.execution_policy(gate).window(instance.spec.timing);
+        let pace = Pace::of(gate, &window);
+        if orders.iter().any(|order| order.state.is_open()) {
+            return self.reason_to_cancel(gate, &orders, pace).map_or(Next::Nothing, Next::Cancel);
+        }
+        if is_complete(gate, &orders) {
+            return Next::End(LineEnd::Done);
+        }
+        if progress.verdict == Some(Verdict::Rejected) {
+            return Next::End(LineEnd::Rejected);
+        }
+        // What the sell that it waits for came to.
+        let funder = match line.size {
+            Size::BuyBack { after, .. } => gate.plan.line(after).map(|(_, progress)| progress.end),
+            _ => None,
+        };
+        match funder {
+            Some(Some(end)) if !matches!(end, LineEnd::Done | LineEnd::Expired) => {
+                return Next::End(LineEnd::NotTriggered);
+            }
+            _ if self.now >= plan.expires_at => return Next::End(LineEnd::Expired),
+            Some(None) => return Next::Nothing,
+            _ => {}
+        }
+        let market = &self.rules.market;
+        let phase = market
+            .board(line.symbol)
+            .map_or(market.sessions.phase(self.now.time()), |board| market.phase(board, self.now));
+        let is_time =
+            self.now >= plan.trade_day.at(window.leg(line.side).from) && phase.takes_orders() && pace.trades_in(phase);
+        if !is_cleared(instance.stage, progress) || !is_time {
+            return Next::Nothing;
+        }
+        self.after_refusals(gate, &orders)
+            .unwrap_or_else(|| self.next_orders(gate, &orders, pace).unwrap_or_else(Next::Blocked))
+    }
+
+    fn reason_to_cancel(&self, gate: &Gate<'_>, orders: &[&Order], pace: Pace) -> Option<&'static str> {
+        let (plan, policy) = (&gate.plan.plan, self.execution_policy(gate));
+        let open = || orders.iter().filter(|order| order.state.is_open());
+        let is_behind =
+            |market: Tradable<'_>| open().any(|order| sizing::needs_new_price(order, gate, &market, policy, pace));
+        let is_slice_left = !pace.is_sliced() && open().any(|order| !order.terms.completes_line);
+        let reasons = [
+            (self.state.halt_of(&plan.instance).is_some(), "halted"),
+            (!is_cleared(gate.account.instance.stage, gate.progress()), "the line was rejected, or the stage changed"),
+            (self.now >= plan.expires_at, "the plan expired"),
+            (open().any(|order| order.is_withdrawn), "cancelled with the rest of its line"),
+            (is_slice_left && gate.tradable().is_ok(), "to send the remainder"),
+            (gate.tradable().is_ok_and(is_behind), "priced again"),
+        ];
+        reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason))
+    }
+
+    /// A line does not answer the broker's no, or a person's cancel at the terminal, with a stream of orders.
+    fn after_refusals(&self, gate: &Gate<'_>, orders: &[&Order]) -> Option<Next> {
+        let (policy, refused) = (self.execution_policy(gate), || orders.iter().filter(|order| order.was_refused()));
+        let latest = refused().max_by_key(|order| order.updated_at)?;
+        if refused().map(|order| order.placed_at).collect::<BTreeSet<_>>().len()
+            >= policy.max_refusals_per_line as usize
+        {
+            let reason = latest.reason.as_deref().unwrap_or_default();
+            return Some(Next::Blocked(Refusal::new(
+                RefusalCode::BrokerRefusals,
+                policy.max_refusals_per_line,
+                reason,
+            )));
+        }
+        (self.now < latest.updated_at.plus_seconds(policy.refusal_wait_seconds)).then_some(Next::Nothing)
+    }
+
+    /// For a line that is cleared, inside its window, and has no open order.
+    fn next_orders(&self, gate: &Gate<'_>, orders: &[&Order], pace: Pace) -> Result<Next, Refusal> {
+        let (market, book) = (gate.tradable()?, &gate.account.instance.book);
+        let price = market.quote.touch(gate.line.side);
+        let spent: Money = orders.iter().map(|order| order.filled_value).sum();
+        let awaits_sells = || pace.waits_for_sells() && self.awaits_sells(gate);
+        let rest = match (gate.plan.size_of(gate.line), gate.plan.buying_cash) {
+            (Size::ByGain { is_wanted }, _) => {
+                let (rule, whole_lots) =
+                    (&gate.account.instance.spec.rule, |shares| market.board.lot.round_down(shares));
+                let settled = settle_by_gain(rule, book, (gate.line.symbol, is_wanted), price, whole_lots);
+                return Ok(
+                    settled.map_or(Next::End(LineEnd::NotTriggered), |(size, base)| Next::Trigger { size, base })
+                );
+            }
+            (Size::Holding, _) => Size::Holding,
+            (Size::Shares(shares), _) => Size::Shares(shares - gate.progress().filled),
+            (Size::CashShare(share), Some(cash)) => Size::Value(share_of(cash, share) - spent),
+            (Size::CashShare(_), None) if awaits_sells() => return Ok(Next::Nothing),
+            (Size::CashShare(_), None) => {
+                let to_come = if pace.is_sliced() { self.proceeds_to_come(gate) } else { Money::ZERO };
+                return Ok(Next::FixCash(gate.account.free_cash() + to_come));
+            }
+            (Size::Value(value) | Size::BuyBack { value, .. }, _) => {
+                if value - spent > gate.account.free_cash() && awaits_sells() {
+                    return Ok(Next::Nothing);
+                }
+                Size::Value(value - spent)
+            }
+        };
+        if sizing::binding_band(gate, &market).is_some_and(|band| !band.contains(price)) {
+            return Ok(Next::AskAgain { price, rest });
+        }
+        if pace.needs_start() && gate.progress().started.is_none() {
+            return Ok(Next::Start { volume: market.quote.volume });
+        }
+        let limit = sizing::limit_price(gate, &market, self.execution_policy(gate), pace);
+        match rest {
+            Size::Value(budget) => self.next_buy(gate, &market, pace, budget, limit),
+            Size::Shares(shares) => self.next_sell(gate, &market, pace, Some(shares), limit),
+            _ => self.next_sell(gate, &market, pace, None, limit),
+        }
+    }
+
+    fn next_buy(
+        &self,
+        gate: &Gate<'_>,
+        market: &Tradable<'_>,
+        pace: Pace,
+        budget: Money,
+        limit: Price,
+    ) -> Result<Next, Refusal> {
+        let wanted = match sizing::shares_to_buy(gate, market, budget, limit) {
+            Err(_) if gate.progress().filled.is_positive() => return Ok(Next::End(LineEnd::Done)),
+            wanted => wanted?,
+        };
+        let allowed = pace.allowance(gate, market, wanted);
+        let quantity = allowed.min(sizing::affordable(gate, market, limit));
+        let awaits_cash = pace.is_sliced() && quantity < wanted && self.open_sells(gate).next().is_some();
+        Ok(Next::Send(Release { quantity, limit, completes_line: allowed == wanted && !awaits_cash }))
+    }
+
+    /// `rest` is `None` for the whole holding.
+    fn next_sell(
+        &self,
+        gate: &Gate<'_>,
+        market: &Tradable<'_>,
+        pace: Pace,
+        rest: Option<Shares>,
+        limit: Price,
+    ) -> Result<Next, Refusal> {
+        let (account, symbol, lot) = (gate.account, gate.line.symbol, market.board.lot);
+        let (free, account_free) = (account.free_shares(symbol), account.account_free_shares(symbol));
+        let wanted = rest.map_or(free, |shares| shares.min(free));
+        if !wanted.is_positive() {
+            return Err(Refusal::new(RefusalCode::SellableShares, wanted, account.instance.book.held(symbol)));
+        }
+        if lot.largest_sell(wanted, account_free).is_positive() {
+            let quantity = pace.allowance(gate, market, wanted);
+            return Ok(Next::Send(Release { quantity, limit, completes_line: quantity == wanted }));
+        }
+        // Less is left than any order may be.
+        let price = market.quote.touch(Side::Sell);
+        let is_paid_for = self.state.account.unassigned.cash >= price.value_of(wanted);
+        match rest {
+            Some(_) if gate.progress().filled.is_positive() => Ok(Next::End(LineEnd::Done)),
+            None if account.resting(symbol, Side::Sell).next().is_some() => Ok(Next::Nothing),
+            None if is_paid_for => Ok(Next::HandOver { shares: wanted, price }),
+            _ => Err(Refusal::new(
+                RefusalCode::Lot,
+                format_args!("whole lots, or all that is odd of {account_free}"),
+                wanted,
+            )),
+        }
+    }
+
+    /// The plan's sells that may still raise cash.
+    fn open_sells<'a>(&self, gate: &Gate<'a>) -> impl Iterator<Item = (&'a Line, &'a LineProgress)> {
+        let stage = gate.account.instance.stage;
+        let is_hopeless = |refusal: &Refusal| {
+            matches!(refusal.code, RefusalCode::Suspended | RefusalCode::NotTradable | RefusalCode::BrokerRefusals)
+        };
+        gate.plan.lines().filter(move |(line, progress)| {
+            line.side == Side::Sell
+                && is_cleared(stage, progress)
+                && !progress.obstacle.as_ref().is_some_and(is_hopeless)
+        })
+    }
+
+    /// Buys are sized from the cash that sells really raised, so they wait a while for sells that can trade.
+    fn awaits_sells(&self, gate: &Gate<'_>) -> bool {
+        let (open, sessions) = (gate.plan, &self.rules.market.sessions);
+        // What sells in the closing auction cannot pay for what is bought in it.
+        if sessions.phase(self.now.time()) == Phase::ClosingAuction {
+            return false;
+        }
+        self.open_sells(gate).any(|(line, progress)| {
+            let first_order = self.state.orders_of_line(&open.plan.id, line.number).next().map(|order| order.placed_at);
+            let since = first_order.or(progress.decided_at).unwrap_or(open.made_at);
+            let since = since.max(open.plan.trade_day.at(sessions.morning));
+            self.now < since.plus_seconds(self.execution_policy(gate).funding_wait_seconds)
+        })
+    }
+
+    /// Sliced buys aim at what the sells should raise, though each slice is paid only from cash that has come.
+    fn proceeds_to_come(&self, gate: &Gate<'_>) -> Money {
+        let value = |(line, progress): (&Line, &LineProgress)| {
+            let shares = match gate.plan.size_of(line) {
+                Size::Holding => gate.account.instance.book.sellable(line.symbol),
+                Size::Shares(shares) => shares - progress.filled,
+                _ => Shares::ZERO,
+            };
+            self.today.quotes.get(line.symbol).map_or(line.price, |quote| quote.touch(Side::Sell)).value_of(shares)
+        };
+        share_of(self.open_sells(gate).map(value).sum(), Decimal::ONE - self.execution_policy(gate).continuous_margin)
+    }
+}
+
+/// A sell is complete when its shares are gone, and a buy when the last orders that it needed all filled.
+fn is_complete(gate: &Gate<'_>, orders: &[&Order]) -> bool {
+    match (gate.line.side, orders.last()) {
+        (Side::Sell, _) => {
+            matches!(gate.plan.size_of(gate.line), Size::Shares(shares) if gate.progress().filled >= shares)
+                || !gate.account.instance.book.held(gate.line.symbol).is_positive()
+        }
+        (Side::Buy, None) => false,
+        (Side::Buy, Some(last)) => {
+            let mut batch = orders.iter().filter(|order| order.placed_at == last.placed_at);
+            last.terms.completes_line && batch.all(|order| order.state == OrderState::Filled)
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! The execution algorithms: how much of a line may be at the exchange now, and how eagerly. Each follows from
+//! the clock, the quote and what has filled, so a restart changes nothing. Time is trading time.
+
+use qlive_contracts::{Money, Shares, TimeOfDay};
+use qlive_policies::{Algorithm, Phase, Window};
+use qlive_risk::{Gate, Tradable};
+use rust_decimal::{Decimal, prelude::ToPrimitive};
+
+#[derive(Debug, Clone, Copy)]
+pub struct Pace {
+    algorithm: Algorithm,
+    end: TimeOfDay,
+}
+
+impl Pace {
+    /// Once the algorithm's time is over, whatever is left crosses.
+    pub fn of(gate: &Gate<'_>, window: &Window) -> Self {
+        let is_over = gate.now >= gate.plan.plan.trade_day.at(window.end());
+        Self {
+            algorithm: if is_over { Algorithm::Cross } else { window.leg(gate.line.side).algorithm },
+            end: window.end(),
+        }
+    }
+
+    pub fn trades_in(self, phase: Phase) -> bool {
+        match self.algorithm {
+            Algorithm::Cross => true,
+            Algorithm::Auction => phase != Phase::Continuous,
+            _ => phase == Phase::Continuous,
+        }
+    }
+
+    /// Whether it measures from the line's start.
+    pub fn needs_start(self) -> bool {
+        !matches!(self.algorithm, Algorithm::Cross | Algorithm::Auction)
+    }
+
+    pub fn is_sliced(self) -> bool {
+        matches!(self.algorithm, Algorithm::Twap { .. } | Algorithm::Participation { .. })
+    }
+
+    /// What an auction raises cannot pay for what is bought in it, and slices are bought as slices are sold.
+    pub fn waits_for_sells(self) -> bool {
+        matches!(self.algorithm, Algorithm::Cross | Algorithm::Passive { .. })
+    }
+
+    /// Whether orders rest on their own side of the book.
+    pub fn is_passive(self, gate: &Gate<'_>) -> bool {
+        let Algorithm::Passive { cross_after_seconds } = self.algorithm else { return false };
+        trading_millis(gate, gate.now.time()) < i64::from(cross_after_seconds) * 1000
+    }
+
+    /// How many of the `wanted` shares may go out now.
+    pub fn allowance(self, gate: &Gate<'_>, market: &Tradable<'_>, wanted: Shares) -> Shares {
+        let progress = gate.progress();
+        let (due, least): (Decimal, Money) = match self.algorithm {
+            Algorithm::Twap { slice_seconds, min_slice_value } => {
+                let slice = i64::from(slice_seconds) * 1000;
+                let slices = (trading_millis(gate, self.end) + slice - 1) / slice;
+                let begun = trading_millis(gate, gate.now.time()) / slice + 1;
+                (
+                    Decimal::from((progress.filled + wanted).0) * Decimal::from(begun) / Decimal::from(slices.max(1)),
+                    min_slice_value,
+                )
+            }
+            Algorithm::Participation { share, min_slice_value } => {
+                let before = progress.started.map_or(market.quote.volume, |(_, volume)| volume);
+                (Decimal::from((market.quote.volume - before).0) * share, min_slice_value)
+            }
+            _ => return wanted,
+        };
+        let allowed = Shares(due.floor().to_i64().unwrap_or(0)) - progress.filled;
+        if allowed >= wanted {
+            return wanted;
+        }
+        let slice = market.board.lot.round_down(allowed);
+        if market.quote.touch(gate.line.side).value_of(slice) < least { Shares::ZERO } else { slice }
+    }
+}
+
+/// From the line's start until `time`.
+fn trading_millis(gate: &Gate<'_>, time: TimeOfDay) -> i64 {
+    let start = gate.progress().started.map_or(gate.now, |(at, _)| at);
+    gate.market.sessions.trading_millis(start.time(), time)
+}

@@ -1,0 +1,172 @@
+//! A broker reports a balance, not why it moved. This finds the cause: some of what is due, and a rest that is
+//! small enough to be fees, tax or interest, or round enough to be a transfer.
+
+use std::collections::BTreeMap;
+
+use qlive_contracts::{Day, Due, DueKind, Fact, Money, Movement, MovementKind, Owner, Symbol, cents};
+use rust_decimal::Decimal;
+
+use super::{Comparison, moved, paid};
+
+/// Every choice among this many payments is tried. Beyond it, the smallest of one day are taken to come together.
+const MAX_PAYMENTS: usize = 12;
+const DAYS_IN_YEAR: i32 = 365;
+const DAYS_IN_QUARTER: i32 = 92;
+/// Interest on cash is credited within this many days of the 20th.
+const INTEREST_LAG_DAYS: i32 = 10;
+/// A loan made before a weekend or a holiday earns for days that it is not seen to be out.
+const LOAN_EXTRA_DAYS: i32 = 3;
+
+/// What the broker credits or debits as one amount.
+#[derive(Debug, Clone)]
+struct Payment(Vec<(Owner, Due)>);
+
+impl Payment {
+    fn cash(&self) -> Money {
+        self.0.iter().map(|(_, due)| due.cash).sum()
+    }
+
+    fn is_tax(&self) -> bool {
+        self.0[0].1.kind == DueKind::DividendTax
+    }
+}
+
+impl Comparison<'_> {
+    pub(super) fn explain_cash(&self, excess: Money) -> Option<Vec<Fact>> {
+        let payments = self.payments();
+        let chosen = |mask: u32| {
+            payments.iter().enumerate().filter(move |(at, _)| mask >> at & 1 == 1).map(|(_, payment)| payment)
+        };
+        let mut choices: Vec<(Money, u32)> = (0..1 << payments.len())
+            .map(|mask| (excess - chosen(mask).map(Payment::cash).sum::<Money>(), mask))
+            .collect();
+        choices.sort_by_key(|&(rest, mask)| (rest.abs(), mask));
+        choices.into_iter().find_map(|(rest, mask)| {
+            // A tax is only an estimate, so without an exact match it is left to the rest.
+            let is_exact = rest.abs() <= self.policy.rounding;
+            if !is_exact && chosen(mask).any(Payment::is_tax) {
+                return None;
+            }
+            let rest = if is_exact {
+                self.shared_by_turnover(MovementKind::FeeCorrection, rest)
+            } else {
+                self.explain_rest(rest)?
+            };
+            Some(chosen(mask).flat_map(|payment| &payment.0).map(paid).chain(rest).collect())
+        })
+    }
+
+    fn payments(&self) -> Vec<Payment> {
+        let mut by_key: BTreeMap<(Day, DueKind, Symbol), Vec<(Owner, Due)>> = BTreeMap::new();
+        for (owner, due) in self.dues().filter(|(_, due)| !due.cash.is_zero()) {
+            by_key.entry((due.day, due.kind, due.symbol)).or_default().push((owner, due));
+        }
+        let mut payments: Vec<Payment> = by_key.into_values().map(Payment).collect();
+        while payments.len() > MAX_PAYMENTS {
+            let apart = |at: &usize| {
+                let [one, next] = [&payments[*at], &payments[at + 1]];
+                let [first, second] = [one, next].map(|payment| (payment.0[0].1.day, payment.is_tax()));
+                (first != second, one.cash().abs() + next.cash().abs())
+            };
+            let at = (0..payments.len() - 1).min_by_key(apart).unwrap_or_default();
+            let next = payments.remove(at + 1);
+            payments[at].0.extend(next.0);
+        }
+        payments
+    }
+
+    fn explain_rest(&self, rest: Money) -> Option<Vec<Fact>> {
+        let (account, policy, fee_room) = (&self.state.account, self.policy, self.fee_room());
+        let unassigned = |kind| Some(vec![moved(Movement::of_cash(kind, None, rest))]);
+        let is_credit = rest > Money::ZERO;
+        let is_transfer = (rest % policy.transfer_unit).is_zero() && rest.abs() <= policy.max_transfer;
+        if is_transfer && (is_credit || account.unassigned.cash + rest >= Money::ZERO) {
+            return unassigned(MovementKind::Transfer);
+        }
+        let repo_room = self.repo_room();
+        if !repo_room.is_zero() && rest.abs() <= repo_room && account.expected.turnover.is_empty() {
+            return unassigned(MovementKind::RepoInterest);
+        }
+        if (account.expected.fees_corrected + rest).abs() <= fee_room {
+            return Some(self.shared_by_turnover(MovementKind::FeeCorrection, rest));
+        }
+        if !is_credit {
+            return self.explain_tax(rest, fee_room);
+        }
+        let interest_room = self.interest_room();
+        if !interest_room.is_zero() && rest <= interest_room + repo_room + fee_room {
+            return unassigned(MovementKind::Interest);
+        }
+        if !repo_room.is_zero() && rest <= repo_room + fee_room {
+            return unassigned(MovementKind::RepoInterest);
+        }
+        None
+    }
+
+    /// The broker sells the account's oldest shares first, whichever book they are in, so its tax may differ.
+    fn explain_tax(&self, debit: Money, fee_room: Money) -> Option<Vec<Fact>> {
+        let expected = &self.state.account.expected;
+        if -debit > expected.taxable * self.cost.highest_dividend_tax_rate() - expected.tax_paid + fee_room {
+            return None;
+        }
+        let taxes: Vec<(Owner, Due)> =
+            self.dues().filter(|(_, due)| due.kind == DueKind::DividendTax && due.day < self.today).collect();
+        if taxes.is_empty() {
+            return (!expected.turnover.is_empty()).then(|| self.shared_by_turnover(MovementKind::DividendTax, debit));
+        }
+        let weights: Vec<(Owner, Money)> = taxes.iter().map(|(owner, due)| (owner.clone(), -due.cash)).collect();
+        let correction = debit - taxes.iter().map(|(_, due)| due.cash).sum::<Money>();
+        Some(taxes.iter().map(paid).chain(share_out(MovementKind::DividendTax, correction, weights)).collect())
+    }
+
+    fn fee_room(&self) -> Money {
+        let (policy, expected) = (self.policy, &self.state.account.expected);
+        let trades = expected
+            .turnover
+            .iter()
+            .map(|it| policy.fees_per_order * Decimal::from(it.orders) + policy.fees_rate * it.value);
+        let loan = expected.loan.map_or(Money::ZERO, |(cash, _)| cash * policy.fees_rate / Decimal::TEN);
+        policy.rounding + trades.sum::<Money>() + loan
+    }
+
+    fn repo_room(&self) -> Money {
+        self.state.account.expected.loan.map_or(Money::ZERO, |(cash, from)| {
+            let days = self.today.days_since_1970() - from.days_since_1970() + LOAN_EXTRA_DAYS;
+            cash * self.policy.max_repo_rate * Decimal::from(days) / Decimal::from(DAYS_IN_YEAR)
+        })
+    }
+
+    /// All of the account may have been cash during the quarter.
+    fn interest_room(&self) -> Money {
+        let account = &self.state.account;
+        let is_interest_day = |day: &Day| matches!(day.month_and_day(), (3 | 6 | 9 | 12, 20));
+        let latest = (0..=DAYS_IN_QUARTER).map(|back| self.today.plus(-back)).find(is_interest_day);
+        let is_due =
+            |day: Day| account.expected.interest_on < Some(day) && account.since <= Some(day.plus(INTEREST_LAG_DAYS));
+        if !latest.is_some_and(is_due) {
+            return Money::ZERO;
+        }
+        let total: Money = self.state.live_books().map(|(_, book)| book.equity()).sum();
+        total * self.policy.max_interest_rate * Decimal::from(DAYS_IN_QUARTER) / Decimal::from(DAYS_IN_YEAR)
+    }
+
+    fn shared_by_turnover(&self, kind: MovementKind, amount: Money) -> Vec<Fact> {
+        let turnover = &self.state.account.expected.turnover;
+        share_out(kind, amount, turnover.iter().map(|it| (it.owner.clone(), it.value)).collect())
+    }
+}
+
+/// In proportion to the weights, to the cent. With none, it all goes to the unassigned book.
+fn share_out(kind: MovementKind, amount: Money, weights: Vec<(Owner, Money)>) -> Vec<Fact> {
+    let mut by_owner: BTreeMap<Owner, Money> = BTreeMap::new();
+    weights.into_iter().for_each(|(owner, weight)| *by_owner.entry(owner).or_default() += weight);
+    let (total, last) = (by_owner.values().sum::<Money>(), by_owner.pop_last().and_then(|(owner, _)| owner));
+    let part = |weight: Money| (amount * weight).checked_div(total).map_or(Money::ZERO, cents);
+    let mut parts: Vec<(Owner, Money)> = by_owner.into_iter().map(|(owner, weight)| (owner, part(weight))).collect();
+    parts.push((last, amount - parts.iter().map(|(_, part)| part).sum::<Money>()));
+    parts
+        .into_iter()
+        .filter(|(_, part)| !part.is_zero())
+        .map(|(owner, part)| moved(Movement::of_cash(kind, owner, part)))
+        .collect()
+}
