@@ -75,3 +75,29 @@ fn an_edited_journal_fails_the_audit_and_a_wrecked_one_stops_the_daemon() {
     folder.fails("demo --home home --headless", 3, &["the journal is damaged"]);
     assert_eq!(fs::read(&path).unwrap(), bytes);
 }
+
+#[test]
+fn a_tape_that_is_torn_after_its_last_fact_is_named() {
+    let folder = traded();
+    let path = folder.join("home/tapes/2026-01-05.1.tape");
+    let bytes = fs::read(&path).unwrap();
+    fs::write(&path, &bytes[..bytes.len() - 3]).unwrap();
+    folder.fails("audit --day 2026-01-05", 1, &["2026-01-05.1.tape is torn", "the facts before it match"]);
+}
+
+#[test]
+fn a_journal_that_is_emptied_or_set_back_is_not_taken_for_the_record() {
+    let folder = traded();
+    let path = folder.join("home/journal.sqlite");
+    let older = fs::read(&path).unwrap();
+    folder.run("demo --home home --headless --days 6");
+    for (bytes, epoch) in [(older, 2), (Vec::new(), 1)] {
+        fs::write(&path, bytes).unwrap();
+        folder.fails(
+            "demo --home home --headless --days 7",
+            3,
+            &["lacks the start", &format!("from epoch {epoch} on")],
+        );
+        folder.fails("audit", 1, &["the journal lacks this start"]);
+    }
+}

@@ -19,6 +19,7 @@ const QUERY_SYMBOLS: usize = 500;
 pub(crate) struct Actions {
     /// Today's, and those of the recent past, in case one was missed.
     pub(crate) distributions: BTreeMap<(Day, Symbol), Distribution>,
+    first_query: Option<Timestamp>,
     next_query: Timestamp,
     /// How many of today's queries have no answer. `None` before the first.
     unanswered: Option<usize>,
@@ -48,8 +49,16 @@ impl Turn<'_> {
                 last_day,
             });
         }
+        actions.first_query.get_or_insert(self.now);
         actions.next_query = self.now.plus_seconds(policy.interval_seconds);
         actions.unanswered = Some(held.len().div_ceil(QUERY_SYMBOLS));
+    }
+
+    /// A missed ex-date would look like a loss. A gateway with no history never answers, so the wait is bounded.
+    pub(crate) fn awaits_actions(&self) -> bool {
+        let actions = &self.today.actions;
+        let is_recent = |asked: Timestamp| self.now < asked.plus_seconds(self.rules.account.interval_seconds);
+        actions.unanswered != Some(0) && actions.first_query.is_some_and(is_recent)
     }
 
     pub(crate) fn take_actions(&mut self, actions: &[CorporateAction]) {

@@ -120,6 +120,7 @@ impl Turn<'_> {
         let spent: Money = orders.iter().map(|order| order.filled_value).sum();
         let awaits_sells = || pace.waits_for_sells() && self.awaits_sells(gate);
         let rest = match (gate.plan.size_of(gate.line), gate.plan.buying_cash) {
+            (Size::ByGain { .. }, _) if self.awaits_actions() => return Ok(Next::Nothing),
             (Size::ByGain { is_wanted }, _) => {
                 let (rule, whole_lots) =
                     (&gate.account.instance.spec.rule, |shares| market.board.lot.round_down(shares));

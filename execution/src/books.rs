@@ -9,7 +9,9 @@ use rust_decimal::{Decimal, prelude::ToPrimitive};
 use crate::Contradiction;
 
 fn part_of(amount: Money, part: Shares, whole: Shares) -> Money {
-    (amount * Decimal::from(part.0)).checked_div(whole.0.into()).map_or(Money::ZERO, cents)
+    let (part, whole) = (Decimal::from(part.0), Decimal::from(whole.0));
+    let exact = amount.checked_mul(part).and_then(|product| product.checked_div(whole));
+    exact.or_else(|| Some(amount * part.checked_div(whole)?)).map_or(Money::ZERO, cents)
 }
 
 /// `is_settled` says whether what it buys can be sold at once.

@@ -9,8 +9,8 @@ rules:
   confirm_seconds: 15
   # An order that the broker has not acknowledged after this long is `unknown`.
   acknowledge_seconds: 10
-  # Brokers settle overnight, and may show wrong balances meanwhile. A disagreement is raised only in these
-  # hours of a trading day. Outside them a difference still keeps orders back.
+  # Brokers settle overnight, and may show wrong balances meanwhile. A difference is booked, or raised as a
+  # disagreement, only in these hours of a trading day. Outside them one with no known cause still keeps orders back.
   watch: {from: "09:10:00", until: "15:30:00"}
   # An amount this close to what is due is taken for it.
   rounding: "0.10"

@@ -8,7 +8,11 @@ use qlive_policies::Library;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Verdict {
-    Matched { inputs: u64 },
+    /// `torn_tail` names what a crash left half written after the last commit.
+    Matched {
+        inputs: u64,
+        torn_tail: Option<String>,
+    },
     Mismatch(String),
     Unchecked(String),
 }
@@ -19,10 +23,12 @@ pub struct SegmentAudit {
     /// The sum of all earlier facts.
     pub state_before: State,
     pub records: Vec<Record>,
+    /// The daemon went on to another day, or stopped in order, so the tape should be whole.
+    pub is_complete: bool,
 }
 
 impl SegmentAudit {
-    /// Inputs after the segment's last fact are not read: after a crash they are void. `next_input` gives
+    /// Inputs after the segment's last fact are not replayed: after a crash they are void. `next_input` gives
     /// `None` at the end of the tape.
     pub fn run<E: ToString>(
         &self,
@@ -63,7 +69,10 @@ impl SegmentAudit {
             }
             effects = Effects::default();
         }
-        Verdict::Matched { inputs }
+        match std::iter::from_fn(|| next_input().transpose()).find_map(Result::err).map(|error| error.to_string()) {
+            Some(torn) if self.is_complete => Verdict::Unchecked(format!("{torn}; the facts before it match")),
+            torn_tail => Verdict::Matched { inputs, torn_tail },
+        }
     }
 }
 

@@ -6,4 +6,4 @@ mod tape;
 mod tests;
 
 pub use journal::{Entry, Journal, JournalError};
-pub use tape::{TapeError, TapeReader, TapeWriter, segment_path};
+pub use tape::{TapeError, TapeReader, TapeWriter, segment_path, segments_beyond};

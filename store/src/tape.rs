@@ -35,6 +35,21 @@ pub fn segment_path(folder: &Path, day: Day, epoch: u32) -> PathBuf {
     folder.join(format!("{day}.{epoch}.tape"))
 }
 
+/// The segments that prove a start later than `epoch` to have been committed, since no second input is taken before
+/// that. A journal that ends at `epoch` has then lost facts.
+pub fn segments_beyond(folder: &Path, epoch: u32) -> Vec<(Day, u32)> {
+    let proof = |entry: fs::DirEntry| {
+        let name = entry.file_name().into_string().ok()?;
+        let (day, later) = name.strip_suffix(".tape")?.split_once('.')?;
+        let found = (day.parse().ok()?, later.parse().ok().filter(|&later| later > epoch)?);
+        let (_, mut tape) = TapeReader::open(&entry.path()).ok()?;
+        tape.next_input().and(tape.next_input()).ok()?.map(|_| found)
+    };
+    let mut found: Vec<(Day, u32)> = fs::read_dir(folder).into_iter().flatten().flatten().filter_map(proof).collect();
+    found.sort();
+    found
+}
+
 /// Tapes are flushed before their facts commit but never synced: the journal is the record.
 #[derive(Debug)]
 pub struct TapeWriter {

@@ -3,11 +3,11 @@ use std::{process::ExitCode, sync::Arc};
 use anyhow::Result;
 use clap::Args;
 use qlive_config::Home;
-use qlive_contracts::{Day, Record, State};
+use qlive_contracts::{Day, Fact, Record, State};
 use qlive_engine::apply;
 use qlive_policies::Library;
 use qlive_replay::{SegmentAudit, Verdict};
-use qlive_store::{Entry, Journal, TapeReader, segment_path};
+use qlive_store::{Entry, Journal, TapeReader, segment_path, segments_beyond};
 use serde_json::{Value, json};
 
 use super::HomeOption;
@@ -15,6 +15,8 @@ use crate::{
     output::{self, Progress, note, say, table},
     record::recover,
 };
+
+const AFTER_A_CRASH: &str = "after the last commit before a crash";
 
 #[derive(Args)]
 pub(super) struct Options {
@@ -55,7 +57,9 @@ impl Options {
         if self.json {
             say!("{}", output::json(&rows));
         } else {
-            let others: Vec<Value> = rows.iter().filter(|row| row["result"] != "matched").cloned().collect();
+            let is_torn = |row: &Value| row["detail"].as_str().is_some_and(|detail| detail.contains(AFTER_A_CRASH));
+            let others: Vec<Value> =
+                rows.iter().filter(|row| row["result"] != "matched" || is_torn(row)).cloned().collect();
             if !others.is_empty() {
                 say!("{}\n", table(&others, "date epoch result detail"));
             }
@@ -94,24 +98,31 @@ impl Auditor {
             }
             Entry::Checkpoint(_) => Err("its checkpoint is not the sum of the facts before it".to_owned()),
         })?;
-        self.finish_segment();
+        self.finish_segment(None);
+        for (day, epoch) in segments_beyond(&self.home.tapes(), self.state.epoch) {
+            let detail = "the journal lacks this start: it has lost its end, or was replaced by an older copy";
+            self.rows.push(json!({"date": day, "epoch": epoch, "result": "mismatch", "detail": detail}));
+        }
         Ok(facts)
     }
 
     fn take(&mut self, record: Record) -> Result<(), String> {
         let segment_of = |record: &Record| (record.at.day(), record.epoch);
         if self.segment.records.first().is_some_and(|first| segment_of(first) != segment_of(&record)) {
-            self.finish_segment();
+            self.finish_segment(Some(record.epoch));
         }
         apply(&mut self.state, &record).map_err(|contradiction| contradiction.0)?;
         self.segment.records.push(record);
         Ok(())
     }
 
-    fn finish_segment(&mut self) {
+    fn finish_segment(&mut self, next_epoch: Option<u32>) {
+        let last = self.segment.records.last();
+        self.segment.is_complete =
+            last.is_some_and(|last| Some(last.epoch) == next_epoch || last.fact == Fact::Stopped {});
         let segment = std::mem::replace(
             &mut self.segment,
-            SegmentAudit { state_before: self.state.clone(), records: Vec::new() },
+            SegmentAudit { state_before: self.state.clone(), ..SegmentAudit::default() },
         );
         let Some((day, epoch)) = segment.records.first().map(|first| (first.at.day(), first.epoch)) else { return };
         if self.only.is_some_and(|only| only != day) {
@@ -122,8 +133,9 @@ impl Auditor {
             Err(error) => Verdict::Unchecked(error.to_string()),
         };
         let (result, detail) = match verdict {
-            Verdict::Matched { inputs } => {
-                ("matched", format!("{inputs} inputs gave the same {} facts", segment.records.len()))
+            Verdict::Matched { inputs, torn_tail } => {
+                let tail = torn_tail.map(|torn| format!("; {AFTER_A_CRASH}, {torn}")).unwrap_or_default();
+                ("matched", format!("{inputs} inputs gave the same {} facts{tail}", segment.records.len()))
             }
             Verdict::Mismatch(detail) => ("mismatch", detail),
             Verdict::Unchecked(detail) => ("unchecked", detail),

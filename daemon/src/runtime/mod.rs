@@ -33,14 +33,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 pub(crate) use clock::Clock;
 pub(crate) use lock::HomeLock;
 use qlive_config::{Config, Home, LoopbackAddress};
 use qlive_contracts::{BadInput, Command, Locate, Signature, State, files};
 use qlive_engine::{Engine, Rules};
 use qlive_policies::Library;
-use qlive_store::Journal;
+use qlive_store::{Journal, segment_path, segments_beyond};
 use tokio::{runtime::Runtime, sync::mpsc};
 
 use self::{
@@ -101,6 +101,25 @@ pub(crate) fn read_token(path: &Path) -> Result<String, BadInput> {
     Ok(token)
 }
 
+fn check_recovered(home: &Home, config: &Config, state: &State) -> Result<()> {
+    if let Some(&(day, epoch)) = segments_beyond(&home.tapes(), state.epoch).first() {
+        bail!(
+            "{} lacks the start that {} records, so it has lost its end or is an older copy. Restore the journal, or \
+             to go on from this one move the tapes from epoch {epoch} on away",
+            home.journal().display(),
+            segment_path(&home.tapes(), day, epoch).display()
+        );
+    }
+    match (&state.account.id, &config.gateway.account) {
+        (Some(known), Some(named)) if known != named => {
+            let cause =
+                format!("this home keeps the books of account {known:?}, not {named:?}; use a home for each account");
+            Err(BadInput::new(home.config_path().display(), cause).into())
+        }
+        _ => Ok(()),
+    }
+}
+
 impl Daemon {
     /// Recovers the home and starts everything but the feed. A first start and one after a crash are the same.
     pub(crate) fn start(home: &Home, lock: HomeLock, config: &Config, clock: Clock) -> Result<Self> {
@@ -112,13 +131,7 @@ impl Daemon {
         let listener = listen(config.control.listen)?;
         let mut journal = Journal::open(&home.journal())?;
         let state = recover(&mut journal)?;
-        if let Some((known, named)) =
-            state.account.id.as_ref().zip(config.gateway.account.as_ref()).filter(|(known, named)| known != named)
-        {
-            let cause =
-                format!("this home keeps the books of account {known:?}, not {named:?}; use a home for each account");
-            return Err(BadInput::new(home.config_path().display(), cause).into());
-        }
+        check_recovered(home, config, &state)?;
         let engine = Engine::new(rules.clone(), state.clone()).at(home.policies().display())?;
 
         let meters = Arc::new(Meters::new());

@@ -99,6 +99,7 @@ pub(super) fn movement(state: &mut State, movement: &Movement, day: Day) -> Resu
     match (movement.kind, &movement.owner) {
         (MovementKind::FeeCorrection, _) => expected.fees_corrected += movement.cash,
         (MovementKind::DividendTax, _) => expected.tax_paid -= movement.cash,
+        (MovementKind::RepoInterest, _) if state.account.lent.is_zero() => expected.loan = None,
         (MovementKind::Interest, _) => expected.interest_on = Some(day),
         (MovementKind::Transfer | MovementKind::Adoption, Some(name)) => {
             find(&mut state.instances, name)?.capital_added += movement.value();

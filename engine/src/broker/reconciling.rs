@@ -131,7 +131,9 @@ impl Turn<'_> {
             self.today.link.suspicions.insert(finding.symbol, (finding.excess, since));
             if self.has_stood(since, report, asked_at) { confirmed.push(finding) } else { suspected.push(finding) }
         }
-        for finding in confirmed.extract_if(.., |finding| finding.explanation.is_some()).collect::<Vec<Finding>>() {
+        let mut explained: Vec<Finding> = confirmed.extract_if(.., |finding| finding.explanation.is_some()).collect();
+        // A dividend that is credited the evening before its ex-date would pass for a deposit.
+        for finding in if self.is_watching() { std::mem::take(&mut explained) } else { Vec::new() } {
             self.today.link.suspicions.remove(&finding.symbol);
             finding.explanation.into_iter().flatten().for_each(|fact| self.record(fact));
         }
@@ -161,7 +163,13 @@ impl Turn<'_> {
         let account = &self.state.account;
         let is_first_today = self.state.current_day() == Some(today) && account.agreed_on < Some(today);
         let is_past_closed = self.open_live_orders().all(|order| order.placed_at.day() == today);
-        if is_first_today && is_clear && suspected.is_empty() && is_past_closed && account.disagreement.is_none() {
+        if is_first_today
+            && is_clear
+            && suspected.is_empty()
+            && explained.is_empty()
+            && is_past_closed
+            && account.disagreement.is_none()
+        {
             self.record(Fact::Agreed { day: today });
         }
     }
@@ -197,9 +205,14 @@ impl Turn<'_> {
         }
     }
 
-    /// Keeps the disagreement up to date. Outside the watch, or before today's ex-dates are known, nothing is added.
+    /// Whether the broker's balances can be believed, and today's ex-dates are known.
+    fn is_watching(&self) -> bool {
+        self.rules.account.watches(self.now.time()) && !self.today.details.values().is_empty()
+    }
+
+    /// Keeps the disagreement up to date. Outside the watch nothing is added.
     fn list_differences(&mut self, confirmed: &[Finding], suspected: &[Finding], shortfalls: &[Difference]) {
-        let is_watching = self.rules.account.watches(self.now.time()) && !self.today.details.values().is_empty();
+        let is_watching = self.is_watching();
         let listed = self.state.account.disagreement.as_ref().map(|it| it.differences.clone());
         let mut differences = listed.clone().unwrap_or_default();
         differences.retain(|difference| match (difference, subject(difference)) {

@@ -103,7 +103,7 @@ impl Turn<'_> {
             let is_open = matches!(report.state, BrokerState::Working | BrokerState::Unknown);
             let known = link.foreign_orders.entry(report.broker_id.clone()).or_insert(Some(terms));
             let left = |known: OrderTerms| OrderTerms {
-                quantity: known.quantity.min(terms.quantity - report.filled),
+                quantity: known.quantity.min((terms.quantity - report.filled).max(Shares::ZERO)),
                 ..known
             };
             *known = known.map(left).filter(|_| is_open);

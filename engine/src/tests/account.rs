@@ -272,3 +272,20 @@ fn a_delisted_holding_is_written_off_and_a_rights_issue_is_told_once() {
     );
     assert_eq!((floor.book().positions.len(), floor.account().unassigned.positions.len()), (1, 0));
 }
+
+#[test]
+fn a_round_dividend_that_comes_the_evening_before_is_no_deposit() {
+    let mut floor = Floor::invested();
+    floor.cash += dec!(4700);
+    floor.read_twice("20:00:00");
+    floor.open("2025-06-05");
+    let distribution = Some(Distribution { cash: dec!(1), bonus_shares: dec!(0) });
+    let details = InstrumentDay { distribution, ..floor.details(A) };
+    floor.send("09:00:00", Event::Instruments(vec![details])).unwrap();
+    floor.read_twice("09:11:00");
+    floor.assert_agreed();
+    assert_eq!(
+        (floor.movements().len(), floor.book().dues.len(), floor.account().unassigned.cash),
+        (0, 0, dec!(50_000))
+    );
+}

@@ -146,3 +146,17 @@ fn only_a_current_certificate_of_its_own_bundle_raises_an_instance() {
         assert_eq!(desk.command("17:00:00", raise).is_ok(), is_taken);
     }
 }
+
+#[test]
+fn nor_is_an_ex_date_that_was_slept_through() {
+    let mut desk = Desk::invested(ENHANCED, A_AND_B);
+    desk.date = "2025-06-06";
+    desk.restart("14:50:00");
+    desk.score_as("14:50:00", A_AND_B, 10.0);
+    desk.quote("14:50:01", [7.5, 10.0, 10.0]);
+    let distribution = Some(Distribution { cash: dec!(0.25), bonus_shares: dec!(0.3) });
+    let action =
+        CorporateAction { symbol: symbol(A), day: day("2025-06-05"), distribution, rights: None, is_delisted: false };
+    desk.send("14:50:02", Event::Broker(Report::Actions(vec![action]))).unwrap();
+    assert_eq!((desk.orders().len(), desk.engine.state.plans.len()), (0, 0));
+}

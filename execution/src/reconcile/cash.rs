@@ -83,8 +83,15 @@ impl Comparison<'_> {
         if is_transfer && (is_credit || account.unassigned.cash + rest >= Money::ZERO) {
             return unassigned(MovementKind::Transfer);
         }
-        let repo_room = self.repo_room();
-        if !repo_room.is_zero() && rest.abs() <= repo_room && account.expected.turnover.is_empty() {
+        // A loan's commission is taken as it goes out, and its interest paid as it comes back.
+        let (repo_room, is_out) = (self.repo_room(), !account.lent.is_zero());
+        if !repo_room.is_zero()
+            && if is_out {
+                (-self.loan_fee_room()..Money::ZERO).contains(&rest)
+            } else {
+                is_credit && rest <= repo_room
+            }
+        {
             return unassigned(MovementKind::RepoInterest);
         }
         if (account.expected.fees_corrected + rest).abs() <= fee_room {
@@ -125,8 +132,11 @@ impl Comparison<'_> {
             .turnover
             .iter()
             .map(|it| policy.fees_per_order * Decimal::from(it.orders) + policy.fees_rate * it.value);
-        let loan = expected.loan.map_or(Money::ZERO, |(cash, _)| cash * policy.fees_rate / Decimal::TEN);
-        policy.rounding + trades.sum::<Money>() + loan
+        policy.rounding + trades.sum::<Money>() + self.loan_fee_room()
+    }
+
+    fn loan_fee_room(&self) -> Money {
+        self.state.account.expected.loan.map_or(Money::ZERO, |(cash, _)| cash * self.policy.fees_rate / Decimal::TEN)
     }
 
     fn repo_room(&self) -> Money {

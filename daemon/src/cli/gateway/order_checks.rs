@@ -1,10 +1,13 @@
 //! The checks of `qlive gateway check --place-orders`. Every order is one lot, bid at the day's lower limit, and is
 //! cancelled whatever happens.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use qlive_contracts::{BrokerState, OrderReport, Price, Shares, Symbol};
 use qlive_policies::{Phase, built_in_calendar};
 use rust_decimal::dec;
+use tokio::time::{Instant, sleep};
 
 use super::{
     check::{Results, is_turned_away, raw_account_report},
@@ -70,6 +73,23 @@ impl Trial {
             report.terms.is_some_and(|it| (it.symbol, it.quantity, it.limit) == (self.symbol, self.lot, self.limit));
         ensure!(is_as_placed || wanted == BrokerState::Rejected, "the report's terms are not the order's");
         Ok(format!("{} is {wanted}", self.id(name)))
+    }
+
+    /// A gateway whose record is new may not know at first.
+    async fn find_unplaced(&self, session: &mut Session, name: char) -> Result<String> {
+        let began = Instant::now();
+        loop {
+            let listed = raw_account_report(session, &[self.id(name)]).await?.orders;
+            match listed
+                .iter()
+                .find(|order| order.client_id == self.id(name))
+                .map_or("not listed", |order| &order.state)
+            {
+                "rejected" => return Ok("it was not placed, and its id is refused".to_owned()),
+                "unknown" if began.elapsed() < PATIENCE => sleep(Duration::from_secs(1)).await,
+                state => bail!("order {} is {state}, not rejected", self.id(name)),
+            }
+        }
     }
 
     /// How many orders like ours the broker has had today, whatever their ids.
@@ -141,14 +161,7 @@ async fn trade(endpoint: &Endpoint, trial: &Trial, results: &mut Results) -> Res
     drop(reader);
 
     let mut session = Session::subscribe(endpoint, trial.wish(endpoint)).await?;
-    let listed = raw_account_report(&mut session, &[trial.id('R')]).await?.orders;
-    let is_unplaced = listed.iter().any(|order| order.client_id == trial.id('R') && order.state == "rejected");
-    results.add(
-        "order on a reading connection",
-        is_unplaced
-            .then(|| "it was not placed, and its id is refused".to_owned())
-            .context("it is not reported as rejected"),
-    );
+    results.add("order on a reading connection", trial.find_unplaced(&mut session, 'R').await);
 
     trial.cancel(&mut session, 'C').await?;
     trial.expect(&mut session, 'C', BrokerState::Rejected).await?;

@@ -356,6 +356,10 @@ impl Fold {
                 "the book of {owner:?} is not the sum of its facts: {book:?}, {purse:?}"
             );
             require!(purse.shares.values().all(|&shares| shares > 0), "{owner:?} holds less than nothing: {purse:?}");
+            // A small dividend cannot be told from a correction or a transfer that comes with it.
+            let is_all_paid = world.storm.meddling + world.storm.correction == 0 && exchange.credits.is_empty();
+            let unpaid = book.dues.iter().find(|due| is_all_paid && due.kind != DueKind::DividendTax);
+            require!(unpaid.is_none(), "{owner:?} was not given its {unpaid:?}");
             if venue == Venue::Live {
                 total.cash += purse.cash;
                 purse.shares.iter().for_each(|(&symbol, &shares)| total.add(Money::ZERO, Some(symbol), shares));

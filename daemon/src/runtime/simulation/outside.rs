@@ -32,10 +32,13 @@ impl World {
         self.excuses.push(Excuse { symbol, from: self.now, until: None });
     }
 
-    /// Cash and bonus shares each come on the ex-date or up to three days later.
+    /// Cash and bonus shares each come on the ex-date or up to three days later, unless the cash came the evening before.
     pub(super) fn delay_payments(&mut self, first: usize) {
         for credit in self.broker.exchange.credits.split_off(first) {
-            for part in [Credit { shares: None, ..credit }, Credit { cash: Money::ZERO, ..credit }] {
+            let prepaid = credit.shares.and_then(|(symbol, _)| self.prepaid.remove(&symbol)).unwrap_or_default();
+            for part in
+                [Credit { cash: credit.cash - prepaid, shares: None, ..credit }, Credit { cash: Money::ZERO, ..credit }]
+            {
                 let at = credit.at.plus_seconds(self.dice.pick(&[0, 0, 1, 3]) * 86_400);
                 self.broker.exchange.credits.push(Credit { at, ..part });
             }
@@ -62,7 +65,17 @@ impl World {
             "17:00:00" => {
                 let traded: Money =
                     exchange.tickets[exchange.todays()].iter().flat_map(|it| &it.trades).map(Trade::value).sum();
-                exchange.cash += cents(traded * Money::new(self.dice.between(-5, 15), 5));
+                if self.dice.one_in(self.weather.correction) {
+                    exchange.cash += cents(traded * Money::new(self.dice.between(-5, 15), 5));
+                }
+                let tomorrow = self.rules.calendar.next_trading_day(today).unwrap();
+                for action in self.market.actions.iter().filter(|action| action.day == tomorrow) {
+                    if let Some(paid) = action.distribution.filter(|_| self.dice.one_in(3)) {
+                        let cash = cents(paid.cash * Money::from(exchange.held(action.symbol).0.0));
+                        exchange.cash += cash;
+                        self.prepaid.extend((!cash.is_zero()).then_some((action.symbol, cash)));
+                    }
+                }
                 let (month, date) = today.month_and_day();
                 if month % 3 == 0 && date == 23 {
                     exchange.cash += cents(exchange.cash * dec!(0.001) / dec!(4));

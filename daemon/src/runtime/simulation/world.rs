@@ -50,6 +50,8 @@ pub(super) struct Weather {
     pub(super) mishap: i64,
     /// Somebody else uses the account.
     pub(super) meddling: i64,
+    /// The broker corrects the day's fees in the evening.
+    pub(super) correction: i64,
 }
 
 pub(super) enum Happening {
@@ -90,6 +92,7 @@ pub(super) struct World {
     is_commit_due: bool,
     pub(super) commands: Vec<Command>,
     pub(super) excuses: Vec<Excuse>,
+    pub(super) prepaid: BTreeMap<Symbol, Money>,
     pub(super) tally: Tally,
     pub(super) home: Home,
     _folder: TempDir,
@@ -110,7 +113,8 @@ impl World {
             delay: dice.pick(&[4, 20, 100]),
             refusal: dice.pick(&[0, 10, 50]),
             mishap: dice.pick(&[3, 10]),
-            meddling: dice.pick(&[0, 6, 20]),
+            meddling: dice.pick(&[0, 4, 12]),
+            correction: dice.pick(&[0, 1, 3]),
         };
         let mut world = Self {
             market: market::generate(&mut Dice::new(seed, 1), &dates, days, &rules.market),
@@ -130,6 +134,7 @@ impl World {
             is_commit_due: false,
             commands: Vec::new(),
             excuses: Vec::new(),
+            prepaid: BTreeMap::new(),
             tally: Tally::from([("days with faults".to_owned(), days as u64)]),
             home,
             _folder: folder,
