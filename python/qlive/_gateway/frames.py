@@ -186,8 +186,7 @@ def check_client_id(place: str, text: str) -> None:
         raise BadRequest(f"{place}: {shown(text)} is not 1 to 23 ASCII letters and digits")
 
 
-def compact(value: object) -> str:
-    return json.dumps(value, separators=(",", ":"), allow_nan=False)
+compact = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
 
 def frame(kind: str, body_json: str) -> str:

@@ -1,9 +1,11 @@
 """The SDK's processes: a hung one stalls no other, and none outlives the gateway."""
 
 import signal
+import stat
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -15,6 +17,11 @@ def has_ended(process):
         return process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def request_pipe(child):
+    links = Path(f"/proc/{child.pid}/fd").iterdir()
+    return next(link for link in links if link.is_fifo() and not link.lstat().st_mode & stat.S_IWUSR)
 
 
 def test_a_hung_download_and_a_hung_quote_side_stall_no_order_and_are_replaced(rig):
@@ -91,9 +98,11 @@ def test_an_order_that_waited_in_the_pipe_is_not_sent_once_the_gateway_is_dead(r
         daemon.place(f"stale{attempt}")
         time.sleep(0.3)
         is_in_pipe = f"order stale{attempt}: buy" in rig.log()
-        rig.kill()
-        trader.resume()
-        until(lambda trader=trader: has_ended(trader))
+        # With the pipe kept open the trader cannot see its end first, as it might by luck.
+        with request_pipe(trader).open("wb"):
+            rig.kill()
+            trader.resume()
+            until(lambda trader=trader: has_ended(trader))
         daemon = rig.restart()
         if is_in_pipe:
             break
