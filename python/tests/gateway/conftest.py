@@ -1,4 +1,5 @@
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -6,7 +7,9 @@ import pytest
 
 sys.path.append(str(Path(__file__).with_name("fake_sdk")))
 
-from rig import Rig, until
+from daemon_home import Home
+from rig import HERE, Rig, until
+from support import qlive
 
 
 @pytest.fixture(scope="session")
@@ -35,3 +38,26 @@ def daemon(rig):
     """The trading connection of a gateway that is ready."""
     rig.start()
     return rig.daemon()
+
+
+@pytest.fixture(scope="session")
+def synthetic_data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("synthetic") / "data"
+    qlive("data", "synthetic", "--out", folder).succeeded()
+    return folder
+
+
+@pytest.fixture(scope="session")
+def clock_library(tmp_path_factory):
+    path = tmp_path_factory.mktemp("clock") / "shared_clock.so"
+    subprocess.run(["cc", "-O2", "-shared", "-fPIC", "-o", path, HERE / "fake_sdk/shared_clock.c", "-ldl"], check=True)
+    return path
+
+
+@pytest.fixture
+def make_home(rig, clock_library, synthetic_data):
+    """For a gateway that has started."""
+    homes = []
+    yield lambda: homes.append(Home(rig, clock_library, synthetic_data)) or homes[-1]
+    for home in homes:
+        home.kill()

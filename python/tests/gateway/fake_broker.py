@@ -124,7 +124,7 @@ class Broker:
         return order
 
     def _fault(self, order):
-        is_star = order.code.startswith("688")
+        is_star = order.code.startswith("68")
         if order.side == SELL:
             free = self.settled.get(order.code, 0) - self.frozen_shares(order.code)
             if order.volume > free:
