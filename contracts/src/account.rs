@@ -158,7 +158,7 @@ impl Movement {
     pub fn mirrored(&self, owner: Owner) -> Self {
         let opposite =
             |moved: ShareMovement| ShareMovement { quantity: -moved.quantity, sellable: -moved.sellable, ..moved };
-        Self { kind: self.kind, owner, cash: -self.cash, shares: self.shares.map(opposite) }
+        Self { kind: self.kind, owner, cash: Money::ZERO - self.cash, shares: self.shares.map(opposite) }
     }
 
     pub fn value(&self) -> Money {

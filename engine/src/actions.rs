@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use qlive_contracts::{
-    CorporateAction, Day, Distribution, Due, Fact, Money, Movement, MovementKind, Owner, Price, Query, ShareMovement,
-    Symbol, Timestamp, Venue,
+    CorporateAction, Day, Distribution, Due, DueKind, Fact, Money, Movement, MovementKind, Owner, Price, Query,
+    ShareMovement, Symbol, Timestamp, Venue,
 };
 use qlive_execution::books;
 use qlive_policies::ex_rights_price;
@@ -146,6 +146,7 @@ impl Turn<'_> {
             self.record(Fact::Delisted { symbol });
             self.notice(format!("{symbol} has been delisted, and holdings of it are written off"));
         }
+        self.end_dues_where(|due, _| due.symbol == symbol && due.kind == DueKind::BonusShares);
         let holders =
             self.state.books().filter(|(owner, _, book)| owner.is_some() && book.delivered(symbol).is_positive());
         for (owner, held) in holders.map(|(owner, _, book)| (owner, book.delivered(symbol))).collect::<Vec<_>>() {

@@ -8,8 +8,9 @@ use rust_decimal::Decimal;
 
 use super::{Comparison, moved, paid};
 
-/// Every choice among this many payments is tried. Beyond it, the smallest of one day are taken to come together.
-const MAX_PAYMENTS: usize = 12;
+/// Every choice among this many payments is tried. With more, one would match any amount by chance, so the smallest
+/// of one day are taken to come together.
+const MAX_PAYMENTS: usize = 8;
 const DAYS_IN_YEAR: i32 = 365;
 const DAYS_IN_QUARTER: i32 = 92;
 /// Interest on cash is credited within this many days of the 20th.
@@ -17,88 +18,94 @@ const INTEREST_LAG_DAYS: i32 = 10;
 /// A loan made before a weekend or a holiday earns for days that it is not seen to be out.
 const LOAN_EXTRA_DAYS: i32 = 3;
 
-/// What the broker credits or debits as one amount.
-#[derive(Debug, Clone)]
-struct Payment(Vec<(Owner, Due)>);
+/// What the broker credits or debits at one time: a dividend, or the tax on a day's sales.
+type Payment = Vec<(Owner, Due)>;
 
-impl Payment {
-    fn cash(&self) -> Money {
-        self.0.iter().map(|(_, due)| due.cash).sum()
-    }
-
-    fn is_tax(&self) -> bool {
-        self.0[0].1.kind == DueKind::DividendTax
-    }
+fn total<'a>(dues: impl IntoIterator<Item = &'a (Owner, Due)>) -> Money {
+    dues.into_iter().map(|(_, due)| due.cash).sum()
 }
 
 impl Comparison<'_> {
+    /// Takes the payments that leave the least, of those that leave something with a cause.
     pub(super) fn explain_cash(&self, excess: Money) -> Option<Vec<Fact>> {
         let payments = self.payments();
-        let chosen = |mask: u32| {
-            payments.iter().enumerate().filter(move |(at, _)| mask >> at & 1 == 1).map(|(_, payment)| payment)
+        let part = |mask: u32, is_chosen: bool| {
+            (0..)
+                .zip(&payments)
+                .filter(move |(at, _)| (mask >> at & 1 == 1) == is_chosen)
+                .flat_map(|(_, payment)| payment)
         };
-        let mut choices: Vec<(Money, u32)> = (0..1 << payments.len())
-            .map(|mask| (excess - chosen(mask).map(Payment::cash).sum::<Money>(), mask))
-            .collect();
+        let mut choices: Vec<(Money, u32)> =
+            (0..1 << payments.len()).map(|mask| (excess - total(part(mask, true)), mask)).collect();
         choices.sort_by_key(|&(rest, mask)| (rest.abs(), mask));
         choices.into_iter().find_map(|(rest, mask)| {
-            // A tax is only an estimate, so without an exact match it is left to the rest.
-            let is_exact = rest.abs() <= self.policy.rounding;
-            if !is_exact && chosen(mask).any(Payment::is_tax) {
-                return None;
-            }
-            let rest = if is_exact {
-                self.shared_by_turnover(MovementKind::FeeCorrection, rest)
-            } else {
-                self.explain_rest(rest)?
-            };
-            Some(chosen(mask).flat_map(|payment| &payment.0).map(paid).chain(rest).collect())
+            let is_tax = |(_, due): &&(Owner, Due)| due.kind == DueKind::DividendTax;
+            let [paid_taxes, owed_taxes] =
+                [true, false].map(|is_chosen| part(mask, is_chosen).filter(is_tax).cloned().collect());
+            let rest = self.explain_rest(rest, paid_taxes, owed_taxes)?;
+            Some(part(mask, true).map(paid).chain(rest).collect())
         })
     }
 
+    /// No tax is taken on the day of its sale.
     fn payments(&self) -> Vec<Payment> {
-        let mut by_key: BTreeMap<(Day, DueKind, Symbol), Vec<(Owner, Due)>> = BTreeMap::new();
-        for (owner, due) in self.dues().filter(|(_, due)| !due.cash.is_zero()) {
-            by_key.entry((due.day, due.kind, due.symbol)).or_default().push((owner, due));
+        let mut by_key: BTreeMap<(Day, Option<Symbol>), Payment> = BTreeMap::new();
+        for (owner, due) in
+            self.dues().filter(|(_, due)| due.cash > Money::ZERO || (due.cash < Money::ZERO && due.day < self.today))
+        {
+            by_key
+                .entry((due.day, Some(due.symbol).filter(|_| due.kind == DueKind::Dividend)))
+                .or_default()
+                .push((owner, due));
         }
-        let mut payments: Vec<Payment> = by_key.into_values().map(Payment).collect();
+        let mut payments: Vec<Payment> = by_key.into_values().collect();
         while payments.len() > MAX_PAYMENTS {
             let apart = |at: &usize| {
                 let [one, next] = [&payments[*at], &payments[at + 1]];
-                let [first, second] = [one, next].map(|payment| (payment.0[0].1.day, payment.is_tax()));
-                (first != second, one.cash().abs() + next.cash().abs())
+                let [first, second] = [one, next].map(|payment| (payment[0].1.day, payment[0].1.kind));
+                (first != second, total(one).abs() + total(next).abs())
             };
             let at = (0..payments.len() - 1).min_by_key(apart).unwrap_or_default();
             let next = payments.remove(at + 1);
-            payments[at].0.extend(next.0);
+            payments[at].extend(next);
         }
         payments
     }
 
-    fn explain_rest(&self, rest: Money) -> Option<Vec<Fact>> {
+    fn explain_rest(&self, rest: Money, paid_taxes: Payment, owed_taxes: Payment) -> Option<Vec<Fact>> {
         let (account, policy, fee_room) = (&self.state.account, self.policy, self.fee_room());
         let unassigned = |kind| Some(vec![moved(Movement::of_cash(kind, None, rest))]);
         let is_credit = rest > Money::ZERO;
+        if rest.abs() <= policy.rounding {
+            return Some(self.shared_by_turnover(MovementKind::FeeCorrection, rest));
+        }
         let is_transfer = (rest % policy.transfer_unit).is_zero() && rest.abs() <= policy.max_transfer;
         if is_transfer && (is_credit || account.unassigned.cash + rest >= Money::ZERO) {
             return unassigned(MovementKind::Transfer);
         }
         // A loan's commission is taken as it goes out, and its interest paid as it comes back.
-        let (repo_room, is_out) = (self.repo_room(), !account.lent.is_zero());
-        if !repo_room.is_zero()
-            && if is_out {
-                (-self.loan_fee_room()..Money::ZERO).contains(&rest)
-            } else {
-                is_credit && rest <= repo_room
-            }
-        {
+        let repo_room = self.repo_room();
+        let repo_range =
+            if account.lent.is_zero() { Money::ZERO..=repo_room } else { -self.loan_fee_room()..=Money::ZERO };
+        if repo_range.contains(&rest) {
             return unassigned(MovementKind::RepoInterest);
+        }
+        // The broker sells the account's oldest shares first, whichever book they are in, so its tax may differ.
+        let most_tax = account.expected.taxable * self.cost.highest_dividend_tax_rate() - account.expected.tax_paid;
+        let may_be_tax = (Money::ZERO..=most_tax + fee_room).contains(&-(total(&paid_taxes) + rest));
+        let taxes = if paid_taxes.is_empty() { &owed_taxes } else { &paid_taxes };
+        if may_be_tax && !taxes.is_empty() {
+            let newly_paid = if paid_taxes.is_empty() { &owed_taxes[..] } else { &[] };
+            let weights = taxes.iter().map(|(owner, due)| (owner.clone(), -due.cash)).collect();
+            let correction = share_out(MovementKind::DividendTax, rest - total(newly_paid), weights);
+            return Some(newly_paid.iter().map(paid).chain(correction).collect());
         }
         if (account.expected.fees_corrected + rest).abs() <= fee_room {
             return Some(self.shared_by_turnover(MovementKind::FeeCorrection, rest));
         }
         if !is_credit {
-            return self.explain_tax(rest, fee_room);
+            let has_traded = !account.expected.turnover.is_empty();
+            return (may_be_tax && has_traded).then(|| self.shared_by_turnover(MovementKind::DividendTax, rest));
         }
         let interest_room = self.interest_room();
         if !interest_room.is_zero() && rest <= interest_room + repo_room + fee_room {
@@ -108,22 +115,6 @@ impl Comparison<'_> {
             return unassigned(MovementKind::RepoInterest);
         }
         None
-    }
-
-    /// The broker sells the account's oldest shares first, whichever book they are in, so its tax may differ.
-    fn explain_tax(&self, debit: Money, fee_room: Money) -> Option<Vec<Fact>> {
-        let expected = &self.state.account.expected;
-        if -debit > expected.taxable * self.cost.highest_dividend_tax_rate() - expected.tax_paid + fee_room {
-            return None;
-        }
-        let taxes: Vec<(Owner, Due)> =
-            self.dues().filter(|(_, due)| due.kind == DueKind::DividendTax && due.day < self.today).collect();
-        if taxes.is_empty() {
-            return (!expected.turnover.is_empty()).then(|| self.shared_by_turnover(MovementKind::DividendTax, debit));
-        }
-        let weights: Vec<(Owner, Money)> = taxes.iter().map(|(owner, due)| (owner.clone(), -due.cash)).collect();
-        let correction = debit - taxes.iter().map(|(_, due)| due.cash).sum::<Money>();
-        Some(taxes.iter().map(paid).chain(share_out(MovementKind::DividendTax, correction, weights)).collect())
     }
 
     fn fee_room(&self) -> Money {

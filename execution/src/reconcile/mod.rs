@@ -93,7 +93,7 @@ impl Comparison<'_> {
             let rounding = extra.is_positive().then(|| shares(MovementKind::BonusRounding, first.clone(), extra));
             return Some(bonus.iter().map(paid).chain(rounding).collect());
         }
-        let is_gone = !excess.is_positive() && self.state.account.expected.delisted.contains(&symbol);
+        let is_gone = self.state.account.expected.delisted.contains(&symbol);
         let kind = if is_gone { MovementKind::Delisting } else { MovementKind::OtherSecurity };
         (is_gone || self.market.board(symbol).is_none()).then(|| vec![shares(kind, None, excess)])
     }

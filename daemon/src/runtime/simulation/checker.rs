@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use qlive_contracts::*;
 use rust_decimal::dec;
 
-use super::{Tally, world::World};
+use super::world::World;
 use crate::{cli::audit::Auditor, record::read_state, simulator::exchange::Ticket};
 
 macro_rules! require {
@@ -63,18 +63,18 @@ struct Fold {
     opening: Option<(Day, Vec<String>)>,
 }
 
-pub(super) fn check(mut world: World) -> Result<Tally, String> {
+pub(super) fn check(world: &mut World) -> Judgement {
     world.process = None;
     let (mut fold, journal) = (Fold::default(), world.journal());
     for record in &journal {
-        fold.take(record, &world).map_err(|cause| format!("{}: {cause}", record.at))?;
+        fold.take(record, world).map_err(|cause| format!("{}: {cause}", record.at))?;
         kind_of(&record.fact, &fold).iter().for_each(|name| world.count(name));
     }
-    fold.check_frames(&world)?;
-    fold.check_broker_orders(&world)?;
-    fold.check_trades(&world)?;
-    journal.iter().try_for_each(|record| check_disagreement(record, &world))?;
-    fold.check_books(&world)?;
+    fold.check_frames(world)?;
+    fold.check_broker_orders(world)?;
+    fold.check_trades(world)?;
+    journal.iter().try_for_each(|record| check_disagreement(record, world))?;
+    fold.check_books(world)?;
     let mut auditor = Auditor::new(world.home.clone(), None).unwrap();
     auditor.walk().map_err(|cause| cause.to_string())?;
     require!(
@@ -82,7 +82,7 @@ pub(super) fn check(mut world: World) -> Result<Tally, String> {
         "audit: {:?}",
         auditor.rows.iter().find(|row| row["result"] != "matched")
     );
-    Ok(world.tally)
+    Ok(())
 }
 
 fn kind_of(fact: &Fact, fold: &Fold) -> Option<String> {
@@ -356,9 +356,9 @@ impl Fold {
                 "the book of {owner:?} is not the sum of its facts: {book:?}, {purse:?}"
             );
             require!(purse.shares.values().all(|&shares| shares > 0), "{owner:?} holds less than nothing: {purse:?}");
-            // A small dividend cannot be told from a correction or a transfer that comes with it.
-            let is_all_paid = world.storm.meddling + world.storm.correction == 0 && exchange.credits.is_empty();
-            let unpaid = book.dues.iter().find(|due| is_all_paid && due.kind != DueKind::DividendTax);
+            let is_all_paid = world.storm.meddling == 0 && exchange.credits.is_empty();
+            let unpaid =
+                book.dues.iter().find(|due| is_all_paid && (due.shares.is_positive() || due.cash > world.haze));
             require!(unpaid.is_none(), "{owner:?} was not given its {unpaid:?}");
             if venue == Venue::Live {
                 total.cash += purse.cash;

@@ -32,7 +32,9 @@ type Tally = BTreeMap<String, u64>;
 fn run(seed: u64, days: usize, plant: Option<Plant>) -> Result<Tally, String> {
     let mut world = World::new(seed, days, plant);
     world.run();
-    checker::check(world)
+    let outcome = checker::check(&mut world);
+    world.folder.disable_cleanup(outcome.is_err() && plant.is_none());
+    outcome.map(|()| world.tally).map_err(|cause| format!("{cause} (its home is {})", world.home.root().display()))
 }
 
 #[test]

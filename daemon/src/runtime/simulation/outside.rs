@@ -66,8 +66,10 @@ impl World {
                 let traded: Money =
                     exchange.tickets[exchange.todays()].iter().flat_map(|it| &it.trades).map(Trade::value).sum();
                 if self.dice.one_in(self.weather.correction) {
-                    exchange.cash += cents(traded * Money::new(self.dice.between(-5, 15), 5));
+                    let correction = cents(traded * Money::new(self.dice.between(-5, 15), 5));
+                    (exchange.cash, self.haze) = (exchange.cash + correction, self.haze + correction.abs());
                 }
+                self.haze -= exchange.credits.iter().map(|credit| credit.cash.min(Money::ZERO)).sum::<Money>();
                 let tomorrow = self.rules.calendar.next_trading_day(today).unwrap();
                 for action in self.market.actions.iter().filter(|action| action.day == tomorrow) {
                     if let Some(paid) = action.distribution.filter(|_| self.dice.one_in(3)) {

@@ -93,9 +93,11 @@ pub(super) struct World {
     pub(super) commands: Vec<Command>,
     pub(super) excuses: Vec<Excuse>,
     pub(super) prepaid: BTreeMap<Symbol, Money>,
+    /// The sum of all taxes and corrections. A dividend below it may not be told from them.
+    pub(super) haze: Money,
     pub(super) tally: Tally,
     pub(super) home: Home,
-    _folder: TempDir,
+    pub(super) folder: TempDir,
 }
 
 impl World {
@@ -134,10 +136,11 @@ impl World {
             is_commit_due: false,
             commands: Vec::new(),
             excuses: Vec::new(),
+            haze: Money::ZERO,
             prepaid: BTreeMap::new(),
             tally: Tally::from([("days with faults".to_owned(), days as u64)]),
             home,
-            _folder: folder,
+            folder,
         };
         world.give_holdings();
         world.plan_days(&dates, days);
