@@ -13,7 +13,7 @@ pub(crate) fn recover(journal: &mut Journal) -> Result<State, JournalError> {
     journal.read_after(checkpoint, |entry| match entry {
         Entry::Fact(record) => apply(&mut state, &record).map_err(|contradiction| contradiction.0),
         Entry::Checkpoint(saved) => {
-            state = saved;
+            state = *saved;
             Ok(())
         }
     })?;

@@ -7,15 +7,17 @@ use qlive_contracts::{Day, Shares, Side, Symbol, Trade, Venue};
 
 use crate::{FillSource, Ledger};
 
+type Group = (Day, Symbol, Side);
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Sifted {
     /// For each trade, whether it is known.
     pub is_repeat: Vec<bool>,
     /// Days, instruments and sides with new trades that may overlap recorded ones.
-    pub doubtful: Vec<(Day, Symbol, Side)>,
+    pub doubtful: Vec<Group>,
 }
 
-fn group(trade: &Trade) -> (Day, Symbol, Side) {
+fn group(trade: &Trade) -> Group {
     (trade.at.day(), trade.symbol, trade.side)
 }
 
@@ -27,7 +29,7 @@ fn id(trade: &Trade) -> &str {
 /// Trades are the same if their size and price are, and their ids do not differ. What is left of a day's trading in
 /// one instrument is the same if its total is, since a statement may merge the fills of an order, as a person does.
 pub fn sift_repeats(ledger: &Ledger, trades: &[Trade]) -> Sifted {
-    let mut groups: BTreeMap<(Day, Symbol, Side), (Vec<usize>, Vec<&Trade>)> = BTreeMap::new();
+    let mut groups: BTreeMap<Group, (Vec<usize>, Vec<&Trade>)> = BTreeMap::new();
     trades.iter().enumerate().for_each(|(at, trade)| groups.entry(group(trade)).or_default().0.push(at));
     // A foreign trade is no instance's yet, and entering it is how it becomes one's.
     let is_booked = |source| !matches!(source, FillSource::Foreign | FillSource::Order { venue: Venue::Paper, .. });

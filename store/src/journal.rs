@@ -64,7 +64,7 @@ impl From<MigrateError> for Cause {
 pub enum Entry {
     Fact(Record),
     /// The state after the fact before it.
-    Checkpoint(State),
+    Checkpoint(Box<State>),
 }
 
 #[derive(Debug)]

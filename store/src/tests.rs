@@ -16,7 +16,7 @@ fn fact(input: u64) -> Entry {
 }
 
 fn entries() -> Vec<Entry> {
-    vec![fact(1), fact(2), Entry::Checkpoint(State { epoch: 1, ..State::default() }), fact(3)]
+    vec![fact(1), fact(2), Entry::Checkpoint(Box::new(State { epoch: 1, ..State::default() })), fact(3)]
 }
 
 fn read(path: &Path, after: u64) -> Result<Vec<Entry>, JournalError> {

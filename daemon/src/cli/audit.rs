@@ -92,7 +92,7 @@ impl Auditor {
         let (days, mut progress) = (recover(&mut journal)?.days_closed as usize, Progress::new("auditing"));
         let facts = journal.read_after(0, |entry| match entry {
             Entry::Fact(record) => self.take(record),
-            Entry::Checkpoint(saved) if saved == self.state => {
+            Entry::Checkpoint(saved) if *saved == self.state => {
                 progress.day_done(days);
                 Ok(())
             }

@@ -146,7 +146,7 @@ impl EngineThread {
         effects.cancels.drain(..).for_each(|order| self.requests.offer(wire::cancel(order)));
         self.meters.is_reconciled.store(self.engine.is_reconciled(), Relaxed);
         let is_stale = !self.clock.is_simulated() && self.engine.is_feed_stale();
-        if is_stale > self.meters.is_feed_stale.swap(is_stale, Relaxed) {
+        if !self.meters.is_feed_stale.swap(is_stale, Relaxed) && is_stale {
             tracing::warn!("the market is open, and there is no quote from the last minute");
         }
         self.meters.engine_time_ms.store(at.millis(), Relaxed);

@@ -87,7 +87,7 @@ impl Recorder {
                 apply(&mut self.state, record)?;
                 entries.push(Entry::Fact(record.clone()));
                 if matches!(record.fact, Fact::DayClosed { .. }) {
-                    entries.push(Entry::Checkpoint(self.state.clone()));
+                    entries.push(Entry::Checkpoint(Box::new(self.state.clone())));
                 }
             }
         }

@@ -37,7 +37,10 @@ impl Comparison<'_> {
         };
         let mut choices: Vec<(Money, u32)> =
             (0..1 << payments.len()).map(|mask| (excess - total(part(mask, true)), mask)).collect();
-        choices.sort_by_key(|&(rest, mask)| (rest.abs(), mask));
+        // A round rest is nearly as good as none.
+        let misfit =
+            |rest: Money| if self.is_transfer(rest) { rest.abs().min(self.policy.rounding) } else { rest.abs() };
+        choices.sort_by_key(|&(rest, mask)| (misfit(rest), rest.abs(), mask));
         choices.into_iter().find_map(|(rest, mask)| {
             let is_tax = |(_, due): &&(Owner, Due)| due.kind == DueKind::DividendTax;
             let [paid_taxes, owed_taxes] =
@@ -79,8 +82,7 @@ impl Comparison<'_> {
         if rest.abs() <= policy.rounding {
             return Some(self.shared_by_turnover(MovementKind::FeeCorrection, rest));
         }
-        let is_transfer = (rest % policy.transfer_unit).is_zero() && rest.abs() <= policy.max_transfer;
-        if is_transfer && (is_credit || account.unassigned.cash + rest >= Money::ZERO) {
+        if self.is_transfer(rest) {
             return unassigned(MovementKind::Transfer);
         }
         // A loan's commission is taken as it goes out, and its interest paid as it comes back.
@@ -115,6 +117,11 @@ impl Comparison<'_> {
             return unassigned(MovementKind::RepoInterest);
         }
         None
+    }
+
+    fn is_transfer(&self, amount: Money) -> bool {
+        let is_round = (amount % self.policy.transfer_unit).is_zero() && amount.abs() <= self.policy.max_transfer;
+        is_round && (amount > Money::ZERO || self.state.account.unassigned.cash + amount >= Money::ZERO)
     }
 
     fn fee_room(&self) -> Money {
