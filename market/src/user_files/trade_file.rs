@@ -94,7 +94,9 @@ impl Columns {
     fn of(table: &Table) -> Result<Self, BadInput> {
         let side = table.column(&[SIDE, BUSINESS].concat())?;
         let quantity = table.column(QUANTITY)?;
-        if !matches!(table.unit(quantity), "" | "股" | "份" | "shares") {
+        // A row of units has a dash, or the like, where there is none.
+        let unit: String = table.unit(quantity).chars().filter(|c| c.is_alphanumeric()).collect();
+        if !matches!(&*unit.to_lowercase(), "" | "股" | "份" | "股份" | "share" | "shares" | "na") {
             return Err(BadInput::new(
                 table.place(),
                 format!("quantities are in {}; export them in shares", table.unit(quantity)),
