@@ -70,7 +70,8 @@ def exit_code(command: Callable[[], int]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # A scheduler stops a job with SIGTERM, which must end its programs and clear its files as Ctrl-C does.
-    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A shell starts a background job with SIGINT ignored.
+    usual = {number: signal.signal(number, signal.default_int_handler) for number in (signal.SIGTERM, signal.SIGINT)}
     try:
         with warnings.catch_warnings():
             # Qlib's use of pandas warns a great deal, about nothing that a user could change.
@@ -89,4 +90,5 @@ def exit_code(command: Callable[[], int]) -> int:
         traceback.print_exc()
         return Failure.exit_code
     finally:
-        signal.signal(signal.SIGTERM, usual)
+        for number, handler in usual.items():
+            signal.signal(number, handler)
