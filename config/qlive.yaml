@@ -20,6 +20,18 @@ control:
   # The gRPC service, on loopback only. Port 0 takes a free port, which the command line finds by itself.
   listen: 127.0.0.1:0
 
+console:
+  # The web console. With port 0, `qlive console` finds it. Any address but loopback needs `tls`.
+  listen: 127.0.0.1:0
+  # {certificate_file: FILE, key_file: FILE}, both PEM.
+  tls: null
+  # The names and addresses by which browsers reach it, besides localhost and the one above.
+  hosts: []
+
+# Webhooks, each as {format: wecom, url: 'https://...', language: zh}. The formats are wecom, dingtalk, feishu, slack
+# and json. DingTalk and Feishu also take the bot's signing `secret`.
+alerts: []
+
 # Ids of files in policies/. `cost`, `risk` and `execution` are the defaults for new instances.
 policies:
   market: market_cn_v1
@@ -30,3 +42,4 @@ policies:
   execution: execution_standard_v1
   # A certificate counts only if it was proved under this one.
   gates: gates_standard_v1
+  promotion: promotion_standard_v1

@@ -40,11 +40,11 @@ fn nothing_rises_above_advice_without_its_own_intact_certificate() {
     folder.fails(&format!("{other} data"), 2, &["not a certificate"]);
     assert_eq!(folder.list("status").len(), 2);
 
-    folder.run("stage a auto --certificate proof");
+    folder.run("stage a approve --certificate proof");
     let kept = folder.join("home/dossiers").join(text(&instance(&folder, "a")["certificate"]));
     assert_eq!(fs::read(kept.join("report.html")).unwrap(), fs::read(folder.join("proof/report.html")).unwrap());
     folder.run("stage a advice");
-    folder.run("stage a auto");
+    folder.run("stage a auto --override-gates --reason test");
     folder.serve(&address, "2026-01-05");
     assert!(!folder.list("fills").is_empty());
     folder.run("audit");
@@ -64,7 +64,7 @@ fn a_failed_gate_bars_admission_until_a_person_overrides_it_for_good() {
     folder.fails(&format!("{deploy} --override-gates"), 2, &["--reason"]);
     folder.fails(&format!("{deploy} --override-gates --reason="), 2, &["needs a reason"]);
     folder.fails(&format!("{deploy} --override-gates --reason trial"), 0, &["admitted past", "tried with 15000"]);
-    folder.run("stage a auto --certificate proof");
+    folder.run("stage a approve --certificate proof");
     drop(daemon);
     let _daemon = folder.start_daemon(&format!("ws://{address}"));
     assert_eq!(instance(&folder, "a")["overridden_gates"], json!(["exchange_rules"]));

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::support::*;
 
-const DEPLOY: &str = "deploy export --venue live --stage auto --certificate proof";
+const DEPLOY: &str = "deploy export --venue live --stage auto --certificate proof --override-gates --reason test";
 
 /// A home with these instances, of 1,000,000 CNY each, and the address at which it expects its broker.
 fn live_home(instances: &[&str]) -> (Folder, Running, String) {
@@ -94,6 +94,8 @@ fn a_restored_home_takes_a_new_epoch_and_trades_only_once_a_person_has_settled()
     folder.fails("settle 9999 --reason stale", 2, &["has changed"]);
     eventually("the settlement", || (folder.attempt("settle --reason restored", &[]).0 == 0).then_some(()));
     folder.run("adopt a --all");
+    assert_eq!(folder.list("status")[0]["stage"], "approve");
+    folder.run("stage a auto --override-gates --reason settled");
     assert!(account(&folder)["holdings"].as_array().unwrap().iter().all(|holding| holding["unassigned"] == 0));
     let orders = eventually("new orders", || Some(folder.list("orders")).filter(|orders| orders.len() > before));
     assert!(project(&orders[before..], "order_id").iter().all(|id| !used.contains(id)) && !broker.has_ended());

@@ -12,17 +12,19 @@ fn page(name: &str) -> String {
 }
 
 #[test]
-fn every_refusal_code_is_explained() {
-    let page = page("trading.md");
-    RefusalCode::ALL.iter().for_each(|code| assert!(page.contains(&format!("| `{code}` |")), "{code}"));
+fn the_table_of_refusals_is_the_one_that_the_code_gives() {
+    let rows: String = RefusalCode::ALL.iter().map(|code| format!("| `{code}` | {} |\n", code.meaning())).collect();
+    assert!(page("risk.md").contains(&format!("|---|---|\n{rows}\n")), "the rows in risk.md should be:\n{rows}");
 }
 
 #[test]
 fn the_listings_have_exactly_the_documented_fields() {
     let (folder, page) = (Folder::new(), page("commands.md"));
     folder.run("demo --home home --headless --stage auto --days 2");
-    let mut rows =
-        ["fills", "orders", "positions", "plans", "audit"].map(|listing| folder.list(listing).remove(0)).to_vec();
+    folder.add_user("desk", "viewer");
+    let listings = ["fills", "orders", "positions", "plans", "audit", "gates demo", "users list"];
+    let mut rows = listings.map(|listing| folder.list(listing).remove(0)).to_vec();
+    rows.push(serde_json::from_str(&folder.run(&format!("why {} --json", text(&rows[0]["order_id"])))).unwrap());
     rows.push(rows[3]["lines"][0].clone());
     rows.extend(folder.list("status").into_iter().chain(folder.list("account")));
     for row in rows {

@@ -31,7 +31,7 @@ fn instances_are_deployed_approved_halted_and_resumed_across_reconnections() {
     folder.serve(&address, "2026-01-06");
     assert_eq!((fills("careful", "2026-01-06"), fills("自动", "2026-01-06")), (8, 0));
 
-    folder.fails("resume", 2, &["instance 自动 is"]);
+    folder.fails("resume", 2, &["`halt instance 自动` is"]);
     folder.run("resume --instance 自动");
     folder.run("approve careful-20260107");
     folder.run("stage careful advice");

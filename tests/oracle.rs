@@ -11,7 +11,7 @@ use qlive_testkit::{repository, shared, skip};
 use crate::{parity::*, support::*};
 
 /// False if there is no Python with Qlib; `scripts/test` installs one.
-fn python(script: &Path, arguments: &[&str], folder: &Path) -> bool {
+pub(crate) fn python(script: &Path, arguments: &[&str], folder: &Path) -> bool {
     let Some(python) = env::var_os("QLIVE_PYTHON") else {
         skip("QLIVE_PYTHON, a Python with scripts/requirements.txt installed");
         return false;

@@ -15,6 +15,9 @@ use tempfile::TempDir;
 
 pub(crate) type Row = BTreeMap<String, String>;
 
+/// For `Folder::with_certified_daemon`. It needs a name and a stage.
+pub(crate) const DEPLOY_ON_PAPER: &str = "deploy export --capital 2000000 --venue paper --certificate proof";
+
 pub(crate) fn demo_run() -> PathBuf {
     qlive_testkit::repository().join("demo/run")
 }
@@ -111,7 +114,7 @@ impl Folder {
         let word = |word| if word == "{}" { paths.next().unwrap().as_os_str() } else { OsStr::new(word) };
         let mut command = Command::new(env!("CARGO_BIN_EXE_qlive"));
         command.args(line.split_whitespace().map(word)).current_dir(&**self).stdin(Stdio::null());
-        command.env("QLIVE_HOME", "home").env_remove("QLIVE_LOG");
+        command.env("QLIVE_HOME", "home").env_remove("QLIVE_LOG").env_remove("QLIVE_TOKEN");
         command
     }
 
@@ -173,6 +176,40 @@ impl Folder {
         self.run_with("init --simulated --data {}", &[data]);
         let address = free_address();
         (self.start_daemon(&format!("ws://{address}")), address)
+    }
+
+    /// A daemon with the demo's run certified in `proof`, and the address that it expects a gateway at.
+    pub(crate) fn with_certified_daemon(prepare: impl FnOnce(&Self)) -> (Self, Running, String) {
+        let (folder, address) = (Self::with_demo_export(), free_address());
+        folder.run("parity export --data data --out proof");
+        folder.run("init --simulated --data data");
+        prepare(&folder);
+        let daemon = folder.start_daemon(&format!("ws://{address}"));
+        (folder, daemon, address)
+    }
+
+    /// Copies a built-in policy such as `risk_standard` to `risk_own_v1`, with changes, and locks it.
+    pub(crate) fn own_policy(&self, kind: &str, changes: &[(&str, &str)]) {
+        let file = format!("home/policies/{kind}_own_v1.yaml");
+        fs::copy(self.join(format!("home/policies/{kind}_standard_v1.yaml")), self.join(&file)).unwrap();
+        self.edit(&file, &format!("id: {kind}_standard"), &format!("id: {kind}_own"));
+        changes.iter().for_each(|(from, to)| self.edit(&file, from, to));
+        self.run("policies lock");
+    }
+
+    /// Returns the new user's token.
+    pub(crate) fn add_user(&self, name: &str, role: &str) -> String {
+        self.run(&format!("users add {name} --role {role}")).trim().to_owned()
+    }
+
+    /// The exit code, and all that was said.
+    pub(crate) fn attempt_as(&self, token: &str, line: &str) -> (i32, String) {
+        let output = self.command(line, &[]).env("QLIVE_TOKEN", token).output().unwrap();
+        (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    }
+
+    pub(crate) fn instance(&self, name: &str) -> Value {
+        self.list("status").into_iter().find(|row| row["instance"] == name).unwrap()
     }
 
     /// Serves `data` from 2026-01-05, the first day that the demo's run traded.

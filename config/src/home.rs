@@ -102,6 +102,31 @@ impl Home {
         self.root.join("control.token")
     }
 
+    /// Names, roles and the hashes of tokens.
+    pub fn users(&self) -> PathBuf {
+        self.root.join("users.json")
+    }
+
+    /// A person's own list of instruments.
+    pub fn instruments(&self) -> PathBuf {
+        self.root.join("instruments.csv")
+    }
+
+    /// What gateways have said of instruments.
+    pub fn profiles(&self) -> PathBuf {
+        self.root.join("profiles.json")
+    }
+
+    /// Any of these throws a kill switch. Notepad adds the ending by itself.
+    pub fn halt_files(&self) -> [PathBuf; 4] {
+        ["HALT", "HALT.txt", "halt", "halt.txt"].map(|name| self.root.join(name))
+    }
+
+    /// How far in the journal a webhook's alerts have been delivered.
+    pub fn alert_cursor(&self, webhook: Hash) -> PathBuf {
+        self.root.join("alerts").join(webhook.short())
+    }
+
     /// Held by the running daemon. The operating system frees it however the daemon ends.
     pub fn lock(&self) -> PathBuf {
         self.root.join("daemon.lock")

@@ -4,8 +4,10 @@ use std::{
     str::FromStr,
 };
 
-use qlive_contracts::{BadInput, Calendar, files};
+use qlive_contracts::{BadInput, Calendar, Locate, files};
 use serde::Deserialize;
+
+use crate::{Console, Webhook, outward::parse_address};
 
 const FORMAT_VERSION: u32 = 1;
 const EXAMPLE: &str = include_str!("../qlive.yaml");
@@ -19,6 +21,8 @@ pub struct Config {
     pub history: Option<PathBuf>,
     pub gateway: Gateway,
     pub control: Control,
+    pub console: Console,
+    pub alerts: Vec<Webhook>,
     pub policies: PolicyIds,
 }
 
@@ -56,6 +60,7 @@ pub struct PolicyIds {
     pub risk: String,
     pub execution: String,
     pub gates: String,
+    pub promotion: String,
 }
 
 impl PolicyIds {
@@ -74,8 +79,7 @@ impl FromStr for LoopbackAddress {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let address: SocketAddr = (text.replacen("localhost", "127.0.0.1", 1).parse())
-            .map_err(|_| format!("{text:?} is not an address and port such as 127.0.0.1:7801"))?;
+        let address = parse_address(text)?;
         if address.ip().is_loopback() {
             return Ok(Self(address));
         }
@@ -136,9 +140,10 @@ impl Config {
             return Err(BadInput::new(path.display(), cause));
         }
         let mut config: Self = files::parse_yaml(&text, path.display())?;
-        for relative in
-            [&mut config.history, &mut config.gateway.token_file, &mut config.gateway.ca_file].into_iter().flatten()
-        {
+        config.console.validate().at(format_args!("{}, at console", path.display()))?;
+        let paths = [&mut config.history, &mut config.gateway.token_file, &mut config.gateway.ca_file];
+        let tls = config.console.tls.iter_mut().flat_map(|tls| [&mut tls.certificate_file, &mut tls.key_file]);
+        for relative in paths.into_iter().flatten().chain(tls) {
             *relative = path.with_file_name("").join(&relative);
         }
         Ok(config)
@@ -202,6 +207,10 @@ mod tests {
             ("ws://127.0.0.1:7801", "ws://127.0.0.1:1@example.invalid:2", "not a URL", "line 9"),
             ("ws://127.0.0.1:7801", "ws://192.0.2.1:7801", "use wss://", "line 9"),
             ("ws://127.0.0.1:7801", "http://127.0.0.1:7801", "not a URL", "line 9"),
+            ("needs `tls`.\n  listen: 127.0.0.1:0", "\n  listen: 0.0.0.0:8443", "needs `tls`", "console"),
+            ("hosts: []", "hosts: ['https://desk.example']", "no scheme", "console"),
+            ("alerts: []", "alerts: [{format: slack, url: 'http://192.0.2.1/hook'}]", "https://", "line 33"),
+            ("alerts: []", "alerts: [{format: mail, url: 'https://example.invalid'}]", "mail", "line 33"),
             ("format_version: 1", "format_version: 2\nnew: true", "format_version is 2", ""),
         ] {
             let message = read(&EXAMPLE.replace(from, to)).unwrap_err().to_string();

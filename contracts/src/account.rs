@@ -43,6 +43,18 @@ pub struct Expected {
     pub taxable: Money,
     pub tax_paid: Money,
     pub delisted: BTreeSet<Symbol>,
+    /// Bonus shares that are due on shares which somebody else had sold, and so will not come.
+    pub unbacked: BTreeMap<Symbol, Shares>,
+    /// Dividends that were taken to be part of a larger credit, such as interest, and may yet come by themselves.
+    pub presumed: Vec<Presumed>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Presumed {
+    pub day: Day,
+    pub cash: Money,
+    /// What the unassigned book got that much less of.
+    pub kind: MovementKind,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

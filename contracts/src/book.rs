@@ -41,11 +41,15 @@ impl Due {
     }
 }
 
-/// What stops and profit-taking measure from. Both follow ex-dates.
+/// What stops and profit-taking measure from. All of it follows ex-dates.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
     /// Of the first fill, in CNY.
     pub price: Money,
+    /// The mean price paid, without fees.
+    pub average: Money,
+    /// The highest price since it was bought, as far as a trailing stop has watched it.
+    pub peak: Money,
     /// The holding when profit was first taken.
     pub base: Option<Shares>,
 }

@@ -6,9 +6,10 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Admission, Book, Day, Decision, Difference, Due, EnteredFill, Fill, HaltScope, Hash, InstanceName, InstanceSpec,
-    LineEnd, Money, Movement, NewOrder, OrderEvent, OrderId, Owner, Plan, PlanId, Price, Refusal, Scores, Shares,
-    Signature, Size, Stage, Symbol, Timestamp, Trade,
+    Admission, Book, Breach, Day, Decision, Difference, Due, Edition, EnteredFill, Fill, GateResult, HaltScope, Hash,
+    InstanceName, InstancePolicies, InstanceSpec, LineEnd, Money, Monitor, Movement, NewOrder, OrderEvent, OrderId,
+    Owner, Passed, Plan, PlanId, Presumed, Price, Refusal, Scores, Shares, Signature, Size, Stage, Stop, Strength,
+    Switch, Symbol, Timestamp, Trade,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -44,13 +45,57 @@ pub enum Fact {
         stage: Stage,
         by: Signature,
     },
-    Halted {
-        scope: HaltScope,
+    /// The evidence for a promotion. Gates that failed were overridden, which marks the instance for good.
+    GatesCited {
+        instance: InstanceName,
+        gates: Vec<GateResult>,
         by: Signature,
     },
+    PoliciesChanged {
+        instance: InstanceName,
+        policies: InstancePolicies,
+        by: Signature,
+    },
+    BundleReplaced {
+        instance: InstanceName,
+        edition: Box<Edition>,
+        by: Signature,
+    },
+    RolledBack {
+        instance: InstanceName,
+        by: Signature,
+    },
+    Retired {
+        instance: InstanceName,
+        by: Signature,
+    },
+    Halted {
+        switch: Switch,
+        by: Signature,
+    },
+    /// With no strength, every switch on the scope was lifted.
     Resumed {
         scope: HaltScope,
+        strength: Option<Strength>,
         by: Signature,
+    },
+    Breached {
+        instance: InstanceName,
+        breach: Breach,
+    },
+    Recovered {
+        instance: InstanceName,
+        monitor: Monitor,
+    },
+    PeakRaised {
+        instance: InstanceName,
+        symbol: Symbol,
+        price: Price,
+    },
+    StopReached {
+        instance: InstanceName,
+        symbol: Symbol,
+        stop: Stop,
     },
     ScoresUsed {
         instance: InstanceName,
@@ -81,6 +126,12 @@ pub enum Fact {
     },
     Decided {
         decision: Decision,
+        by: Signature,
+    },
+    /// Each line's number, with the most shares that it may trade.
+    Shrunk {
+        plan: PlanId,
+        lines: Vec<(u32, Shares)>,
         by: Signature,
     },
     BuysSized {
@@ -114,6 +165,10 @@ pub enum Fact {
         plan: PlanId,
     },
     OrderPlaced(NewOrder),
+    OrderChecked {
+        order: OrderId,
+        checks: Vec<Passed>,
+    },
     OrderUpdated {
         order: OrderId,
         event: OrderEvent,
@@ -183,6 +238,10 @@ pub enum Fact {
     /// This much is now out on reverse repo.
     Lent {
         cash: Money,
+    },
+    /// All that there now are.
+    Presumed {
+        dividends: Vec<Presumed>,
     },
     /// For the first time on this trading day, the books equal the broker's.
     Agreed {

@@ -1,10 +1,13 @@
 //! What the engine is told. A tape holds every input of a day.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Admission, Day, EnteredFill, HaltScope, Hash, InstanceName, InstanceSpec, InstrumentDay, Money, OrderId, PlanId,
-    Price, Quote, Report, Shares, Signature, Stage, Symbol, Timestamp, text_type::word_enum,
+    Admission, Day, Edition, EnteredFill, GateResult, HaltScope, Hash, InstanceName, InstancePolicies, InstanceSpec,
+    InstrumentDay, Money, OrderId, PlanId, Price, Profile, Quote, Report, Shares, Signature, Stage, Strength, Switch,
+    Symbol, Timestamp, text_type::word_enum,
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -41,16 +44,45 @@ pub enum Command {
         spec: Box<InstanceSpec>,
         stage: Stage,
         admission: Option<Admission>,
+        /// Those that failed were overridden.
+        gates: Vec<GateResult>,
     },
-    /// `admission` replaces the instance's.
+    /// `admission` replaces the instance's. Without `gates` the stage cannot rise, so that a command which was
+    /// checked before a demotion does not undo it.
     SetStage {
         instance: InstanceName,
         stage: Stage,
         admission: Option<Admission>,
+        gates: Option<Vec<GateResult>>,
     },
     Decide(Decision),
-    Halt(HaltScope),
-    Resume(HaltScope),
+    Shrink(Shrink),
+    Halt(Switch),
+    /// With no strength, it lifts every switch on the scope.
+    Resume(HaltScope, Option<Strength>),
+    /// Adds or withdraws the difference between two totals of capital, so that a repeat moves nothing.
+    MoveCapital {
+        instance: InstanceName,
+        from: Money,
+        to: Money,
+    },
+    SetPolicies {
+        instance: InstanceName,
+        policies: InstancePolicies,
+    },
+    ReplaceBundle {
+        instance: InstanceName,
+        edition: Box<Edition>,
+    },
+    /// To the bundle before the present one, which `to` must be.
+    RollBack {
+        instance: InstanceName,
+        to: Hash,
+    },
+    Retire {
+        instance: InstanceName,
+        releases_holdings: bool,
+    },
     /// Takes the broker's word on disagreement `number`. The differences go to `instance` if there is one.
     Settle {
         number: u32,
@@ -107,6 +139,23 @@ pub struct Decision {
     pub verdict: Verdict,
 }
 
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shrink {
+    pub plan: PlanId,
+    pub plan_hash: Hash,
+    /// Empty for every line that is still open.
+    pub lines: Vec<u32>,
+    pub to: ShrinkTo,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ShrinkTo {
+    Shares(Shares),
+    /// Of the plan's own estimate, so that a repeat changes nothing.
+    Percent(u32),
+}
+
 /// The engine's request to the scoring worker.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ScoreRequest {
@@ -142,6 +191,14 @@ pub struct Scores {
     /// Set when index membership had to be carried forward from this day.
     pub members_as_of: Option<Day>,
     pub scores: Vec<Score>,
+    /// Those of scored instruments that risk may forbid: under a risk warning, or newly listed.
+    pub profiles: BTreeMap<Symbol, Profile>,
+}
+
+impl Scores {
+    pub fn from_history(scores: Vec<Score>) -> Self {
+        Self { source: ScoreSource::History, members_as_of: None, scores, profiles: BTreeMap::new() }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -73,6 +73,8 @@ pub struct InstanceSpec {
     pub timing: Timing,
     /// Earlier days are not scored. It lets a simulation start as its research run did.
     pub first_signal_day: Option<Day>,
+    /// The paper instance whose record let it go live.
+    pub paper_record: Option<InstanceName>,
 }
 
 /// Why an instance may send orders.
@@ -95,29 +97,13 @@ pub struct Certificate {
     pub overridden: Vec<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum HaltScope {
-    Everything,
-    Instance(InstanceName),
-}
-
-impl HaltScope {
-    pub fn covers(&self, name: &InstanceName) -> bool {
-        match self {
-            Self::Everything => true,
-            Self::Instance(halted) => halted == name,
-        }
-    }
-}
-
-impl fmt::Display for HaltScope {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Everything => f.write_str("everything"),
-            Self::Instance(name) => write!(f, "instance {name}"),
-        }
-    }
+/// A bundle as an instance runs it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Edition {
+    pub bundle: Hash,
+    pub rule: Rule,
+    pub timing: Timing,
+    pub admission: Option<Admission>,
 }
 
 /// Who did something, and why.
@@ -125,4 +111,13 @@ impl fmt::Display for HaltScope {
 pub struct Signature {
     pub who: String,
     pub reason: String,
+}
+
+impl Signature {
+    /// The name under which the daemon acts by itself. No user can have it.
+    pub const DAEMON: &str = "qlive";
+
+    pub fn of_daemon(reason: impl fmt::Display) -> Self {
+        Self { who: Self::DAEMON.to_owned(), reason: reason.to_string() }
+    }
 }

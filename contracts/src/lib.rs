@@ -15,16 +15,22 @@ mod hash;
 mod input;
 mod instance;
 mod order;
+mod performance;
 mod plan;
+mod profile;
 mod quote;
+mod reason;
 mod refusal;
 mod state;
+mod switch;
 mod symbol;
 mod text_type;
 mod time;
 mod units;
 
-pub use account::{BrokerAccount, Difference, Disagreement, Expected, Movement, MovementKind, ShareMovement, Turnover};
+pub use account::{
+    BrokerAccount, Difference, Disagreement, Expected, Movement, MovementKind, Presumed, ShareMovement, Turnover,
+};
 pub use book::{Book, Due, DueKind, Entry, Owner, Parcel, Position};
 pub use broker::{
     AccountReport, BrokerState, CorporateAction, Holding, OrderReport, OrderTerms, Query, Report, Trade, TradeReport,
@@ -35,17 +41,21 @@ pub use fact::{Fact, Record};
 pub use hash::Hash;
 pub use input::{
     Command, Decision, Event, Input, Score, ScoreOutcome, ScoreRequest, ScoreResult, ScoreSource, Scores, SetHolding,
-    Verdict,
+    Shrink, ShrinkTo, Verdict,
 };
 pub use instance::{
-    Admission, Certificate, HaltScope, InstanceName, InstancePolicies, InstanceSpec, PolicyRef, Signature, Stage,
-    Timing, Venue,
+    Admission, Certificate, Edition, InstanceName, InstancePolicies, InstanceSpec, PolicyRef, Signature, Stage, Timing,
+    Venue,
 };
 pub use order::{EnteredFill, Fill, NewOrder, Order, OrderEvent, OrderId, OrderState, Side};
-pub use plan::{Line, LineEnd, LineProgress, OpenPlan, Plan, PlanId, Size};
+pub use performance::{Breach, Exit, GateResult, Monitor, Performance, PromotionGate, Stop, StopKind, percent};
+pub use plan::{Line, LineEnd, LineProgress, OpenPlan, Plan, PlanId, Purpose, Size};
+pub use profile::Profile;
 pub use quote::{Bar, DEPTH, DayBars, Distribution, InstrumentDay, Level, Limits, Quote};
-pub use refusal::{Refusal, RefusalCode};
-pub use state::{Halt, Instance, Notice, SegmentHeader, State};
+pub use reason::{Aim, Reason, Standing};
+pub use refusal::{Passed, Refusal, RefusalCode};
+pub use state::{Instance, Notice, SegmentHeader, State};
+pub use switch::{Halt, HaltScope, Strength, Switch};
 pub use symbol::{Exchange, Symbol, SymbolMap};
 pub use time::{Day, TimeOfDay, Timestamp};
 pub use units::{MAX_CAPITAL, Money, Price, Shares, cents, parse_capital};

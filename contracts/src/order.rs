@@ -108,6 +108,8 @@ pub struct NewOrder {
     pub side: Side,
     pub quantity: Shares,
     pub limit: Price,
+    /// The middle of the quote when it was checked.
+    pub arrival: Price,
     /// The most that its fees can come to, held back with a buy's value.
     pub fee_reserve: Money,
     /// Whether what it buys can be sold today, as with some funds.
@@ -138,6 +140,15 @@ impl Order {
     /// Shares that may still trade.
     pub fn open_quantity(&self) -> Shares {
         if self.state.is_open() { self.terms.quantity - self.filled } else { Shares::ZERO }
+    }
+
+    /// The shares that it has traded and may still trade.
+    pub fn committed_quantity(&self) -> Shares {
+        self.filled + self.open_quantity()
+    }
+
+    pub fn committed_value(&self) -> Money {
+        self.filled_value + self.terms.limit.value_of(self.open_quantity())
     }
 
     /// Whether the broker, or somebody at its terminal, ended it against qlive's wish.

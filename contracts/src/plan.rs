@@ -4,7 +4,7 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Day, Hash, InstanceName, Money, Price, Refusal, ScoreSource, Shares, Side, Symbol, Timestamp, Verdict,
+    Day, Hash, InstanceName, Money, Price, Reason, Refusal, ScoreSource, Shares, Side, Symbol, Timestamp, Verdict,
     text_type::word_enum,
 };
 
@@ -18,21 +18,32 @@ impl fmt::Display for PlanId {
     }
 }
 
+word_enum! {
+    Purpose { Strategy = "strategy", Stop = "stop", Flatten = "flatten" }
+}
+
 /// One decision of an instance. It never changes once made.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
     pub id: PlanId,
     pub instance: InstanceName,
+    pub purpose: Purpose,
+    /// The day whose prices it was made from.
     pub signal_day: Day,
     pub trade_day: Day,
     pub expires_at: Timestamp,
-    pub source: ScoreSource,
+    /// How many people must approve a line at stage `approve`. With 0 it was authorised in advance.
+    pub approvers: u8,
+    /// `None` for a plan that no scores made.
+    pub source: Option<ScoreSource>,
     /// Set when index membership had to be carried forward from this day.
     pub members_as_of: Option<Day>,
     /// Set on a plan that asks again for one line whose price left its approved band.
     pub follows: Option<PlanId>,
     /// Sells, then buys in score order.
     pub lines: Vec<Line>,
+    /// Names that could not be bought, and gave way to the next best.
+    pub passed_over: Vec<(Symbol, Refusal)>,
 }
 
 /// Sizes are estimates from `price`; the real ones are set at execution, within the bounds.
@@ -42,7 +53,7 @@ pub struct Line {
     pub number: u32,
     pub symbol: Symbol,
     pub side: Side,
-    pub reason: String,
+    pub reason: Reason,
     pub size: Size,
     pub price: Price,
     pub quantity: Shares,
@@ -94,6 +105,9 @@ word_enum! {
 pub struct LineProgress {
     pub verdict: Option<Verdict>,
     pub decided_at: Option<Timestamp>,
+    pub approved_by: Vec<String>,
+    /// The most shares that a person lets it trade.
+    pub shrunk_to: Option<Shares>,
     /// What a conditional sell came to.
     pub size: Option<Size>,
     /// When its algorithm began, and the instrument's volume by then.
@@ -102,6 +116,18 @@ pub struct LineProgress {
     /// What last kept it from sending an order.
     pub obstacle: Option<Refusal>,
     pub end: Option<LineEnd>,
+}
+
+impl LineProgress {
+    /// The line's estimate, as far as a person has left it.
+    pub fn quantity_of(&self, line: &Line) -> Shares {
+        self.shrunk_to.map_or(line.quantity, |most| most.min(line.quantity))
+    }
+
+    /// What is left of what a person has shrunk it to.
+    pub fn shares_allowed(&self) -> Option<Shares> {
+        self.shrunk_to.map(|most| (most - self.filled).max(Shares::ZERO))
+    }
 }
 
 /// A plan with what has become of it.
@@ -131,6 +157,9 @@ impl OpenPlan {
 
     /// Lines that a person has yet to answer.
     pub fn undecided(&self) -> usize {
-        self.progress.iter().filter(|line| line.verdict.is_none() && line.end.is_none()).count()
+        self.progress
+            .iter()
+            .filter(|line| self.plan.approvers > 0 && line.verdict.is_none() && line.end.is_none())
+            .count()
     }
 }

@@ -1,7 +1,7 @@
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
-use crate::{Day, Money, Price, Shares, Side, Symbol, Timestamp};
+use crate::{Day, Money, Price, Profile, Shares, Side, Symbol, Timestamp};
 
 pub const DEPTH: usize = 5;
 
@@ -106,6 +106,11 @@ impl Quote {
         self.best(side.opposite()).or(self.best(side)).or(self.traded()).unwrap_or(self.reference)
     }
 
+    /// Between the best bid and ask, or the one price that there is.
+    pub fn middle(&self) -> Price {
+        Price((self.touch(Side::Buy) + self.touch(Side::Sell)).0 / 2)
+    }
+
     /// False for a delayed snapshot, which must not move a price back or make a volume negative.
     pub fn follows(&self, earlier: &Self) -> bool {
         self.at >= earlier.at && self.volume >= earlier.volume
@@ -141,7 +146,7 @@ pub struct Distribution {
 }
 
 /// An instrument's details for one trading day.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct InstrumentDay {
     pub symbol: Symbol,
     pub day: Day,
@@ -150,6 +155,7 @@ pub struct InstrumentDay {
     pub limits: Option<Limits>,
     pub suspended: bool,
     pub distribution: Option<Distribution>,
+    pub profile: Profile,
 }
 
 /// Trading over a period, in unadjusted prices.

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Admission, Book, BrokerAccount, Calendar, Day, HaltScope, InstanceName, InstanceSpec, Money, OpenPlan, Order,
-    OrderId, Owner, PlanId, PolicyRef, Signature, Stage, Timestamp, Venue,
+    Admission, Book, Breach, BrokerAccount, Calendar, Day, Edition, Exit, Halt, InstanceName, InstanceSpec, Money,
+    Monitor, OpenPlan, Order, OrderId, Owner, Performance, PlanId, PolicyRef, Stage, Symbol, Timestamp, Venue,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -20,6 +20,7 @@ pub struct State {
     pub closed_day: Option<Day>,
     pub days_closed: u32,
     pub orders_placed: u32,
+    /// Oldest first.
     pub halts: Vec<Halt>,
     pub instances: BTreeMap<InstanceName, Instance>,
     pub plans: BTreeMap<PlanId, OpenPlan>,
@@ -39,8 +40,14 @@ pub struct Notice {
 }
 
 impl State {
-    pub fn halt_of(&self, name: &InstanceName) -> Option<&Halt> {
-        self.halts.iter().find(|halt| halt.scope.covers(name))
+    /// Those that are not retired.
+    pub fn active_instances(&self) -> impl Iterator<Item = &Instance> {
+        self.instances.values().filter(|instance| !instance.is_retired)
+    }
+
+    /// Whether a person has yet to answer some of the plan.
+    pub fn is_waiting(&self, open: &OpenPlan) -> bool {
+        self.instances[&open.plan.instance].stage == Stage::Approve && open.undecided() > 0
     }
 
     pub fn open_orders(&self) -> impl Iterator<Item = &Order> {
@@ -87,13 +94,63 @@ pub struct Instance {
     pub committed_on: Option<Day>,
     /// How often the plan of the latest signal day has been made again.
     pub replans: Option<(Day, u32)>,
+    pub performance: Performance,
+    /// Each monitor's latest, until a later day finds it within its limit again.
+    pub breaches: BTreeMap<Monitor, Breach>,
+    pub exits: BTreeMap<Symbol, Exit>,
+    pub exit_plans: u32,
+    /// Orders that the broker has rejected since the latest fill or change of stage.
+    pub rejects_in_a_row: u32,
+    /// The first day that it traded with its present bundle and capital.
+    pub built_on: Option<Day>,
+    /// What it ran before, oldest first.
+    pub earlier: Vec<Edition>,
+    pub is_retired: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Halt {
-    pub scope: HaltScope,
-    pub at: Timestamp,
-    pub by: Signature,
+impl Instance {
+    pub fn new(spec: InstanceSpec, stage: Stage) -> Self {
+        Self {
+            stage,
+            admission: None,
+            overridden: BTreeSet::new(),
+            book: Book::with_cash(spec.capital),
+            capital_added: Money::ZERO,
+            last_signal_day: None,
+            planning_problem: None,
+            committed_on: None,
+            replans: None,
+            performance: Performance::new(spec.capital),
+            breaches: BTreeMap::new(),
+            exits: BTreeMap::new(),
+            exit_plans: 0,
+            rejects_in_a_row: 0,
+            built_on: None,
+            earlier: Vec::new(),
+            is_retired: false,
+            spec,
+        }
+    }
+
+    /// All that it has been given, less what has been taken from it.
+    pub fn capital(&self) -> Money {
+        self.spec.capital + self.capital_added
+    }
+
+    pub fn edition(&self) -> Edition {
+        let InstanceSpec { bundle, rule, timing, .. } = self.spec;
+        Edition { bundle, rule, timing, admission: self.admission.clone() }
+    }
+
+    pub fn run_edition(&mut self, Edition { bundle, rule, timing, admission }: Edition) {
+        (self.spec.bundle, self.spec.rule, self.spec.timing) = (bundle, rule, timing);
+        (self.admission, self.built_on) = (admission, None);
+    }
+
+    /// Whether a stop is selling the name, or has sold it today.
+    pub fn is_exiting(&self, symbol: Symbol) -> bool {
+        self.exits.get(&symbol).is_some_and(|exit| exit.overruled_on.is_none())
+    }
 }
 
 /// Opens a tape segment with all that a replay of it needs, besides the locked policies.

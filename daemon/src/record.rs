@@ -33,9 +33,13 @@ pub(crate) struct Follower {
 
 impl Follower {
     pub(crate) fn open(home: &Home) -> Result<Self, JournalError> {
+        Self::open_with(home, |_, _| ())
+    }
+
+    pub(crate) fn open_with(home: &Home, seen: impl FnMut(&Record, &Ledger)) -> Result<Self, JournalError> {
         let mut follower =
             Self { journal: Journal::open_to_read(&home.journal())?, facts: 0, ledger: Ledger::default() };
-        follower.catch_up(|_, _| ())?;
+        follower.catch_up(seen)?;
         Ok(follower)
     }
 

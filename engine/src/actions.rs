@@ -10,7 +10,7 @@ use qlive_execution::books;
 use qlive_policies::ex_rights_price;
 use rust_decimal::Decimal;
 
-use crate::Turn;
+use crate::{Rules, Today, Turn};
 
 /// The most instruments that one query may name.
 const QUERY_SYMBOLS: usize = 500;
@@ -23,6 +23,14 @@ pub(crate) struct Actions {
     next_query: Timestamp,
     /// How many of today's queries have no answer. `None` before the first.
     unanswered: Option<usize>,
+}
+
+impl Today {
+    /// A missed ex-date would look like a loss. A gateway with no history never answers, so the wait is bounded.
+    pub(crate) fn awaits_actions(&self, rules: &Rules, now: Timestamp) -> bool {
+        let is_recent = |asked: Timestamp| now < asked.plus_seconds(rules.account.interval_seconds);
+        self.actions.unanswered != Some(0) && self.actions.first_query.is_none_or(is_recent)
+    }
 }
 
 impl Turn<'_> {
@@ -52,13 +60,6 @@ impl Turn<'_> {
         actions.first_query.get_or_insert(self.now);
         actions.next_query = self.now.plus_seconds(policy.interval_seconds);
         actions.unanswered = Some(held.len().div_ceil(QUERY_SYMBOLS));
-    }
-
-    /// A missed ex-date would look like a loss. A gateway with no history never answers, so the wait is bounded.
-    pub(crate) fn awaits_actions(&self) -> bool {
-        let actions = &self.today.actions;
-        let is_recent = |asked: Timestamp| self.now < asked.plus_seconds(self.rules.account.interval_seconds);
-        actions.unanswered != Some(0) && actions.first_query.is_some_and(is_recent)
     }
 
     pub(crate) fn take_actions(&mut self, actions: &[CorporateAction]) {

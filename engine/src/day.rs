@@ -34,7 +34,7 @@ impl Turn<'_> {
     pub(crate) fn take_details(&mut self, all: &[InstrumentDay]) {
         let today = self.now.day();
         for details in all.iter().filter(|details| details.day == today && self.state.opened_day == Some(today)) {
-            self.today.details.insert(details.symbol, *details);
+            self.today.details.insert(details.symbol, details.clone());
             self.today.actions.distributions.extend(details.distribution.map(|it| ((today, details.symbol), it)));
         }
         self.distribute();

@@ -7,20 +7,24 @@ mod bookkeeping;
 mod broker;
 mod commands;
 mod day;
+mod exits;
 mod fills;
 mod lines;
+mod planner;
 mod planning;
 mod rules;
 #[cfg(test)]
 mod tests;
 mod trading;
 mod venue;
+mod watch;
 mod wishes;
 
-use std::collections::BTreeMap;
+use std::{cell::OnceCell, collections::BTreeMap};
 
 pub use apply::apply;
 pub use commands::{CommandError, is_admitted};
+pub use planner::preview;
 use qlive_contracts::{
     DayBars, Event, Fact, Input, InstanceName, InstrumentDay, OrderId, Query, Quote, Record, ScoreRequest,
     SegmentHeader, State, SymbolMap, Timestamp,
@@ -29,6 +33,7 @@ pub use qlive_execution::Contradiction;
 use qlive_execution::PaperVenue;
 use qlive_policies::PolicyError;
 pub use qlive_risk::CheckedOrder;
+use qlive_risk::OrderRate;
 use rules::InstanceRules;
 pub use rules::Rules;
 
@@ -37,9 +42,6 @@ pub const DECISION_VERSION: u32 = 1;
 
 /// How often a stream of quotes makes the engine look over its plans.
 const REVIEW_INTERVAL_MS: i64 = 250;
-
-/// Of continuous trading. A whole market is never quiet for so long.
-const FEED_SILENCE_MS: i64 = 60_000;
 
 #[derive(Debug, Default)]
 pub struct Effects {
@@ -76,6 +78,9 @@ struct Today {
     link: broker::Link,
     actions: actions::Actions,
     asked: BTreeMap<InstanceName, planning::Asked>,
+    watch: watch::Watch,
+    /// For each venue. Paper instances count as one account.
+    rates: [OnceCell<OrderRate>; 2],
     next_review: Timestamp,
 }
 
@@ -110,11 +115,7 @@ impl Engine {
 
     /// Whether the market is open and no instrument at all is being quoted.
     pub fn is_feed_stale(&self) -> bool {
-        let (sessions, today) = (&self.rules.market.sessions, self.now.day());
-        let since = self.today.latest_quote.max(today.at(sessions.morning));
-        self.state.current_day() == Some(today)
-            && self.now.time() < sessions.close
-            && sessions.trading_millis(since.time(), self.now.time()) > FEED_SILENCE_MS
+        self.state.current_day() == Some(self.now.day()) && self.today.is_feed_stale(&self.rules, self.now)
     }
 
     /// The header for a tape segment that starts with `input`, which must not have been handled yet.
@@ -171,7 +172,9 @@ impl Turn<'_> {
             self.today.next_review = self.now.plus_millis(REVIEW_INTERVAL_MS);
             self.watch_broker();
             self.ask_for_actions();
+            self.watch_instances();
             self.work_plans();
+            self.sweep_retired();
             self.ask_for_scores();
         }
         answer

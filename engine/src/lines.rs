@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use qlive_contracts::{
-    Line, LineEnd, LineProgress, Money, Order, OrderState, Price, Refusal, RefusalCode, Shares, Side, Size, Verdict,
+    Line, LineEnd, LineProgress, Money, Order, OrderState, Price, Purpose, Refusal, RefusalCode, Shares, Side, Size,
+    Verdict,
 };
 use qlive_execution::{pacing::Pace, sizing};
-use qlive_policies::Phase;
+use qlive_policies::{Phase, Window};
 use qlive_risk::{Gate, Tradable, is_cleared};
 use rust_decimal::Decimal;
 
@@ -19,12 +20,25 @@ pub(crate) enum Next {
     Nothing,
     End(LineEnd),
     Cancel(&'static str),
+    /// A cancel that only makes way for another order, and so waits until that could be sent.
+    Replace(&'static str),
     Blocked(Refusal),
     FixCash(Money),
-    Start { volume: Shares },
-    Trigger { size: Size, base: Option<Shares> },
-    AskAgain { price: Price, rest: Size },
-    HandOver { shares: Shares, price: Price },
+    Start {
+        volume: Shares,
+    },
+    Trigger {
+        size: Size,
+        base: Option<Shares>,
+    },
+    AskAgain {
+        price: Price,
+        rest: Size,
+    },
+    HandOver {
+        shares: Shares,
+        price: Price,
+    },
     Send(Release),
 }
 
@@ -42,16 +56,24 @@ impl Turn<'_> {
             return Next::Nothing;
         }
         let orders: Vec<&Order> = self.state.orders_of_line(&plan.id, line.number).collect();
-        let window = self.execution_policy(gate).window(instance.spec.timing);
+        let window = match plan.purpose {
+            Purpose::Strategy => self.execution_policy(gate).window(instance.spec.timing),
+            Purpose::Stop | Purpose::Flatten => Window::of_exits(&self.rules.market.sessions),
+        };
         let pace = Pace::of(gate, &window);
         if orders.iter().any(|order| order.state.is_open()) {
-            return self.reason_to_cancel(gate, &orders, pace).map_or(Next::Nothing, Next::Cancel);
+            return self.while_working(gate, &orders, &window);
         }
         if is_complete(gate, &orders) {
             return Next::End(LineEnd::Done);
         }
-        if progress.verdict == Some(Verdict::Rejected) {
+        if progress.verdict == Some(Verdict::Rejected) || progress.shrunk_to == Some(Shares::ZERO) {
             return Next::End(LineEnd::Rejected);
+        }
+        // A flatten takes over from a stop, and ends when it is lifted.
+        let is_flattening = self.state.is_flattening(&instance.spec, Some(line.symbol));
+        if plan.purpose != Purpose::Strategy && is_flattening != (plan.purpose == Purpose::Flatten) {
+            return Next::End(LineEnd::Expired);
         }
         // What the sell that it waits for came to.
         let funder = match line.size {
@@ -72,28 +94,41 @@ impl Turn<'_> {
             .map_or(market.sessions.phase(self.now.time()), |board| market.phase(board, self.now));
         let is_time =
             self.now >= plan.trade_day.at(window.leg(line.side).from) && phase.takes_orders() && pace.trades_in(phase);
-        if !is_cleared(instance.stage, progress) || !is_time {
+        if !gate.is_cleared() || !is_time {
             return Next::Nothing;
         }
         self.after_refusals(gate, &orders)
             .unwrap_or_else(|| self.next_orders(gate, &orders, pace).unwrap_or_else(Next::Blocked))
     }
 
-    fn reason_to_cancel(&self, gate: &Gate<'_>, orders: &[&Order], pace: Pace) -> Option<&'static str> {
-        let (plan, policy) = (&gate.plan.plan, self.execution_policy(gate));
+    fn while_working(&self, gate: &Gate<'_>, orders: &[&Order], window: &Window) -> Next {
+        let (plan, policy, pace) = (&gate.plan.plan, self.execution_policy(gate), Pace::of(gate, window));
         let open = || orders.iter().filter(|order| order.state.is_open());
-        let is_behind =
-            |market: Tradable<'_>| open().any(|order| sizing::needs_new_price(order, gate, &market, policy, pace));
-        let is_slice_left = !pace.is_sliced() && open().any(|order| !order.terms.completes_line);
+        let working: Shares = open().map(|order| order.open_quantity()).sum();
+        let switched = gate.check_switches().err().map(|refusal| match refusal.code {
+            RefusalCode::ReduceOnly => "only sells are allowed",
+            RefusalCode::StoppedOut => "a stop is selling it",
+            RefusalCode::NotApproved => "the flatten was lifted",
+            _ => "halted",
+        });
         let reasons = [
-            (self.state.halt_of(&plan.instance).is_some(), "halted"),
-            (!is_cleared(gate.account.instance.stage, gate.progress()), "the line was rejected, or the stage changed"),
+            (!gate.is_cleared(), "the line was rejected, or the stage changed"),
+            (gate.progress().shares_allowed().is_some_and(|allowed| working > allowed), "the line was shrunk"),
             (self.now >= plan.expires_at, "the plan expired"),
             (open().any(|order| order.is_withdrawn), "cancelled with the rest of its line"),
-            (is_slice_left && gate.tradable().is_ok(), "to send the remainder"),
-            (gate.tradable().is_ok_and(is_behind), "priced again"),
         ];
-        reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason))
+        if let Some(reason) = switched.or(reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason))) {
+            return Next::Cancel(reason);
+        }
+        let (Ok(market), end) = (gate.tradable(), plan.trade_day.at(window.end())) else { return Next::Nothing };
+        let is_slice_left = open().next_back().is_some_and(|last| last.placed_at < end && !last.terms.completes_line);
+        if self.now >= end && is_slice_left && market.phase.takes_cancels() {
+            Next::Replace("to send the remainder")
+        } else if open().any(|order| sizing::needs_new_price(order, gate, &market, policy, pace)) {
+            Next::Replace("priced again")
+        } else {
+            Next::Nothing
+        }
     }
 
     /// A line does not answer the broker's no, or a person's cancel at the terminal, with a stream of orders.
@@ -120,7 +155,7 @@ impl Turn<'_> {
         let spent: Money = orders.iter().map(|order| order.filled_value).sum();
         let awaits_sells = || pace.waits_for_sells() && self.awaits_sells(gate);
         let rest = match (gate.plan.size_of(gate.line), gate.plan.buying_cash) {
-            (Size::ByGain { .. }, _) if self.awaits_actions() => return Ok(Next::Nothing),
+            (Size::ByGain { .. }, _) if self.today.awaits_actions(self.rules, self.now) => return Ok(Next::Nothing),
             (Size::ByGain { is_wanted }, _) => {
                 let (rule, whole_lots) =
                     (&gate.account.instance.spec.rule, |shares| market.board.lot.round_down(shares));
@@ -170,7 +205,7 @@ impl Turn<'_> {
             Err(_) if gate.progress().filled.is_positive() => return Ok(Next::End(LineEnd::Done)),
             wanted => wanted?,
         };
-        let allowed = pace.allowance(gate, market, wanted);
+        let allowed = sizing::within_volume(gate, market, pace.allowance(gate, market, wanted));
         let quantity = allowed.min(sizing::affordable(gate, market, limit));
         let awaits_cash = pace.is_sliced() && quantity < wanted && self.open_sells(gate).next().is_some();
         Ok(Next::Send(Release { quantity, limit, completes_line: allowed == wanted && !awaits_cash }))
@@ -187,12 +222,13 @@ impl Turn<'_> {
     ) -> Result<Next, Refusal> {
         let (account, symbol, lot) = (gate.account, gate.line.symbol, market.board.lot);
         let (free, account_free) = (account.free_shares(symbol), account.account_free_shares(symbol));
+        let rest = rest.into_iter().chain(gate.progress().shares_allowed()).min();
         let wanted = rest.map_or(free, |shares| shares.min(free));
         if !wanted.is_positive() {
             return Err(Refusal::new(RefusalCode::SellableShares, wanted, account.instance.book.held(symbol)));
         }
         if lot.largest_sell(wanted, account_free).is_positive() {
-            let quantity = pace.allowance(gate, market, wanted);
+            let quantity = sizing::within_volume(gate, market, pace.allowance(gate, market, wanted));
             return Ok(Next::Send(Release { quantity, limit, completes_line: quantity == wanted }));
         }
         // Less is left than any order may be.
@@ -212,13 +248,14 @@ impl Turn<'_> {
 
     /// The plan's sells that may still raise cash.
     fn open_sells<'a>(&self, gate: &Gate<'a>) -> impl Iterator<Item = (&'a Line, &'a LineProgress)> {
-        let stage = gate.account.instance.stage;
+        let (stage, plan) = (gate.account.instance.stage, &gate.plan.plan);
         let is_hopeless = |refusal: &Refusal| {
-            matches!(refusal.code, RefusalCode::Suspended | RefusalCode::NotTradable | RefusalCode::BrokerRefusals)
+            [RefusalCode::Suspended, RefusalCode::NotTradable, RefusalCode::BrokerRefusals, RefusalCode::Halted]
+                .contains(&refusal.code)
         };
         gate.plan.lines().filter(move |(line, progress)| {
             line.side == Side::Sell
-                && is_cleared(stage, progress)
+                && is_cleared(stage, plan, progress)
                 && !progress.obstacle.as_ref().is_some_and(is_hopeless)
         })
     }
@@ -246,6 +283,7 @@ impl Turn<'_> {
                 Size::Shares(shares) => shares - progress.filled,
                 _ => Shares::ZERO,
             };
+            let shares = shares.min(progress.shares_allowed().unwrap_or(shares));
             self.today.quotes.get(line.symbol).map_or(line.price, |quote| quote.touch(Side::Sell)).value_of(shares)
         };
         share_of(self.open_sells(gate).map(value).sum(), Decimal::ONE - self.execution_policy(gate).continuous_margin)
@@ -254,9 +292,11 @@ impl Turn<'_> {
 
 /// A sell is complete when its shares are gone, and a buy when the last orders that it needed all filled.
 fn is_complete(gate: &Gate<'_>, orders: &[&Order]) -> bool {
+    let progress = gate.progress();
     match (gate.line.side, orders.last()) {
+        _ if progress.filled.is_positive() && progress.shares_allowed() == Some(Shares::ZERO) => true,
         (Side::Sell, _) => {
-            matches!(gate.plan.size_of(gate.line), Size::Shares(shares) if gate.progress().filled >= shares)
+            matches!(gate.plan.size_of(gate.line), Size::Shares(shares) if progress.filled >= shares)
                 || !gate.account.instance.book.held(gate.line.symbol).is_positive()
         }
         (Side::Buy, None) => false,

@@ -1,21 +1,14 @@
-//! Asks for each evening's scores, and turns them into a plan for the next trading day.
+//! Asks for each evening's scores, and has the next trading day planned from them.
 
 use std::collections::BTreeMap;
 
 use qlive_contracts::{
-    Day, Fact, Hash, Instance, InstanceName, Line, LineEnd, Money, OpenPlan, OrderState, OutsideCalendar, Plan, PlanId,
-    Price, ScoreOutcome, ScoreRequest, ScoreResult, Scores, Shares, Size, Symbol, Timestamp, Venue, cents,
+    Day, Fact, Hash, Instance, InstanceName, LineEnd, OpenPlan, OrderState, OutsideCalendar, Plan, PlanId, Price,
+    Purpose, ScoreOutcome, ScoreRequest, ScoreResult, Scores, Symbol, Timestamp, Venue,
 };
-use qlive_strategies::rules::Ranking;
-use rust_decimal::{
-    Decimal,
-    RoundingStrategy::{AwayFromZero, MidpointAwayFromZero, ToZero},
-};
+use rust_decimal::{Decimal, RoundingStrategy::MidpointAwayFromZero};
 
-use crate::{
-    Turn,
-    wishes::{Evening, Wish, share_of},
-};
+use crate::{Turn, planner::Planner};
 
 #[derive(Debug)]
 pub(crate) struct Asked {
@@ -43,7 +36,7 @@ impl Turn<'_> {
             return;
         }
         let days = self.signal_and_trade_day();
-        for name in self.state.instances.keys().cloned().collect::<Vec<_>>() {
+        for name in self.state.active_instances().map(|it| it.spec.name.clone()).collect::<Vec<InstanceName>>() {
             let instance = &self.state.instances[&name];
             let (day, trade_day) = match &days {
                 Ok(days) => *days,
@@ -100,7 +93,7 @@ impl Turn<'_> {
             ScoreOutcome::Unavailable(reason) => self.report_delay(name, *day, reason.clone()),
             ScoreOutcome::Scores(scores) => {
                 self.mark_from_scores(name, *day, scores);
-                let mut plan = self.plan(&self.state.instances[name], scores, *day, trade_day);
+                let mut plan = self.planner(&self.state.instances[name]).plan(scores, *day, trade_day);
                 self.replace_earlier(&mut plan);
                 self.record(Fact::ScoresUsed {
                     instance: name.clone(),
@@ -116,21 +109,31 @@ impl Turn<'_> {
     /// After a correction to the calendar, a plan from an earlier signal may be waiting for the same day or a
     /// later one. It has no orders yet, and its approvals end with it.
     fn replace_earlier(&mut self, new: &mut Plan) {
-        let is_replaced = |open: &&OpenPlan| open.plan.instance == new.instance && open.plan.trade_day >= new.trade_day;
-        for open in self.state.plans.values().filter(is_replaced).cloned().collect::<Vec<OpenPlan>>() {
-            self.withdraw(&open);
-            if open.plan.trade_day == new.trade_day {
-                new.id = PlanId(format!("{}-R", open.plan.id));
-            }
+        let withdrawn = self.withdraw_strategy_plans(&new.instance, |plan| plan.trade_day >= new.trade_day);
+        if let Some(earlier) = withdrawn.iter().rfind(|plan| plan.trade_day == new.trade_day) {
+            new.id = PlanId(format!("{}-R", earlier.id));
         }
     }
 
-    fn withdraw(&mut self, open: &OpenPlan) {
-        let plan = &open.plan.id;
-        for (line, _) in open.lines().filter(|(_, progress)| progress.end.is_none()) {
-            self.record(Fact::LineEnded { plan: plan.clone(), line: line.number, end: LineEnd::Expired });
+    pub(crate) fn withdraw_strategy_plans(
+        &mut self,
+        name: &InstanceName,
+        is_meant: impl Fn(&Plan) -> bool,
+    ) -> Vec<Plan> {
+        self.withdraw_plans(|plan| plan.instance == *name && plan.purpose == Purpose::Strategy && is_meant(plan))
+    }
+
+    /// For plans that have no open order.
+    pub(crate) fn withdraw_plans(&mut self, is_meant: impl Fn(&Plan) -> bool) -> Vec<Plan> {
+        let meant: Vec<OpenPlan> = self.state.plans.values().filter(|open| is_meant(&open.plan)).cloned().collect();
+        for open in &meant {
+            let plan = &open.plan.id;
+            for (line, _) in open.lines().filter(|(_, progress)| progress.end.is_none()) {
+                self.record(Fact::LineEnded { plan: plan.clone(), line: line.number, end: LineEnd::Expired });
+            }
+            self.record(Fact::PlanClosed { plan: plan.clone() });
         }
-        self.record(Fact::PlanClosed { plan: plan.clone() });
+        meant.into_iter().map(|open| open.plan).collect()
     }
 
     /// A person has changed the book, so a plan that was made from it and has not begun is made again.
@@ -144,9 +147,7 @@ impl Turn<'_> {
         {
             return;
         }
-        let waiting =
-            self.state.plans.values().filter(|open| open.plan.instance == *name && open.plan.trade_day == trade_day);
-        waiting.cloned().collect::<Vec<OpenPlan>>().iter().for_each(|open| self.withdraw(open));
+        self.withdraw_strategy_plans(name, |plan| plan.trade_day == trade_day);
         self.record(Fact::Replanned { instance: name.clone(), day });
         self.today.asked.remove(name);
     }
@@ -174,74 +175,8 @@ impl Turn<'_> {
         self.record(Fact::PlanMade { plan, hash });
     }
 
-    fn plan(&self, instance: &Instance, scores: &Scores, signal_day: Day, trade_day: Day) -> Plan {
-        let (spec, book, market) = (&instance.spec, &instance.book, &self.rules.market);
-        let score_of = |symbol: Symbol| scores.scores.iter().find(|score| score.symbol == symbol);
-        let is_suspended = |symbol: Symbol| score_of(symbol).is_some_and(|score| score.suspended);
-        let closes_since = |day: Day| self.rules.calendar.between(day, signal_day).len() as u32;
-        let days_held: BTreeMap<Symbol, u32> =
-            book.positions.iter().map(|(&symbol, position)| (symbol, closes_since(position.opened_on))).collect();
-        let is_tradable = |symbol| market.board(symbol).is_some() && !is_suspended(symbol);
-        let price_of = |symbol: Symbol| {
-            let close = score_of(symbol).map(|score| score.close).filter(|close| close.is_positive());
-            let close = close.or(book.positions.get(&symbol).map(|position| position.mark)).unwrap_or_default();
-            market.board(symbol).map_or(close, |board| close.scaled(Decimal::ONE, board.tick, MidpointAwayFromZero))
-        };
-        let ranking = Ranking::new(&scores.scores, days_held.keys().copied(), |_| 0);
-        let evening = Evening { book, market, ranking, days_held, price_of: &price_of, is_tradable: &is_tradable };
-        let wishes = evening.wishes(&spec.rule);
-        let sold = wishes.iter().filter(|wish| wish.size == Size::Holding && is_tradable(wish.symbol));
-        let cash = book.cash + sold.map(|wish| price_of(wish.symbol).value_of(book.held(wish.symbol))).sum::<Money>();
-        let line = |(number, wish): (u32, Wish)| {
-            let price = price_of(wish.symbol);
-            let line = Line { number, ..self.estimate(instance, wish, price, cash) };
-            let limits = &self.instance_rules[&spec.name].risk;
-            Line {
-                warning: qlive_risk::review_line(&line, is_suspended(line.symbol), book, market, limits).err(),
-                ..line
-            }
-        };
-        let version =
-            instance.replans.filter(|(day, _)| *day == signal_day).map(|(_, count)| format!("-V{}", count + 1));
-        Plan {
-            id: PlanId(format!("{}-{}{}", spec.name, trade_day.compact(), version.unwrap_or_default())),
-            instance: spec.name.clone(),
-            signal_day,
-            trade_day,
-            expires_at: self.expiry(instance, trade_day),
-            source: scores.source,
-            members_as_of: scores.members_as_of,
-            follows: None,
-            lines: (1..).zip(wishes).map(line).collect(),
-        }
-    }
-
-    /// A first line for a wish, at about `price` and with `cash` for the buys to share.
-    pub(crate) fn estimate(&self, instance: &Instance, wish: Wish, price: Price, cash: Money) -> Line {
-        let Wish { symbol, side, size, reason } = wish;
-        let band = self.instance_rules[&instance.spec.name].execution.approval_band;
-        let board = self.rules.market.board(symbol);
-        let tick = board.map_or(Price(1), |board| board.tick);
-        let sell = |shares: Shares| (shares, price.value_of(shares));
-        let buy = |budget| (board.map_or(Shares::ZERO, |board| board.lot.round_down(price.shares_for(budget))), budget);
-        let (quantity, value) = match size {
-            Size::Holding | Size::ByGain { .. } => sell(instance.book.held(symbol)),
-            Size::Shares(shares) => sell(shares),
-            Size::CashShare(share) => buy(share_of(cash, share)),
-            Size::Value(value) | Size::BuyBack { value, .. } => buy(value),
-        };
-        Line {
-            number: 1,
-            symbol,
-            side,
-            reason,
-            size,
-            price,
-            quantity,
-            max_value: cents(value * (Decimal::ONE + band)),
-            lowest_price: price.scaled(Decimal::ONE - band, tick, ToZero),
-            highest_price: price.scaled(Decimal::ONE + band, tick, AwayFromZero),
-            warning: None,
-        }
+    pub(crate) fn planner<'a>(&'a self, instance: &'a Instance) -> Planner<'a> {
+        let own = &self.instance_rules[&instance.spec.name];
+        Planner { rules: self.rules, own, instance, details: &self.today.details }
     }
 }

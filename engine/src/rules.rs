@@ -4,6 +4,7 @@ use qlive_contracts::{Calendar, InstancePolicies, SegmentHeader};
 use qlive_policies::{
     AccountPolicy, AsOfPolicy, CostPolicy, ExecutionPolicy, Frozen, Library, MarketPolicy, PolicyError, RiskPolicy, ids,
 };
+use qlive_risk::Limits;
 
 /// What an engine holds fixed while it runs.
 #[derive(Debug, Clone)]
@@ -51,10 +52,18 @@ impl Rules {
         })
     }
 
+    pub fn limits<'a>(&'a self, risk: &'a RiskPolicy) -> Limits<'a> {
+        Limits { market: &self.market, account: &self.account, risk }
+    }
+
     pub(crate) fn of_instance(&self, pinned: &InstancePolicies) -> Result<InstanceRules, PolicyError> {
+        let risk = self.library.risk(&pinned.risk.id)?.matching(&pinned.risk)?;
+        if let Some(board) = self.market.unknown_board(risk.max_board_weight.keys()) {
+            return Err(PolicyError::UnknownBoard { id: pinned.risk.id.clone(), board: board.clone() });
+        }
         Ok(InstanceRules {
             cost: self.library.cost(&pinned.cost.id)?.matching(&pinned.cost)?,
-            risk: self.library.risk(&pinned.risk.id)?.matching(&pinned.risk)?,
+            risk,
             execution: self.library.execution(&pinned.execution.id)?.matching(&pinned.execution)?,
         })
     }

@@ -2,12 +2,12 @@
 //! carries on where the last run stopped and repeats nothing.
 
 use qlive_contracts::{
-    Fact, LineEnd, Money, Movement, MovementKind, OpenPlan, OrderId, Plan, PlanId, Price, Quote, Refusal, RefusalCode,
-    ShareMovement, Shares, Size,
+    Admission, Fact, Instance, LineEnd, Money, Movement, MovementKind, OpenPlan, OrderId, Passed, Plan, PlanId, Price,
+    Quote, Reason, Refusal, RefusalCode, ShareMovement, Shares, Signature, Size,
 };
 use qlive_execution::sizing;
 use qlive_policies::ExecutionPolicy;
-use qlive_risk::{Account, CheckedOrder, Gate, Intent};
+use qlive_risk::{Account, CheckedOrder, Gate, Intent, OrderRate};
 
 use crate::{
     Turn,
@@ -15,17 +15,24 @@ use crate::{
     wishes::Wish,
 };
 
+type Checked = (CheckedOrder, Vec<Passed>);
+
 impl Turn<'_> {
+    /// Exits are planned in between: after cancels have freed their shares, and in time to trade on this input.
     pub(crate) fn work_plans(&mut self) {
-        let plans: Vec<(PlanId, usize)> =
-            self.state.plans.iter().map(|(id, open)| (id.clone(), open.progress.len())).collect();
-        for (plan, lines) in plans {
-            for line in 1..=lines as u32 {
-                while self.step(&plan, line) {}
-            }
-            if self.state.plans[&plan].progress.iter().all(|line| line.end.is_some()) {
-                self.record(Fact::PlanClosed { plan });
-            }
+        let known: Vec<PlanId> = self.state.plans.keys().cloned().collect();
+        known.iter().for_each(|plan| self.work(plan));
+        self.plan_exits();
+        let new: Vec<PlanId> = self.state.plans.keys().filter(|id| known.binary_search(id).is_err()).cloned().collect();
+        new.iter().for_each(|plan| self.work(plan));
+    }
+
+    fn work(&mut self, plan: &PlanId) {
+        for line in 1..=self.state.plans[plan].progress.len() as u32 {
+            while self.step(plan, line) {}
+        }
+        if self.state.plans[plan].progress.iter().all(|line| line.end.is_some()) {
+            self.record(Fact::PlanClosed { plan: plan.clone() });
         }
     }
 
@@ -53,32 +60,47 @@ impl Turn<'_> {
                 self.record(Fact::LineSized { plan: plan.clone(), line, size, base });
                 return true;
             }
-            Next::Cancel(reason) => {
-                let open = self.state.orders_of_line(plan, line).filter(|order| order.state.is_open());
-                open.map(|order| order.terms.id).collect::<Vec<_>>().into_iter().for_each(|id| self.cancel(id, reason));
-                return self.state.orders_of_line(plan, line).all(|order| !order.state.is_open());
+            Next::Cancel(reason) => return self.cancel_line(plan, line, reason),
+            Next::Replace(reason) => {
+                let gate = self.gate(plan, line);
+                let has_room = gate.may_replace() && gate.rate.is_none_or(|rate| rate.take(self.now).is_ok());
+                return has_room && self.cancel_line(plan, line, reason);
             }
         }
         false
     }
 
-    fn gate(&self, plan: &PlanId, line: u32) -> Gate<'_> {
+    /// Returns whether its orders are gone already.
+    fn cancel_line(&mut self, plan: &PlanId, line: u32, reason: &str) -> bool {
+        let open = self.state.orders_of_line(plan, line).filter(|order| order.state.is_open());
+        open.map(|order| order.terms.id).collect::<Vec<_>>().into_iter().for_each(|id| self.cancel(id, reason));
+        self.state.orders_of_line(plan, line).all(|order| !order.state.is_open())
+    }
+
+    pub(crate) fn account<'a>(&'a self, instance: &'a Instance) -> Account<'a> {
+        Account { state: self.state, instance, broker: &self.today.link.view }
+    }
+
+    pub(crate) fn rate(&self, instance: &Instance) -> Option<&OrderRate> {
+        let rate = || OrderRate::new(self.rules.account.rate, self.now);
+        let is_simulated = instance.admission == Some(Admission::Simulation);
+        (!is_simulated).then(|| self.today.rates[instance.spec.venue as usize].get_or_init(rate))
+    }
+
+    pub(crate) fn gate(&self, plan: &PlanId, line: u32) -> Gate<'_> {
         let plan = &self.state.plans[plan];
-        let (line, rules) = (&plan.plan.lines[line as usize - 1], &self.instance_rules[&plan.plan.instance]);
+        let (line, name) = (&plan.plan.lines[line as usize - 1], &plan.plan.instance);
+        let (instance, rules) = (&self.state.instances[name], &self.instance_rules[name]);
         Gate {
             now: self.now,
-            account: Account {
-                state: self.state,
-                instance: &self.state.instances[&plan.plan.instance],
-                broker: &self.today.link.view,
-            },
+            account: self.account(instance),
             plan,
             line,
-            details: self.today.details.get(line.symbol),
+            instruments: &self.today.details,
             quote: self.today.quotes.get(line.symbol),
-            market: &self.rules.market,
             cost: &rules.cost,
-            limits: &rules.risk,
+            limits: self.rules.limits(&rules.risk),
+            rate: self.rate(instance),
         }
     }
 
@@ -92,7 +114,7 @@ impl Turn<'_> {
             match self.checked_slice(&self.gate(plan, line), release) {
                 Ok(None) => return,
                 Ok(Some((order, quote))) => {
-                    release.quantity -= order.terms().quantity;
+                    release.quantity -= order.0.terms().quantity;
                     self.place(order, &quote);
                 }
                 Err(refusal) => return self.report_obstacle(plan, line, refusal),
@@ -104,7 +126,7 @@ impl Turn<'_> {
         &self,
         gate: &Gate<'_>,
         Release { quantity: wanted, limit, completes_line }: Release,
-    ) -> Result<Option<(CheckedOrder, Quote)>, Refusal> {
+    ) -> Result<Option<(Checked, Quote)>, Refusal> {
         let market = gate.tradable()?;
         let quantity = sizing::next_slice(gate, &market, wanted, limit);
         if !quantity.is_positive() {
@@ -115,6 +137,8 @@ impl Turn<'_> {
             return Err(Refusal::new(RefusalCode::OrderCount, most, most + 1));
         }
         let id = OrderId { epoch: self.state.epoch, number: self.state.orders_placed + 1 };
+        // A later slice may be refused, and then the line must go on.
+        let completes_line = completes_line && wanted - quantity < market.board.lot.minimum;
         Ok(Some((gate.check(Intent { id, quantity, limit, completes_line })?, *market.quote)))
     }
 
@@ -139,13 +163,18 @@ impl Turn<'_> {
 
     /// Plans never change, so a line whose price has left its band comes back as a plan of its own.
     fn ask_again(&mut self, plan: &PlanId, number: u32, price: Price, rest: Size) {
-        let Gate { account, plan: OpenPlan { plan: parent, .. }, line, .. } = self.gate(plan, number);
-        let reason = format!("{price} is outside the approved {} to {}", line.lowest_price, line.highest_price);
+        let gate @ Gate { account, plan: OpenPlan { plan: parent, .. }, line, .. } = self.gate(plan, number);
+        let reason = Reason::LeftBand { price, lowest: line.lowest_price, highest: line.highest_price };
         let wish = Wish { symbol: line.symbol, side: line.side, size: rest, reason };
-        let (id, line) =
-            (PlanId(format!("{plan}-L{number}")), self.estimate(account.instance, wish, price, Money::ZERO));
-        let follow_up = Plan { id, follows: Some(plan.clone()), lines: vec![line], ..parent.clone() };
+        let (id, shrunk_to) = (PlanId(format!("{plan}-L{number}")), gate.progress().shares_allowed());
+        let lines = vec![self.planner(account.instance).estimate(wish, price, Money::ZERO)];
+        let follow_up =
+            Plan { id: id.clone(), follows: Some(plan.clone()), lines, passed_over: Vec::new(), ..parent.clone() };
         self.record(Fact::LineEnded { plan: plan.clone(), line: number, end: LineEnd::Returned });
         self.record_plan(follow_up);
+        if let Some(most) = shrunk_to {
+            let by = Signature::of_daemon(format_args!("as in {plan}"));
+            self.record(Fact::Shrunk { plan: id, lines: vec![(1, most)], by });
+        }
     }
 }

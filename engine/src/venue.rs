@@ -1,6 +1,6 @@
 //! Quotes, and placing and cancelling orders on either venue. Paper orders are filled and expired here too.
 
-use qlive_contracts::{Fact, Order, OrderEvent, OrderId, OrderState, Quote, SymbolMap, Trade, Venue};
+use qlive_contracts::{Fact, Order, OrderEvent, OrderId, OrderState, Passed, Quote, SymbolMap, Trade, Venue};
 use qlive_execution::{Match, PaperVenue};
 use qlive_policies::Phase;
 use qlive_risk::CheckedOrder;
@@ -22,7 +22,7 @@ impl Turn<'_> {
         self.today.latest_quote = self.today.latest_quote.max(quote.at);
         let has_orders = self.ordered().get(quote.symbol).is_some();
         match self.today.quotes.get_mut(quote.symbol) {
-            Some(held) if !quote.follows(held) => {}
+            Some(held) if !quote.follows(held) => return,
             Some(held) if has_orders => {
                 let previous = std::mem::replace(held, *quote);
                 self.match_orders(&previous, quote);
@@ -31,6 +31,7 @@ impl Turn<'_> {
             // The first snapshot after a start fills nothing: it may have been matched before the start.
             None => _ = self.today.quotes.insert(quote.symbol, *quote),
         }
+        self.watch_price(quote.symbol, quote.last);
     }
 
     fn ordered(&mut self) -> &mut SymbolMap<()> {
@@ -58,9 +59,10 @@ impl Turn<'_> {
         }
     }
 
-    pub(crate) fn place(&mut self, checked: CheckedOrder, quote: &Quote) {
+    pub(crate) fn place(&mut self, (checked, checks): (CheckedOrder, Vec<Passed>), quote: &Quote) {
         let terms = checked.terms();
         self.record(Fact::OrderPlaced(terms.clone()));
+        self.record(Fact::OrderChecked { order: terms.id, checks });
         if terms.venue == Venue::Live {
             return self.effects.orders.push(checked);
         }
@@ -79,6 +81,8 @@ impl Turn<'_> {
         let goes_now = phase.takes_cancels() || (!order.is_acknowledged && phase != Phase::Closed);
         let is_on_paper = is_on_paper(order);
         if (!order.is_withdrawn || order.state == OrderState::Working) && (goes_now || phase == Phase::Pause) {
+            // A cancel counts against the rate, and goes whatever that says.
+            _ = self.rate(&self.state.instances[&order.terms.instance]).map(|rate| rate.take(self.now));
             self.update(id, OrderEvent::CancelRequested, Some(reason.to_owned()));
         }
         match (goes_now, is_on_paper) {

@@ -3,18 +3,19 @@
 use std::collections::BTreeMap;
 
 use qlive_contracts::{
-    Book, Money, Price, Shares, Side, Size, Symbol,
+    Aim, Book, Money, Price, Reason, Shares, Side, Size, Standing, Symbol,
     bundle::{EnhancedTopk, Rule, TargetWeights, TopkDropout},
 };
 use qlive_policies::MarketPolicy;
 use qlive_strategies::rules::{Pick, Ranking, enhanced, topk, weights};
 use rust_decimal::{Decimal, prelude::ToPrimitive};
 
+#[derive(Clone, Copy)]
 pub(crate) struct Wish {
     pub(crate) symbol: Symbol,
     pub(crate) side: Side,
     pub(crate) size: Size,
-    pub(crate) reason: String,
+    pub(crate) reason: Reason,
 }
 
 /// What is known after the signal day's close.
@@ -22,6 +23,8 @@ pub(crate) struct Evening<'a> {
     pub(crate) book: &'a Book,
     pub(crate) market: &'a MarketPolicy,
     pub(crate) ranking: Ranking,
+    /// How many instruments have a score.
+    pub(crate) scored: u32,
     pub(crate) days_held: BTreeMap<Symbol, u32>,
     pub(crate) price_of: &'a dyn Fn(Symbol) -> Price,
     /// Qlib looks at the trade day for this, which nobody can when the plan is made.
@@ -49,20 +52,17 @@ impl Evening<'_> {
         }
     }
 
-    fn wish(&self, pick: Pick, side: Side, size: Size, more: &str) -> Wish {
-        let reason = match pick.standing {
-            Some((rank, score)) => format!("rank {rank} of {}, score {score:.5}{more}", self.ranking.scored().count()),
-            None => format!("no score: it has left the universe{more}"),
-        };
-        Wish { symbol: pick.symbol, side, size, reason }
+    fn wish(&self, pick: Pick, side: Side, size: Size, aim: Option<Aim>) -> Wish {
+        let standing = pick.standing.map(|(rank, score)| Standing { rank: rank as u32, of: self.scored, score });
+        Wish { symbol: pick.symbol, side, size, reason: Reason::Ranked { standing, aim } }
     }
 
     fn topk(&self, rule: &TopkDropout) -> Vec<Wish> {
         let selection = topk::select(rule, &self.ranking, &self.days_held, self.is_tradable);
         let share = decimal(rule.risk_degree).checked_div(selection.buys.len().into()).unwrap_or_default();
-        let sells = selection.sells.into_iter().map(|pick| self.wish(pick, Side::Sell, Size::Holding, ""));
+        let sells = selection.sells.into_iter().map(|pick| self.wish(pick, Side::Sell, Size::Holding, None));
         sells
-            .chain(selection.buys.into_iter().map(|pick| self.wish(pick, Side::Buy, Size::CashShare(share), "")))
+            .chain(selection.buys.into_iter().map(|pick| self.wish(pick, Side::Buy, Size::CashShare(share), None)))
             .collect()
     }
 
@@ -75,26 +75,19 @@ impl Evening<'_> {
             let levels = self.book.entries.get(&symbol).map(|entry| {
                 let at = |gain: f64| (entry.price * decimal(1.0 + gain)).round_dp(2);
                 let [once, daily, all] = enhanced::PROFIT_STEPS;
-                let (stop, part, all) =
-                    (at(rule.stop_loss), at(if entry.base.is_some() { daily } else { once }), at(all));
-                if is_wanted {
-                    format!("; only at or below {stop}, or from {all}; a part from {part}")
-                } else {
-                    format!("; just a part from {part} to {all}")
-                }
+                let part = at(if entry.base.is_some() { daily } else { once });
+                Aim::Levels { stop: is_wanted.then(|| at(rule.stop_loss)), part, all: at(all) }
             });
             let size = Size::ByGain { is_wanted };
-            wishes.push(self.wish(self.ranking.pick(symbol), Side::Sell, size, &levels.unwrap_or_default()));
+            wishes.push(self.wish(self.ranking.pick(symbol), Side::Sell, size, levels));
         }
         for (pick, weight) in candidates.into_iter().filter(|&(_, weight)| weight > 0.0) {
             let most_shares = (self.price_of)(pick.symbol).as_f64() * rule.max_single_order_amount;
             let most = decimal(rule.max_single_order_value.min(most_shares)).trunc_with_scale(2);
             let value = share_of(self.book.cash, decimal(rule.max_position_ratio * weight)).min(most);
             wishes.push(match (1..).zip(self.book.positions.keys()).find(|&(_, &held)| held == pick.symbol) {
-                Some((after, _)) => {
-                    self.wish(pick, Side::Buy, Size::BuyBack { after, value }, &format!("; only if line {after} sells"))
-                }
-                None => self.wish(pick, Side::Buy, Size::Value(value), ""),
+                Some((after, _)) => self.wish(pick, Side::Buy, Size::BuyBack { after, value }, Some(Aim::After(after))),
+                None => self.wish(pick, Side::Buy, Size::Value(value), None),
             });
         }
         wishes
@@ -110,12 +103,12 @@ impl Evening<'_> {
         let lots = |symbol: Symbol, shares: Shares| {
             self.market.board(symbol).map_or(shares, |board| board.lot.round_down(shares))
         };
-        let aim = |weight: f64| format!("; to a weight of {:.2}%", weight * 100.0);
+        let aim = |weight: f64| Some(Aim::Weight(weight));
         let sell = |&symbol: &Symbol| match targets.iter().find(|(pick, _)| pick.symbol == symbol) {
-            None => Some(self.wish(self.ranking.pick(symbol), Side::Sell, Size::Holding, "")),
+            None => Some(self.wish(self.ranking.pick(symbol), Side::Sell, Size::Holding, None)),
             Some(&(pick, weight)) => {
                 let surplus = lots(symbol, book.held(symbol) - wanted(symbol, weight));
-                surplus.is_positive().then(|| self.wish(pick, Side::Sell, Size::Shares(surplus), &aim(weight)))
+                surplus.is_positive().then(|| self.wish(pick, Side::Sell, Size::Shares(surplus), aim(weight)))
             }
         };
         let buy = |&(pick, weight): &(Pick, f64)| {
@@ -124,7 +117,7 @@ impl Evening<'_> {
             // A new name that is under one lot stays in the plan, so that a person sees why it is not bought.
             let is_due = !held.is_positive() || lots(pick.symbol, lack).is_positive();
             (is_due && (self.is_tradable)(pick.symbol))
-                .then(|| self.wish(pick, Side::Buy, Size::Value(price.value_of(lack)), &aim(weight)))
+                .then(|| self.wish(pick, Side::Buy, Size::Value(price.value_of(lack)), aim(weight)))
         };
         book.positions.keys().filter_map(sell).chain(targets.iter().filter_map(buy)).collect()
     }
@@ -135,12 +128,11 @@ impl Evening<'_> {
         let (held, flat): (Vec<_>, Vec<_>) =
             self.ranking.scored().partition(|(pick, _)| self.book.positions.contains_key(&pick.symbol));
         let value = share_of(self.book.cash, Decimal::ONE.checked_div(flat.len().into()).unwrap_or_default());
-        let wish =
-            |pick: &Pick, side, size, reason: &str| Wish { symbol: pick.symbol, side, size, reason: reason.into() };
+        let wish = |pick: &Pick, side, size, reason| Wish { symbol: pick.symbol, side, size, reason };
         let exits = held.iter().filter(|(_, score)| *score < 0.0);
         let entries = flat.iter().filter(|(_, score)| *score > 0.0);
-        let sells = exits.map(|(pick, _)| wish(pick, Side::Sell, Size::Holding, "exit signal"));
-        sells.chain(entries.map(|(pick, _)| wish(pick, Side::Buy, Size::Value(value), "entry signal"))).collect()
+        let sells = exits.map(|(pick, _)| wish(pick, Side::Sell, Size::Holding, Reason::ExitSignal));
+        sells.chain(entries.map(|(pick, _)| wish(pick, Side::Buy, Size::Value(value), Reason::EntrySignal))).collect()
     }
 }
 

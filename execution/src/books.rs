@@ -39,7 +39,11 @@ pub fn move_shares(book: &mut Book, moved: ShareMovement, cost: Money) {
     // Only shares above zero have parcels and a cost.
     let (before, after) = (position.quantity.max(Shares::ZERO), (position.quantity + quantity).max(Shares::ZERO));
     if after > before {
-        book.entries.entry(symbol).or_insert(Entry { price: price.yuan(), base: None });
+        let paid = price.yuan();
+        let entry = book.entries.entry(symbol).or_insert(Entry { price: paid, average: paid, peak: paid, base: None });
+        let earlier = Decimal::from(before.0) / Decimal::from(after.0);
+        entry.average = (entry.average * earlier + paid * (Decimal::ONE - earlier)).round_dp(6);
+        entry.peak = if before.is_positive() { entry.peak.max(paid) } else { paid };
         position.cost += if after - before == quantity { cost } else { part_of(cost, after - before, quantity) };
         add_parcel(&mut position.parcels, held_since, after - before);
     } else {
@@ -116,7 +120,9 @@ pub fn book_distribution(
     let (held, shares) = (entitled(position, day), bonus.unwrap_or_default());
     let growth = |part: Shares| Shares((i128::from(part.0) * i128::from(shares.0) / i128::from(held.0)) as i64);
     if let Some(entry) = book.entries.get_mut(&symbol) {
-        entry.price = (entry.price * ratio).round_dp(6);
+        for price in [&mut entry.price, &mut entry.average, &mut entry.peak] {
+            *price = (*price * ratio).round_dp(6);
+        }
         entry.base = entry.base.map(|base| base + growth(base));
     }
     let mut rest = shares;

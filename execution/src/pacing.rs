@@ -81,5 +81,5 @@ impl Pace {
 /// From the line's start until `time`.
 fn trading_millis(gate: &Gate<'_>, time: TimeOfDay) -> i64 {
     let start = gate.progress().started.map_or(gate.now, |(at, _)| at);
-    gate.market.sessions.trading_millis(start.time(), time)
+    gate.limits.market.sessions.trading_millis(start.time(), time)
 }

@@ -1,15 +1,14 @@
 //! Prices and sizes a line's orders from the live quote. Risk checks whatever comes out of here.
 
-use qlive_contracts::{Limits, Money, Order, Price, Refusal, RefusalCode, Shares, Side, Stage};
+use qlive_contracts::{Limits, Money, Order, Price, Refusal, RefusalCode, Shares, Side};
 use qlive_policies::{ExecutionPolicy, Phase};
 use qlive_risk::{Gate, Tradable, approved_band};
 
 use crate::pacing::Pace;
 
-/// The prices that bind a line: its approval's. At `auto` nobody approved, and only risk limits bind.
+/// The prices that bind a line: its approval's, if it needed one.
 pub fn binding_band(gate: &Gate<'_>, market: &Tradable<'_>) -> Option<Limits> {
-    let is_approved = gate.account.instance.stage == Stage::Approve;
-    is_approved.then(|| approved_band(&gate.plan.plan, gate.line, market.details, market.board.tick))
+    gate.is_bound_by_approval().then(|| approved_band(&gate.plan.plan, gate.line, market.details, market.board.tick))
 }
 
 /// The price that an order has to reach: the other side's best, or for a passive order its own side's.
@@ -49,7 +48,7 @@ pub fn needs_new_price(
 /// The shares that `budget` buys at the quoted price, as far as the approval reaches at `limit`.
 pub fn shares_to_buy(gate: &Gate<'_>, market: &Tradable<'_>, budget: Money, limit: Price) -> Result<Shares, Refusal> {
     let (lot, touch) = (market.board.lot, market.quote.touch(Side::Buy));
-    let mut wanted = touch.shares_for(budget);
+    let mut wanted = touch.shares_for(budget).min(gate.progress().shares_allowed().unwrap_or(Shares::MAX));
     if binding_band(gate, market).is_some() {
         wanted = wanted.min(limit.shares_for(gate.approved_value_left()));
     }
@@ -57,6 +56,15 @@ pub fn shares_to_buy(gate: &Gate<'_>, market: &Tradable<'_>, budget: Money, limi
         return Err(Refusal::new(RefusalCode::BelowOneLot, touch.value_of(lot.minimum), budget));
     }
     Ok(lot.round_down(wanted))
+}
+
+/// As many of `wanted` as the limit on the share of volume leaves room for. If that is no lot, one lot goes to risk,
+/// which refuses it with the figures.
+pub fn within_volume(gate: &Gate<'_>, market: &Tradable<'_>, wanted: Shares) -> Shares {
+    let lot = market.board.lot;
+    gate.volume_room(market)
+        .filter(|&room| room < wanted)
+        .map_or(wanted, |room| lot.round_down(room).max(lot.minimum).min(wanted))
 }
 
 /// What free cash buys at `limit`. If that is no lot, one lot goes to risk, which refuses it with the figures.
@@ -69,7 +77,9 @@ pub fn affordable(gate: &Gate<'_>, market: &Tradable<'_>, limit: Price) -> Share
 /// The size of the next order of a line that has `wanted` shares to go; zero when no order fits.
 pub fn next_slice(gate: &Gate<'_>, market: &Tradable<'_>, wanted: Shares, limit: Price) -> Shares {
     let lot = market.board.lot;
-    let most = wanted.min(limit.shares_for(gate.limits.max_order_value).max(lot.minimum));
+    let risk = gate.limits.risk;
+    let largest = limit.shares_for(risk.max_order_value).min(risk.max_order_shares.unwrap_or(Shares::MAX));
+    let most = wanted.min(largest.max(lot.minimum));
     match gate.line.side {
         Side::Buy => lot.largest_buy(most),
         Side::Sell => lot.largest_sell(most, gate.account.account_free_shares(gate.line.symbol)),

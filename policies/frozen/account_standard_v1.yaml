@@ -1,7 +1,12 @@
-# How the books are held to the broker's account, and what is booked without asking a person.
+# What the broker's account may do, how the books are held to it, and what is booked without asking a person.
 id: account_standard_v1
 kind: account
 rules:
+  # The boards that the account may buy on. ChiNext, STAR and Beijing each need the broker's permission.
+  boards: [sse_main, szse_main, chinext, star, bse, sse_etf, szse_etf]
+  # Orders and cancels of all instances together: this many at once, then so many a second. The exchanges class
+  # 300 in a second, or 20,000 in a day, as high-frequency trading. Keep below what you reported to your broker.
+  rate: {burst: 200, per_second: 50, per_day: 9999}
   # The account is read this often, and sooner while anything is in doubt.
   interval_seconds: 60
   retry_seconds: 5

@@ -18,6 +18,8 @@ rules:
       prefixes: [SH60]
       tick: "0.01"
       lot: &round_lots {minimum: 100, step: 100, maximum: 1000000}
+      # The most shares of one ST stock that an investor may buy in a day.
+      risk_warning_cap: 500000
       closing_auction_from: 2018-08-20
       limits: &main_limits
         - {from: 2014-01-01, rate: "0.10", risk_warning_rate: "0.05", free_days: 0, first_day: ["0.64", "1.44"]}
@@ -29,6 +31,7 @@ rules:
       prefixes: [SZ000, SZ001, SZ002, SZ003, SZ004]
       tick: "0.01"
       lot: *round_lots
+      risk_warning_cap: 500000
       limits: *main_limits
       cage: *main_cage
     - name: chinext
@@ -36,6 +39,7 @@ rules:
       prefixes: [SZ30]
       tick: "0.01"
       lot: {minimum: 100, step: 100, maximum: 300000}
+      risk_warning_cap: 500000
       limits:
         - {from: 2014-01-01, rate: "0.10", risk_warning_rate: "0.05", free_days: 0, first_day: ["0.64", "1.44"]}
         - {from: 2020-08-24, rate: "0.20", risk_warning_rate: "0.20", free_days: 5}
@@ -54,6 +58,7 @@ rules:
       prefixes: [BJ920, BJ43, BJ83, BJ87]
       tick: "0.01"
       lot: {minimum: 100, step: 1, maximum: 1000000}
+      risk_warning_cap: 200000
       limits_round_inward: true
       limits:
         - {from: 2021-11-15, rate: "0.30", risk_warning_rate: "0.30", free_days: 1}

@@ -30,6 +30,8 @@ impl<T: Since> TryFrom<Vec<T>> for Dated<T> {
 
 /// Bounded numbers, checked as they are read so that a message names the line.
 pub(crate) mod bounded {
+    use std::collections::BTreeMap;
+
     use rust_decimal::{Decimal, dec};
     use serde::{Deserialize, Deserializer, de::Error};
 
@@ -43,6 +45,34 @@ pub(crate) mod bounded {
 
     pub(crate) fn fraction<'de, D: Deserializer<'de>>(input: D) -> Result<Decimal, D::Error> {
         within(input, Decimal::ZERO, Decimal::ONE)
+    }
+
+    /// A limit that can be switched off, and must still be written, so that none is dropped by accident.
+    pub(crate) fn optional<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<Option<T>, D::Error> {
+        Option::deserialize(input)
+    }
+
+    #[derive(Deserialize)]
+    struct Fraction(#[serde(deserialize_with = "fraction")] Decimal);
+
+    pub(crate) fn optional_fraction<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Decimal>, D::Error> {
+        Ok(optional(input)?.map(|Fraction(value)| value))
+    }
+
+    pub(crate) fn fractions<'de, D: Deserializer<'de>>(input: D) -> Result<BTreeMap<String, Decimal>, D::Error> {
+        Ok(BTreeMap::<String, Fraction>::deserialize(input)?.into_iter().map(|(key, it)| (key, it.0)).collect())
+    }
+
+    /// A ratio that may pass 1.
+    pub(crate) fn optional_multiple<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Decimal>, D::Error> {
+        #[derive(Deserialize)]
+        struct Multiple(#[serde(deserialize_with = "multiple")] Decimal);
+
+        fn multiple<'de, D: Deserializer<'de>>(input: D) -> Result<Decimal, D::Error> {
+            within(input, Decimal::ZERO, Decimal::TEN)
+        }
+
+        Ok(optional(input)?.map(|Multiple(value)| value))
     }
 
     pub(crate) fn money<'de, D: Deserializer<'de>>(input: D) -> Result<Decimal, D::Error> {

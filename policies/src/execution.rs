@@ -4,7 +4,7 @@ use qlive_contracts::{Money, Side, TimeOfDay, Timing};
 use rust_decimal::Decimal;
 use serde::Deserialize;
 
-use crate::dated::bounded;
+use crate::{Sessions, dated::bounded};
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -83,6 +83,12 @@ pub struct PaperPolicy {
 }
 
 impl Window {
+    /// For stops and flattening: across the spread, from the firm part of the opening auction to the close.
+    pub fn of_exits(sessions: &Sessions) -> Self {
+        let leg = Leg { from: sessions.opening_no_cancel, algorithm: Algorithm::Cross };
+        Self { sells: leg, buys: leg, remainder: Remainder::Drop, until: sessions.close }
+    }
+
     pub fn leg(&self, side: Side) -> Leg {
         match side {
             Side::Buy => self.buys,

@@ -7,17 +7,21 @@ mod dated;
 mod execution;
 mod library;
 mod market;
+mod promotion;
+mod risk;
 mod session;
 mod trading;
 
-pub use account::AccountPolicy;
+pub use account::{AccountPolicy, Rate};
 pub use calendar::{BUILT_IN_CALENDAR, built_in_calendar, calendar_warning};
 pub use cost::{CostPolicy, FeeClass};
 pub use execution::{Algorithm, ExecutionPolicy, Leg, PaperPolicy, Remainder, Window};
 pub use library::{Frozen, Library, PolicyError, ids};
 pub use market::{Board, Listing, Lot, MarketPolicy, ex_rights_price};
+pub use promotion::{Promotion, PromotionPolicy};
+pub use risk::{Alarm, CancelRatio, Demotion, Monitors, RiskPolicy, Stops, Unbuyable};
 pub use session::{Phase, Sessions};
-pub use trading::{AsOfPolicy, GatesPolicy, RiskPolicy, StressPolicy, Tolerance};
+pub use trading::{AsOfPolicy, GatesPolicy, StressPolicy, Tolerance};
 
 #[cfg(test)]
 mod tests;

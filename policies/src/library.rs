@@ -5,7 +5,9 @@ use std::{collections::BTreeMap, fs, ops::Deref, path::Path, sync::Arc};
 use qlive_contracts::{BadInput, Hash, Locate, PolicyRef, files};
 use serde::{Deserialize, de::DeserializeOwned, de::IgnoredAny};
 
-use crate::{AccountPolicy, AsOfPolicy, CostPolicy, ExecutionPolicy, GatesPolicy, MarketPolicy, RiskPolicy};
+use crate::{
+    AccountPolicy, AsOfPolicy, CostPolicy, ExecutionPolicy, GatesPolicy, MarketPolicy, PromotionPolicy, RiskPolicy,
+};
 
 /// The ids of the built-in policies.
 pub mod ids {
@@ -15,13 +17,14 @@ pub mod ids {
     pub const COST: &str = "cost_retail_v1";
     pub const EXECUTION: &str = "execution_standard_v1";
     pub const GATES: &str = "gates_standard_v1";
+    pub const PROMOTION: &str = "promotion_standard_v1";
     pub const RISK: &str = "risk_standard_v1";
     pub const RESEARCH_RISK: &str = "risk_research_v1";
 }
 
 const LOCK_FILE: &str = "lock.json";
 const BUILT_IN_LOCK: &str = include_str!("../frozen/lock.json");
-const BUILT_IN: [(&str, &str); 12] = [
+const BUILT_IN: [(&str, &str); 13] = [
     (ids::ACCOUNT, include_str!("../frozen/account_standard_v1.yaml")),
     (ids::MARKET, include_str!("../frozen/market_cn_v1.yaml")),
     (ids::AS_OF, include_str!("../frozen/as_of_standard_v1.yaml")),
@@ -32,6 +35,7 @@ const BUILT_IN: [(&str, &str); 12] = [
     ("execution_participation_v1", include_str!("../frozen/execution_participation_v1.yaml")),
     ("execution_passive_v1", include_str!("../frozen/execution_passive_v1.yaml")),
     (ids::GATES, include_str!("../frozen/gates_standard_v1.yaml")),
+    (ids::PROMOTION, include_str!("../frozen/promotion_standard_v1.yaml")),
     (ids::RISK, include_str!("../frozen/risk_standard_v1.yaml")),
     (ids::RESEARCH_RISK, include_str!("../frozen/risk_research_v1.yaml")),
 ];
@@ -44,6 +48,8 @@ pub enum PolicyError {
     Unknown { kind: &'static str, id: String, known: String },
     #[error("policy {id} is not the one that was recorded under that id; restore its file and its lock entry")]
     Changed { id: String },
+    #[error("policy {id} names the board {board:?}, which the market policy does not have")]
+    UnknownBoard { id: String, board: String },
 }
 
 /// A policy with its identity.
@@ -85,6 +91,7 @@ pub struct Library {
     risk: Shelf<RiskPolicy>,
     execution: Shelf<ExecutionPolicy>,
     gates: Shelf<GatesPolicy>,
+    promotion: Shelf<PromotionPolicy>,
 }
 
 #[derive(Deserialize)]
@@ -97,6 +104,7 @@ enum Kind {
     Risk,
     Execution,
     Gates,
+    Promotion,
 }
 
 #[derive(Deserialize)]
@@ -117,6 +125,12 @@ impl Library {
             assert_eq!(lock.get(id), Some(&added.hash), "built-in policy {id} differs from its lock");
         }
         library
+    }
+
+    /// The built-in policies and one more that no lock holds, for tests.
+    pub fn with(text: &str) -> Result<Self, BadInput> {
+        let mut library = Self::built_in();
+        library.add(text, "the policy").map(|_| library)
     }
 
     /// Adds the policies of `folder` to the built-in ones. Each must be locked and unchanged.
@@ -190,7 +204,8 @@ impl Library {
             Kind::Account => source.shelve(&mut self.account, AccountPolicy::validate),
             Kind::Cost => source.shelve(&mut self.cost, |_| Ok(())),
             Kind::Gates => source.shelve(&mut self.gates, |_| Ok(())),
-            Kind::Risk => source.shelve(&mut self.risk, |_| Ok(())),
+            Kind::Promotion => source.shelve(&mut self.promotion, PromotionPolicy::validate),
+            Kind::Risk => source.shelve(&mut self.risk, RiskPolicy::validate),
             Kind::Execution => source.shelve(&mut self.execution, ExecutionPolicy::validate),
         }?;
         Ok(reference)
@@ -214,6 +229,10 @@ impl Library {
 
     pub fn gates(&self, id: &str) -> Found<GatesPolicy> {
         find(&self.gates, "gates", id)
+    }
+
+    pub fn promotion(&self, id: &str) -> Found<PromotionPolicy> {
+        find(&self.promotion, "promotion", id)
     }
 
     pub fn risk(&self, id: &str) -> Found<RiskPolicy> {

@@ -28,6 +28,11 @@ impl MarketPolicy {
         self.boards.iter().find(|board| board.prefixes.iter().any(|prefix| prefix.matches(symbol)))
     }
 
+    /// Finds a name that no board has, which in another policy would be a limit on nothing.
+    pub fn unknown_board<'a>(&self, mut names: impl Iterator<Item = &'a String>) -> Option<&'a String> {
+        names.find(|&name| self.boards.iter().all(|board| board.name != *name))
+    }
+
     pub fn allows_same_day_resale(&self, symbol: Symbol) -> bool {
         self.same_day_resale.contains(&symbol)
     }
@@ -85,6 +90,8 @@ pub struct Board {
     #[serde(deserialize_with = "bounded::tick")]
     pub tick: Price,
     pub lot: Lot,
+    /// The most shares of one ST stock that an investor may buy in a day.
+    pub risk_warning_cap: Option<Shares>,
     /// Before this day the board traded continuously until the close.
     closing_auction_from: Option<Day>,
     limits: Dated<LimitRule>,

@@ -172,8 +172,15 @@ fn the_cage_is_two_percent_or_ten_ticks() {
 fn the_cage_binds_only_aggressive_prices_in_continuous_trading() {
     let (name, on) = (symbol("SH600000"), day("2025-06-03"));
     let limits = Some(Limits { down: price(18.0), up: price(22.0) });
-    let details =
-        InstrumentDay { symbol: name, day: on, reference: price(20.0), limits, suspended: false, distribution: None };
+    let details = InstrumentDay {
+        symbol: name,
+        day: on,
+        reference: price(20.0),
+        limits,
+        suspended: false,
+        distribution: None,
+        profile: Default::default(),
+    };
     let mut quote = Quote::untraded(name, on.at("10:00:00".parse().unwrap()), price(20.0));
     let code = |quote: &Quote, limit, phase| {
         board("SH600000").check_price(Side::Buy, price(limit), phase, &details, quote).err().map(|r| r.code)

@@ -1,20 +1,7 @@
 //! Policies that are plain settings. The built-in YAML files explain each one.
 
-use qlive_contracts::{Day, Money, TimeOfDay, Timestamp};
-use rust_decimal::Decimal;
+use qlive_contracts::{Day, TimeOfDay, Timestamp};
 use serde::Deserialize;
-
-use crate::dated::bounded;
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct RiskPolicy {
-    #[serde(deserialize_with = "bounded::money")]
-    pub max_order_value: Money,
-    #[serde(deserialize_with = "bounded::fraction")]
-    pub max_position_weight: Decimal,
-    pub max_quote_age_seconds: u32,
-}
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]

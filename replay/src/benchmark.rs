@@ -5,7 +5,7 @@ use qlive_policies::AsOfPolicy;
 use crate::Period;
 
 /// The benchmark's return on each day of the period, in f32 as Qlib has it. NaN if the data lacks it.
-pub(crate) fn returns(
+pub fn benchmark_returns(
     symbols: &[Symbol],
     provider: &Provider,
     period: &Period,

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use qlive_contracts::{
     Admission, BadInput, Command, Day, Event, Fact, Hash, Input, InstanceName, InstanceSpec, Locate, Money, Order,
-    Record, ScoreOutcome, ScoreRequest, ScoreResult, ScoreSource, Scores, Signature, Stage, State, Timestamp, Venue,
-    cents,
+    Record, ScoreOutcome, ScoreRequest, ScoreResult, Scores, Signature, Stage, State, Timestamp, Venue, cents,
 };
 use qlive_engine::{Effects, Engine, Rules};
 use qlive_market::{NotAvailable, Provider, SimulatedMarket};
@@ -13,7 +12,7 @@ use qlive_policies::ids;
 use qlive_strategies::Strategy;
 use rust_decimal::{Decimal, prelude::ToPrimitive};
 
-use crate::{DayScores, Ledger, OrderRow, Period, PositionRow, Replay, benchmark, tables::Close};
+use crate::{DayScores, Ledger, OrderRow, Period, PositionRow, Replay, benchmark_returns, tables::Close};
 
 /// A paper instance that starts as its research run did, under policies wide enough to let it trade.
 pub fn research_spec(
@@ -33,6 +32,7 @@ pub fn research_spec(
         rule: manifest.rule,
         timing: manifest.research.timing(),
         first_signal_day: Some(period.first_signal_day),
+        paper_record: None,
     }
 }
 
@@ -68,7 +68,7 @@ pub(crate) fn from_history<'a>(
 pub(crate) fn from_scores(known: &DayScores) -> Answer<'_> {
     Box::new(|request| {
         let scores = known.get(&request.day).cloned().unwrap_or_default();
-        Ok(ScoreOutcome::Scores(Scores { source: ScoreSource::History, members_as_of: None, scores }))
+        Ok(ScoreOutcome::Scores(Scores::from_history(scores)))
     })
 }
 
@@ -84,8 +84,12 @@ impl<'a> Simulation<'a> {
         let mut simulation = Self { engine, answer, last_signal_day: period.last_signal_day, inputs: 0 };
         let dawn = SimulatedMarket::dawn(period.first_day());
         let mut records = simulation.step(dawn, Event::Start { epoch: 1 })?;
-        let command =
-            Command::Deploy { spec: Box::new(spec), stage: Stage::Auto, admission: Some(Admission::Simulation) };
+        let command = Command::Deploy {
+            spec: Box::new(spec),
+            stage: Stage::Auto,
+            admission: Some(Admission::Simulation),
+            gates: Vec::new(),
+        };
         records.extend(simulation.step(dawn, Event::Command { command, by: Signature::default() })?);
         Ok((simulation, records))
     }
@@ -125,7 +129,7 @@ pub(crate) fn trade(
 ) -> Result<Replay, BadInput> {
     let (first, last) = (period.first_day(), period.last_day());
     let market = SimulatedMarket::from_daily_bars(provider, first, last, Arc::clone(&rules.market), &rules.as_of)?;
-    let bench = benchmark::returns(&strategy.manifest().research.benchmark, provider, period, &rules.as_of)?;
+    let bench = benchmark_returns(&strategy.manifest().research.benchmark, provider, period, &rules.as_of)?;
     let (name, capital) = (spec.name.clone(), float(spec.capital));
     let (mut simulation, mut records) = Simulation::start(answer, spec, period, rules)?;
     let (mut ledger, mut replay) = (Ledger::default(), Replay::default());

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use qlive_contracts::{
-    Day, Fact, LineEnd, Money, NewOrder, OpenPlan, Order, OrderId, Owner, PlanId, Record, Shares, Signature, State,
-    Symbol, Timestamp, Trade, Venue,
+    Breach, Day, Fact, InstanceName, LineEnd, Money, NewOrder, OpenPlan, Order, OrderId, Owner, PlanId, Record, Shares,
+    Signature, State, Symbol, Timestamp, Trade, Venue,
 };
 use qlive_engine::{Contradiction, apply};
+use rust_decimal::Decimal;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct LedgerFill {
@@ -57,11 +58,22 @@ pub struct LedgerMovement {
     pub by: Option<Signature>,
 }
 
+/// An instance as a day closed.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct DayEnd {
+    pub day: Day,
+    pub equity: Money,
+    /// It starts at 1, and capital that comes or goes does not move it.
+    pub unit_value: Decimal,
+}
+
 #[derive(Debug, Default)]
 pub struct Ledger {
     pub state: State,
     pub fills: Vec<LedgerFill>,
     pub movements: Vec<LedgerMovement>,
+    pub breaches: Vec<(InstanceName, Breach)>,
+    closes: BTreeMap<InstanceName, Vec<DayEnd>>,
     closed_plans: Vec<OpenPlan>,
     orders: BTreeMap<OrderId, Order>,
 }
@@ -82,6 +94,23 @@ impl Ledger {
                 let source = FillSource::Order { id: terms.id, number: fill.number, venue: terms.venue };
                 self.keep_fill(LedgerFill { owner, source, line, trade: fill.trade(terms), fees: fill.fees });
             }
+            Fact::DayClosed { day, .. } => {
+                for instance in self.state.active_instances() {
+                    let equity = instance.book.equity();
+                    let close = DayEnd { day: *day, equity, unit_value: instance.performance.unit_value(equity) };
+                    self.closes.entry(instance.spec.name.clone()).or_default().push(close);
+                }
+            }
+            // History has priced what the feed did not.
+            Fact::Marked { instance: name, .. } => {
+                let (instance, closes) = (&self.state.instances[name], self.closes.get_mut(name));
+                if let Some(close) = closes.and_then(|it| it.last_mut()).filter(|_| self.state.current_day().is_none())
+                {
+                    close.equity = instance.book.equity();
+                    close.unit_value = instance.performance.unit_value(close.equity);
+                }
+            }
+            Fact::Breached { instance, breach } => self.breaches.push((instance.clone(), *breach)),
             Fact::ForeignTrade { trade, fees } => {
                 self.keep_fill(LedgerFill {
                     owner: None,
@@ -153,7 +182,16 @@ impl Ledger {
     }
 
     /// Oldest first.
-    pub fn orders(&self) -> impl Iterator<Item = &Order> {
+    pub fn closes(&self, name: &InstanceName) -> &[DayEnd] {
+        self.closes.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn order(&self, id: OrderId) -> Option<&Order> {
+        self.orders.get(&id)
+    }
+
+    /// Oldest first.
+    pub fn orders(&self) -> impl DoubleEndedIterator<Item = &Order> {
         self.orders.values()
     }
 

@@ -27,7 +27,7 @@ impl<'a> Account<'a> {
         self.state.open_orders().filter(move |order| order.terms.venue == self.instance.spec.venue)
     }
 
-    fn own_orders(self) -> impl Iterator<Item = &'a Order> {
+    pub(crate) fn own_orders(self) -> impl Iterator<Item = &'a Order> {
         self.shared_orders().filter(move |order| order.terms.instance == self.instance.spec.name)
     }
 
@@ -45,7 +45,7 @@ impl<'a> Account<'a> {
         all.filter(move |terms| terms.symbol == symbol && terms.side == side)
     }
 
-    pub(crate) fn working(self, symbol: Symbol, side: Side) -> Shares {
+    fn working(self, symbol: Symbol, side: Side) -> Shares {
         let same = |order: &&Order| order.terms.symbol == symbol && order.terms.side == side;
         self.own_orders().filter(same).map(Order::open_quantity).sum()
     }

@@ -3,19 +3,19 @@
 use qlive_contracts::{InstrumentDay, Limits, Line, LineProgress, Plan, Price, Stage, Verdict};
 use rust_decimal::RoundingStrategy::{AwayFromZero, ToZero};
 
-pub fn is_cleared(stage: Stage, progress: &LineProgress) -> bool {
+pub fn is_cleared(stage: Stage, plan: &Plan, progress: &LineProgress) -> bool {
     progress.end.is_none()
         && match stage {
             Stage::Advice => false,
-            Stage::Approve => progress.verdict == Some(Verdict::Approved),
-            Stage::Auto => progress.verdict != Some(Verdict::Rejected),
+            Stage::Approve if plan.approvers > 0 => progress.verdict == Some(Verdict::Approved),
+            Stage::Approve | Stage::Auto => progress.verdict != Some(Verdict::Rejected),
         }
 }
 
 /// The prices that an approval of the line covers today, in whole ticks.
 pub fn approved_band(plan: &Plan, line: &Line, details: &InstrumentDay, tick: Price) -> Limits {
-    // A follow-up plan is priced on the day itself, so the ex-date is in its prices already.
-    let is_ex_date = details.distribution.is_some() && plan.follows.is_none();
+    // A follow-up plan or a stop may be priced on the day itself, with the ex-date in its prices already.
+    let is_ex_date = details.distribution.is_some() && plan.follows.is_none() && plan.signal_day < plan.trade_day;
     let ratio = details.reference.yuan().checked_div(line.price.yuan()).filter(|_| is_ex_date).unwrap_or(1.into());
     Limits {
         down: line.lowest_price.scaled(ratio, tick, AwayFromZero),

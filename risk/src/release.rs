@@ -1,16 +1,15 @@
 //! The checks on each order as it is released.
 
 use qlive_contracts::{
-    InstrumentDay, Line, LineProgress, Money, NewOrder, OpenPlan, OrderId, Price, Quote, Refusal, RefusalCode, Shares,
-    Side, Stage, Timestamp,
+    InstrumentDay, Line, LineProgress, Money, NewOrder, OpenPlan, Order, OrderId, Passed, Price, Purpose, Quote,
+    Refusal, RefusalCode, Shares, Side, Stage, Strength, SymbolMap, Timestamp,
 };
-use qlive_policies::{Board, CostPolicy, MarketPolicy, Phase, RiskPolicy};
+use qlive_policies::{Board, CostPolicy, Phase};
+use rust_decimal::Decimal;
 
 use crate::{
-    Account, approved_band,
-    doubt::check_certainty,
-    is_cleared,
-    review::{check_weight, not_tradable},
+    Account, Limits, OrderRate, approved_band, checklist::Checklist, doubt::check_certainty, exposure::Exposure,
+    is_cleared, names,
 };
 
 /// An order that has passed every check.
@@ -38,11 +37,12 @@ pub struct Gate<'a> {
     pub account: Account<'a>,
     pub plan: &'a OpenPlan,
     pub line: &'a Line,
-    pub details: Option<&'a InstrumentDay>,
+    pub instruments: &'a SymbolMap<InstrumentDay>,
     pub quote: Option<&'a Quote>,
-    pub market: &'a MarketPolicy,
     pub cost: &'a CostPolicy,
-    pub limits: &'a RiskPolicy,
+    pub limits: Limits<'a>,
+    /// `None` in a simulation, whose clock moves in jumps.
+    pub rate: Option<&'a OrderRate>,
 }
 
 /// A market in which an order may be placed now.
@@ -63,64 +63,101 @@ impl<'a> Gate<'a> {
         &self.plan.progress[self.line.number as usize - 1]
     }
 
+    pub fn is_cleared(&self) -> bool {
+        is_cleared(self.account.instance.stage, &self.plan.plan, self.progress())
+    }
+
+    /// Whether a person's approval bounds the line. Elsewhere only risk limits bind.
+    pub fn is_bound_by_approval(&self) -> bool {
+        self.account.instance.stage == Stage::Approve && self.plan.plan.approvers > 0
+    }
+
+    /// What holds back new orders and has working ones cancelled: a kill switch, or a stop on the name.
+    pub fn check_switches(&self) -> Result<(), Refusal> {
+        let (Account { state, instance, .. }, &Line { symbol, side, .. }) = (self.account, self.line);
+        if let Some(switch) = state.switch_against(&instance.spec, (symbol, side, self.plan.plan.purpose)) {
+            let code =
+                if switch.strength == Strength::ReduceOnly { RefusalCode::ReduceOnly } else { RefusalCode::Halted };
+            return Err(Refusal::new(code, "no switch", switch));
+        }
+        let is_wanted = self.plan.plan.purpose != Purpose::Flatten || state.is_flattening(&instance.spec, Some(symbol));
+        require(is_wanted, || Refusal::new(RefusalCode::NotApproved, "a switch that flattens it", "none"))?;
+        require(side == Side::Sell || !instance.is_exiting(symbol), || {
+            Refusal::new(RefusalCode::StoppedOut, "no stop", instance.exits[&symbol].stop.kind)
+        })
+    }
+
+    fn quote_age_millis(&self, quote: &Quote) -> i64 {
+        self.limits.market.sessions.trading_millis(quote.at.time(), self.now.time())
+    }
+
     /// The checks that do not depend on an order's price or size.
     pub fn tradable(&self) -> Result<Tradable<'a>, Refusal> {
-        let (Account { state, instance, .. }, plan, now) = (self.account, &self.plan.plan, self.now);
-        if let Some(halt) = state.halt_of(&instance.spec.name) {
-            return Err(Refusal::new(RefusalCode::Halted, "no halt", format_args!("{} is halted", halt.scope)));
-        }
-        let cleared = is_cleared(instance.stage, self.progress());
-        require(cleared, || Refusal::new(RefusalCode::NotApproved, "an approved line", instance.stage))?;
-        let board = self.market.board(self.line.symbol).ok_or_else(|| not_tradable(self.line.symbol))?;
-        let phase = self.market.phase(board, now);
+        let (plan, symbol, now) = (&self.plan.plan, self.line.symbol, self.now);
+        self.check_switches()?;
+        require(self.is_cleared(), || {
+            Refusal::new(RefusalCode::NotApproved, "an approved line", self.account.instance.stage)
+        })?;
+        let board = self.limits.board(symbol)?;
+        let phase = self.limits.market.phase(board, now);
         require(now.day() == plan.trade_day && now < plan.expires_at && phase.takes_orders(), || {
             Refusal::new(RefusalCode::MarketClosed, format_args!("trading hours until {}", plan.expires_at), now)
         })?;
         check_certainty(self.account)?;
+        let details = self.instruments.get(symbol);
         let details =
-            self.details.ok_or_else(|| Refusal::new(RefusalCode::NoInstrumentDetails, "today's details", "none"))?;
+            details.ok_or_else(|| Refusal::new(RefusalCode::NoInstrumentDetails, "today's details", "none"))?;
         require(!details.suspended, || Refusal::new(RefusalCode::Suspended, "trading", "suspended"))?;
-        let max_age = self.limits.max_quote_age_seconds;
+        if self.line.side == Side::Buy {
+            self.limits.check_name(symbol, Some(&details.profile), now.day())?;
+        }
+        let max_age = self.limits.risk.max_quote_age_seconds;
         let stale = |age: String| Refusal::new(RefusalCode::StaleQuote, format_args!("{max_age} s"), age);
         let quote = self.quote.ok_or_else(|| stale("no quote".to_owned()))?;
-        let age = self.market.sessions.trading_millis(quote.at.time(), now.time());
+        let age = self.quote_age_millis(quote);
         require(age <= i64::from(max_age) * 1000, || stale(format!("{} s", age / 1000)))?;
         Ok(Tradable { board, phase, details, quote })
     }
 
-    pub fn check(&self, Intent { id, quantity, limit, completes_line }: Intent) -> Result<CheckedOrder, Refusal> {
-        let Tradable { board, phase, details, quote } = self.tradable()?;
-        let (&Line { symbol, side, .. }, instance) = (self.line, self.account.instance);
-        board.check_price(side, limit, phase, details, quote)?;
-        board.lot.check(side, quantity, self.account.account_free_shares(symbol))?;
-        if side == Side::Sell {
-            let free = self.account.free_shares(symbol);
-            require(quantity <= free, || Refusal::new(RefusalCode::SellableShares, free, quantity))?;
+    /// Notes what [`Gate::tradable`] has found.
+    fn start_checklist(&self, market: &Tradable<'_>) -> Checklist {
+        use RefusalCode as Code;
+        let mut checks = Checklist::default();
+        checks.passed(&[Code::Halted, Code::NotApproved, Code::MarketClosed, Code::NotTradable, Code::Suspended]);
+        if self.account.is_live() {
+            checks.passed(&[Code::NotReconciled, Code::OrderUnknown, Code::Disagreement]);
         }
-        if let Some(own) = self.account.resting(symbol, side.opposite()).find(|own| side.accepts(limit, own.limit)) {
-            let resting = format!("short of the account's own {} at {}", own.side, own.limit);
-            return Err(Refusal::new(RefusalCode::SelfTrade, resting, limit));
+        if self.line.side == Side::Buy {
+            checks.passed(&[Code::ReduceOnly, Code::StoppedOut]);
+            checks.passed(&names::CODES);
         }
-        let (value, most) = (limit.value_of(quantity), self.limits.max_order_value);
-        require(value <= most, || Refusal::new(RefusalCode::OrderValue, most, value))?;
-        if instance.stage == Stage::Approve {
-            let band = approved_band(&self.plan.plan, self.line, details, board.tick);
-            require(band.contains(limit), || {
-                Refusal::new(RefusalCode::OutsideApproval, format_args!("{} to {}", band.down, band.up), limit)
-            })?;
-            // A sell is of the shares held, so the band bounds its value.
-            let room = self.approved_value_left();
-            require(side == Side::Sell || value <= room, || Refusal::new(RefusalCode::OutsideApproval, room, value))?;
-        }
+        let age = Decimal::new(self.quote_age_millis(market.quote), 3).normalize();
+        checks.0.push(Passed::Within(Code::StaleQuote, self.limits.risk.max_quote_age_seconds.into(), age));
+        checks
+    }
 
-        let fee_reserve = self.cost.fees(board.class, details.day, side, value);
-        let (needed, free) = (fee_reserve + if side == Side::Buy { value } else { -value }, self.account.free_cash());
-        require(needed <= free.max(Money::ZERO), || Refusal::new(RefusalCode::Cash, free, needed))?;
+    /// With each check that it passed. An order that passes counts against the account's rate.
+    pub fn check(&self, intent: Intent) -> Result<(CheckedOrder, Vec<Passed>), Refusal> {
+        let (market, Intent { id, quantity, limit, completes_line }) = (self.tradable()?, intent);
+        let (&Line { symbol, side, .. }, instance) = (self.line, self.account.instance);
+        let mut checks = self.start_checklist(&market);
+        self.check_terms(&market, intent, &mut checks)?;
+        self.check_approval(&market, intent, &mut checks)?;
+
+        let value = limit.value_of(quantity);
+        let fee_reserve = self.cost.fees(market.board.class, market.details.day, side, value);
+        let needed = fee_reserve + if side == Side::Buy { value } else { -value };
+        let free = self.account.free_cash().max(Money::ZERO);
+        checks.at_most(RefusalCode::Cash, Some(free), || needed.max(Money::ZERO))?;
         if side == Side::Buy {
-            let shares = instance.book.held(symbol) + self.account.working(symbol, side) + quantity;
-            check_weight(limit.value_of(shares), &instance.book, self.limits)?;
+            self.check_exposure(intent, &mut checks)?;
         }
-        Ok(CheckedOrder(NewOrder {
+        self.check_activity(&market, intent, &mut checks)?;
+        if let Some(rate) = self.rate {
+            rate.take(self.now)?;
+            checks.passed(&[RefusalCode::OrderRate]);
+        }
+        let order = NewOrder {
             id,
             instance: instance.spec.name.clone(),
             venue: instance.spec.venue,
@@ -130,17 +167,72 @@ impl<'a> Gate<'a> {
             side,
             quantity,
             limit,
+            arrival: market.quote.middle(),
             fee_reserve,
-            same_day_resale: self.market.allows_same_day_resale(symbol),
+            same_day_resale: self.limits.market.allows_same_day_resale(symbol),
             completes_line,
-        }))
+        };
+        Ok((CheckedOrder(order), checks.0))
+    }
+
+    fn check_terms(&self, market: &Tradable<'_>, intent: Intent, checks: &mut Checklist) -> Result<(), Refusal> {
+        let (&Tradable { board, phase, details, quote }, Intent { quantity, limit, .. }) = (market, intent);
+        let (&Line { symbol, side, .. }, risk) = (self.line, self.limits.risk);
+        board.check_price(side, limit, phase, details, quote)?;
+        board.lot.check(side, quantity, self.account.account_free_shares(symbol))?;
+        checks.passed(&[RefusalCode::Tick, RefusalCode::PriceLimit, RefusalCode::PriceCage, RefusalCode::Lot]);
+        let base = quote.traded().filter(|_| phase == Phase::Continuous).unwrap_or(quote.touch(side));
+        let reach = if side == Side::Buy { limit - base } else { base - limit };
+        checks.at_most(RefusalCode::PriceDeviation, risk.max_price_deviation.map(|it| it * base.yuan()), || {
+            reach.yuan()
+        })?;
+        let largest = risk.max_order_shares.map_or(board.lot.maximum, |most| most.min(board.lot.maximum));
+        checks.at_most(RefusalCode::OrderSize, Some(largest.0.into()), || quantity.0.into())?;
+        let sellable = (side == Side::Sell).then(|| self.account.free_shares(symbol).0.into());
+        checks.at_most(RefusalCode::SellableShares, sellable, || quantity.0.into())?;
+        if let Some(own) = self.account.resting(symbol, side.opposite()).find(|own| side.accepts(limit, own.limit)) {
+            let resting = format!("short of the account's own {} at {}", own.side, own.limit);
+            return Err(Refusal::new(RefusalCode::SelfTrade, resting, limit));
+        }
+        checks.passed(&[RefusalCode::SelfTrade]);
+        checks.at_most(RefusalCode::OrderValue, Some(risk.max_order_value), || limit.value_of(quantity))
+    }
+
+    fn check_approval(&self, market: &Tradable<'_>, intent: Intent, checks: &mut Checklist) -> Result<(), Refusal> {
+        let (Intent { quantity, limit, .. }, code) = (intent, RefusalCode::OutsideApproval);
+        checks.at_most(code, self.progress().shrunk_to.map(|most| most.0.into()), || {
+            (self.line_orders().map(Order::committed_quantity).sum::<Shares>() + quantity).0.into()
+        })?;
+        if !self.is_bound_by_approval() {
+            return Ok(());
+        }
+        let band = approved_band(&self.plan.plan, self.line, market.details, market.board.tick);
+        require(band.contains(limit), || Refusal::new(code, format_args!("{} to {}", band.down, band.up), limit))?;
+        match self.line.side {
+            Side::Buy => checks.at_most(code, Some(self.approved_value_left()), || limit.value_of(quantity))?,
+            // A sell is of the shares held, so the band bounds its value.
+            Side::Sell => checks.passed(&[code]),
+        }
+        Ok(())
+    }
+
+    fn check_exposure(&self, Intent { quantity, limit, .. }: Intent, checks: &mut Checklist) -> Result<(), Refusal> {
+        let (symbol, book) = (self.line.symbol, &self.account.instance.book);
+        let profiles = |symbol| self.instruments.get(symbol).map(|details| &details.profile);
+        let mut exposure = Exposure::of(book, self.limits, &profiles);
+        exposure.values.insert(symbol, limit.value_of(book.held(symbol) + quantity));
+        for order in self.account.own_orders().filter(|order| order.terms.side == Side::Buy) {
+            exposure.add(order.terms.symbol, order.terms.limit.value_of(order.open_quantity()));
+        }
+        exposure.check(symbol, checks)
+    }
+
+    fn line_orders(&self) -> impl Iterator<Item = &'a Order> {
+        self.account.state.orders_of_line(&self.plan.plan.id, self.line.number)
     }
 
     /// The line's maximum value, less what its orders have traded and may still trade.
     pub fn approved_value_left(&self) -> Money {
-        let orders = self.account.state.orders_of_line(&self.plan.plan.id, self.line.number);
-        let used: Money =
-            orders.map(|order| order.filled_value + order.terms.limit.value_of(order.open_quantity())).sum();
-        self.line.max_value - used
+        self.line.max_value - self.line_orders().map(Order::committed_value).sum::<Money>()
     }
 }

@@ -1,38 +1,45 @@
 //! The checks that can be made when a plan is, from its estimates.
 
-use qlive_contracts::{Book, Line, Money, Refusal, RefusalCode, Side, Symbol, cents};
-use qlive_policies::{MarketPolicy, RiskPolicy};
+use qlive_contracts::{Day, Instance, Line, Money, Refusal, RefusalCode, Side, Symbol};
 
-/// What a person should know before approving. Release checks every order again, and decides.
-pub fn review_line(
-    line: &Line,
-    suspended: bool,
-    book: &Book,
-    market: &MarketPolicy,
-    limits: &RiskPolicy,
-) -> Result<(), Refusal> {
-    let board = market.board(line.symbol).ok_or_else(|| not_tradable(line.symbol))?;
-    if suspended {
-        return Err(Refusal::new(RefusalCode::Suspended, "trading", "suspended on the signal day"));
-    }
-    if line.side == Side::Sell {
-        return Ok(());
-    }
-    if !line.quantity.is_positive() {
-        let lot = format!("{} for {} shares", line.price.value_of(board.lot.minimum), board.lot.minimum);
-        return Err(Refusal::new(RefusalCode::BelowOneLot, lot, "a smaller budget"));
-    }
-    check_weight(line.price.value_of(book.held(line.symbol) + line.quantity), book, limits)
-}
+use crate::{Limits, Profiles, checklist::Checklist, exposure::Exposure};
 
-pub(crate) fn not_tradable(symbol: Symbol) -> Refusal {
-    Refusal::new(RefusalCode::NotTradable, "an A share or an ETF", symbol)
-}
-
-pub(crate) fn check_weight(position_value: Money, book: &Book, limits: &RiskPolicy) -> Result<(), Refusal> {
-    let most = book.equity() * limits.max_position_weight;
-    if position_value > most {
-        return Err(Refusal::new(RefusalCode::PositionWeight, cents(most), cents(position_value)));
+/// Gives each line what a person should know before approving, as if the lines before it had traded. Release checks
+/// every order again, and decides.
+pub fn review_lines<'a>(
+    lines: &mut [Line],
+    (instance, day): (&Instance, Day),
+    limits: Limits<'a>,
+    profiles: Profiles<'a>,
+    is_suspended: impl Fn(Symbol) -> bool,
+) {
+    let (mut exposure, mut turnover) = (Exposure::of(&instance.book, limits, profiles), Money::ZERO);
+    let most_turnover = limits.turnover(instance, day).map(|multiple| multiple * exposure.equity);
+    for line in lines {
+        let (symbol, value, is_buy) = (line.symbol, line.price.value_of(line.quantity), line.side == Side::Buy);
+        // A conditional pair may well not trade at all.
+        let counted = if line.size.is_conditional() { Money::ZERO } else { value };
+        let change = if is_buy { counted } else { -counted };
+        exposure.add(symbol, change);
+        let review = || {
+            let mut checks = Checklist::default();
+            limits.board(symbol)?;
+            if is_buy {
+                limits.check_name(symbol, profiles(symbol), day)?;
+            }
+            if is_suspended(symbol) {
+                return Err(Refusal::new(RefusalCode::Suspended, "trading", "suspended on the signal day"));
+            }
+            line.warning.clone().map_or(Ok(()), Err)?;
+            if is_buy {
+                exposure.check(symbol, &mut checks)?;
+            }
+            checks.at_most(RefusalCode::DailyTurnover, most_turnover, || turnover + counted)
+        };
+        line.warning = review().err();
+        match line.warning {
+            Some(_) => exposure.add(symbol, -change),
+            None => turnover += counted,
+        }
     }
-    Ok(())
 }

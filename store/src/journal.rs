@@ -61,6 +61,7 @@ impl From<MigrateError> for Cause {
 
 /// What a commit holds.
 #[derive(Debug, Clone, PartialEq)]
+#[allow(clippy::large_enum_variant, reason = "nearly every entry is the large one")]
 pub enum Entry {
     Fact(Record),
     /// The state after the fact before it.

@@ -2,6 +2,7 @@
 
 mod cross_section;
 mod dsl;
+mod explanation;
 mod expression;
 mod features;
 mod lightgbm;
@@ -13,6 +14,7 @@ pub mod rules;
 mod scorer;
 
 pub use dsl::{Dsl, Signal};
+pub use explanation::{Explanation, Method};
 pub use expression::{FactorStream, Factors, LookAhead};
 pub use pipeline::{Pipeline, PipelineStream};
 pub use scorer::{Scorer, Strategy};

@@ -13,7 +13,7 @@ use qlive_contracts::{
 use qlive_market::{NotAvailable, Row, Tables};
 
 use crate::{
-    FactorStream, Factors,
+    Explanation, FactorStream, Factors,
     features::Features,
     model::Predictor,
     processor::{self, Table},
@@ -138,11 +138,20 @@ impl PipelineStream {
         let today = self.processed(row, members, at)?;
         let scores = match self.pipeline.steps() {
             1 => self.pipeline.predict(&today.values)?,
-            _ => self.pipeline.predict(&self.sequences(&today))?,
+            _ => self.pipeline.predict(&self.sequences(&today, self.recent.len(), &today.instruments))?,
         };
         let scores = today.instruments.iter().copied().zip(scores).collect();
         self.recent.push_back((row.number(), today));
         Ok(scores)
+    }
+
+    /// Of the day that was scored last. `None` if the instrument had no score.
+    pub fn explain(&self, instrument: usize) -> Result<Option<Explanation>, NotAvailable> {
+        let Some((_, today)) = self.recent.back().filter(|(_, today)| today.row_of(instrument).is_some()) else {
+            return Ok(None);
+        };
+        let row = self.sequences(today, self.recent.len() - 1, &[instrument]);
+        self.pipeline.predictor.explain(&row, self.pipeline.columns().len()).map(Some).map_err(NotAvailable::Model)
     }
 
     fn gather_earlier_steps(&mut self, row: Row<'_>, at: Timestamp) -> Result<(), NotAvailable> {
@@ -159,14 +168,21 @@ impl PipelineStream {
         Ok(())
     }
 
-    /// As Qlib's `TSDataSampler` builds them.
-    fn sequences(&self, today: &Table) -> Vec<f64> {
+    /// As Qlib's `TSDataSampler` builds them, from the first `earlier` of the recent days.
+    fn sequences(&self, today: &Table, earlier: usize, instruments: &[usize]) -> Vec<f64> {
         let (steps, fill) = (self.pipeline.steps(), self.pipeline.sequence.fill);
         let missing = vec![f64::NAN; self.pipeline.columns().len()];
-        let mut values = Vec::with_capacity(today.values.len() * steps);
-        for &instrument in &today.instruments {
-            let mut days = vec![None; steps - 1 - self.recent.len()];
-            days.extend(self.recent.iter().map(|(_, table)| table).chain([today]).map(|day| day.row_of(instrument)));
+        let mut values = Vec::with_capacity(instruments.len() * missing.len() * steps);
+        for &instrument in instruments {
+            let mut days = vec![None; steps - 1 - earlier];
+            days.extend(
+                self.recent
+                    .iter()
+                    .take(earlier)
+                    .map(|(_, table)| table)
+                    .chain([today])
+                    .map(|day| day.row_of(instrument)),
+            );
             let mut stand_in = days.iter().copied().flatten().next().filter(|_| fill == Fill::EarlierOrLater);
             for day in days {
                 values.extend(day.or(stand_in).unwrap_or(&missing));

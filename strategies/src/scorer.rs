@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, path::Path, sync::Arc};
 
 use qlive_contracts::{
-    BadInput, Price, Score, ScoreSource, Scores, Symbol, Timestamp,
+    BadInput, Price, Score, Scores, Symbol, Timestamp,
     bundle::{Backtest, Bundle, MANIFEST_FILE, Manifest, Model, Rule},
 };
 use qlive_market::{History, NotAvailable, Provider, Row};
@@ -114,10 +114,7 @@ impl Scorer {
                 suspended: row.value("close", index).is_nan(),
             }
         };
-        Ok(Scores {
-            source: ScoreSource::History,
-            members_as_of: members.carried_from,
-            scores: values.into_iter().filter(|(_, value)| value.is_finite()).map(score).collect(),
-        })
+        let scores = values.into_iter().filter(|(_, value)| value.is_finite()).map(score).collect();
+        Ok(Scores { members_as_of: members.carried_from, ..Scores::from_history(scores) })
     }
 }

@@ -44,7 +44,7 @@ impl Settle {
             }
         };
         let instance = self.instance.as_ref().map(ToString::to_string);
-        let request = wire::SettleRequest { subject: Some(subject), instance, by: self.common.by() };
+        let request = wire::SettleRequest { subject: Some(subject), instance, reason: self.common.reason() };
         client.call(request, async |stub, request| stub.settle(request).await)?;
         say!("{said}");
         Ok(())
@@ -94,7 +94,7 @@ impl Adopt {
         let request = wire::AdoptRequest {
             instance: self.instance.to_string(),
             holdings: holdings.collect(),
-            by: self.common.by(),
+            reason: self.common.reason(),
         };
         client.call(request, async |stub, request| stub.adopt(request).await)?;
         let state = read_state(&home)?;
@@ -135,7 +135,7 @@ impl Adjust {
             instance: self.instance.to_string(),
             cash: self.cash.unwrap_or_default(),
             holding: self.instrument.map(|symbol| wire::Holding { instrument: symbol.to_string(), quantity, price }),
-            by: self.common.by(),
+            reason: self.common.reason(),
         };
         self.common.client()?.call(request, async |stub, request| stub.adjust(request).await)?;
         let book = &read_state(&self.common.home.open()?)?.instances[&self.instance].book;

@@ -19,17 +19,13 @@ use crate::{
 };
 
 const TIMEOUT: Duration = Duration::from_secs(30);
+const PATIENT_TIMEOUT: Duration = Duration::from_secs(1800);
 
 pub(crate) struct Client {
     stub: ControlClient<Channel>,
     authorization: AsciiMetadataValue,
+    timeout: Duration,
     runtime: Runtime,
-}
-
-/// The operating system's name for the person at the keyboard.
-pub(super) fn signature(reason: Option<&str>) -> Option<wire::Signature> {
-    let who = env::var("USER").or_else(|_| env::var("USERNAME")).unwrap_or_default();
-    Some(wire::Signature { who, reason: reason.unwrap_or_default().to_owned() })
 }
 
 impl Client {
@@ -39,13 +35,22 @@ impl Client {
         }
         let address = files::read_text(&home.control_address()).ok().and_then(|text| text.trim().parse().ok());
         let Some(LoopbackAddress(address)) = address else { bail!("the daemon is starting or stopping; try again") };
-        let authorization = format!("Bearer {}", read_token(&home.control_token())?).parse()?;
+        let own = env::var("QLIVE_TOKEN").ok().filter(|token| !token.trim().is_empty());
+        let token = own.map_or_else(|| read_token(&home.control_token()), Ok)?;
+        let authorization = format!("Bearer {}", token.trim())
+            .parse()
+            .map_err(|_| BadInput::new("QLIVE_TOKEN", "that is not a token"))?;
         let runtime = Builder::new_current_thread().enable_all().build()?;
-        let endpoint = Endpoint::from_shared(format!("http://{address}"))?.connect_timeout(TIMEOUT).timeout(TIMEOUT);
+        let endpoint = Endpoint::from_shared(format!("http://{address}"))?.connect_timeout(TIMEOUT);
         let channel = runtime
             .block_on(endpoint.connect())
             .map_err(|error| anyhow!("the daemon at {address} is unreachable: {error}"))?;
-        Ok(Self { stub: ControlClient::new(channel), authorization, runtime })
+        Ok(Self { stub: ControlClient::new(channel), authorization, timeout: TIMEOUT, runtime })
+    }
+
+    /// For a command that scores history or replays tapes.
+    pub(super) fn patient(self) -> Self {
+        Self { timeout: PATIENT_TIMEOUT, ..self }
     }
 
     /// For a command that may follow `qlive run &` at once.
@@ -61,17 +66,20 @@ impl Client {
     ) -> Result<A> {
         let mut request = Request::new(message);
         request.metadata_mut().insert("authorization", self.authorization.clone());
+        request.set_timeout(self.timeout);
         let reply = self.runtime.block_on(method(&mut self.stub, request));
         reply.map(Response::into_inner).map_err(|status| match status.code() {
-            Code::InvalidArgument | Code::NotFound | Code::FailedPrecondition | Code::OutOfRange => {
-                BadInput::new("the daemon refused", status.message()).into()
-            }
+            Code::InvalidArgument
+            | Code::NotFound
+            | Code::FailedPrecondition
+            | Code::PermissionDenied
+            | Code::OutOfRange => BadInput::new("the daemon refused", status.message()).into(),
             _ => anyhow!("the daemon did not confirm it: {}", status.message()),
         })
     }
 
     /// A plan's id always means the same plan, so the daemon's hash for it is the hash of what was shown.
-    pub(crate) fn decide(&mut self, plan: &str, lines: &[u32], verdict: Verdict, reason: Option<&str>) -> Result<()> {
+    pub(super) fn plan_hash(&mut self, plan: &str) -> Result<String> {
         let open =
             self.call(wire::ListOpenPlansRequest {}, async |stub, request| stub.list_open_plans(request).await)?.plans;
         let Some(found) = open.iter().find(|open| open.plan_id == plan) else {
@@ -84,16 +92,25 @@ impl Client {
             )
             .into());
         };
+        Ok(found.hash.clone())
+    }
+
+    pub(crate) fn decide(
+        &mut self,
+        plan: &str,
+        lines: &[u32],
+        verdict: Verdict,
+        reason: String,
+    ) -> Result<wire::DecisionResponse> {
         let decision = wire::DecisionRequest {
             plan_id: plan.to_owned(),
-            plan_hash: found.hash.clone(),
+            plan_hash: self.plan_hash(plan)?,
             lines: lines.to_vec(),
-            by: signature(reason),
+            reason,
         };
         self.call(decision, async |stub, request| match verdict {
             Verdict::Approved => stub.approve(request).await,
             Verdict::Rejected => stub.reject(request).await,
-        })?;
-        Ok(())
+        })
     }
 }

@@ -127,7 +127,7 @@ impl Plans {
         let in_full = plans.iter().filter(|open| self.plan.is_some() || state.plans.contains_key(&open.plan.id));
         for open in in_full.filter(|_| !options.json) {
             say!("\n{}", rows::plan_in_full(open, state));
-            if rows::is_waiting(open, state) {
+            if state.is_waiting(open) {
                 say!("To approve it: qlive approve {} --home {}", open.plan.id, shell_word(&options.home.home));
             }
         }

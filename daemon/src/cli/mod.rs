@@ -1,18 +1,22 @@
 //! The command line. Exit 0: done; 1: a check failed; 2: bad input or usage; 3: a failure of operation.
 
 mod account;
-pub(crate) mod audit;
+mod audit;
 mod books;
 mod client;
 mod data;
+mod deploy;
 mod gateway;
+mod instance;
 mod listings;
 mod operate;
 mod parity;
+mod people;
 mod research;
 mod serve;
 mod status;
 mod trades;
+mod why;
 
 use std::{
     io::{IsTerminal, stderr},
@@ -28,7 +32,7 @@ use qlive_contracts::{BadInput, Verdict};
 pub(crate) use research::{built_in_rules, checked_period};
 use tracing_subscriber::EnvFilter;
 
-use crate::demo;
+use crate::{demo, runtime::Clock};
 
 /// Trades researched strategies on China A-shares, on paper or through a broker.
 #[derive(Parser)]
@@ -55,17 +59,33 @@ enum Command {
     /// Run the daemon
     Run(HomeOption),
     /// Start trading a bundle on a running daemon
-    Deploy(operate::Deploy),
+    Deploy(deploy::Deploy),
     /// Change an instance's stage, which voids its unused approvals
-    Stage(operate::SetStage),
+    Stage(instance::SetStage),
+    /// Show how an instance's record stands against the gates of each promotion
+    Gates(instance::Gates),
+    /// Open a live instance on the record of a paper one
+    GoLive(deploy::GoLive),
+    /// Add to an instance's capital, or withdraw from it
+    Capital(instance::Capital),
+    /// Give an instance a retrained bundle. It keeps its book
+    Replace(deploy::Replace),
+    /// Give an instance the bundle that it ran before
+    Rollback(instance::RollBack),
+    /// End an instance for good
+    Retire(instance::Retire),
     /// Let a plan, or some of its lines, trade
     Approve(operate::Decide),
     /// Stop a plan, or some of its lines, for good
     Reject(operate::Decide),
-    /// Cancel working orders and send no more, until resumed
+    /// Make a plan, or some of its lines, smaller
+    Shrink(operate::Shrink),
+    /// Throw a kill switch: by default, cancel all working orders and send no more
     Halt(operate::Switch),
-    /// Lift a halt
+    /// Lift a kill switch
     Resume(operate::Switch),
+    /// Print a link that signs a browser in to the console
+    Console(HomeOption),
     /// End a disagreement with the broker, or the doubt about an order
     Settle(books::Settle),
     /// Give an instance shares that the account holds already
@@ -85,6 +105,8 @@ enum Command {
     Orders(listings::Dated),
     /// List fills
     Fills(listings::Dated),
+    /// Explain an order: its score and factors, its approval, its risk checks and its fills
+    Why(why::Options),
     /// List holdings
     Positions(listings::Options),
     /// List what changed the books without a trade
@@ -96,6 +118,12 @@ enum Command {
     /// Work with a home's policies
     #[command(subcommand)]
     Policies(serve::Policies),
+    /// Work with a home's users
+    #[command(subcommand)]
+    Users(people::UserCommand),
+    /// Work with alerts
+    #[command(subcommand)]
+    Alerts(people::AlertCommand),
     /// Work with market data
     #[command(subcommand)]
     Data(data::Data),
@@ -117,7 +145,7 @@ impl HomeOption {
     }
 }
 
-pub(crate) fn run(Arguments { command }: Arguments) -> Result<ExitCode> {
+pub(crate) fn run(Arguments { command }: Arguments, host_clock: Clock) -> Result<ExitCode> {
     // The demo tells its own story.
     let level = if matches!(command, Command::Demo(_)) { "warn" } else { "info" };
     let filter = EnvFilter::try_from_env("QLIVE_LOG").unwrap_or_else(|_| EnvFilter::new(level));
@@ -127,16 +155,27 @@ pub(crate) fn run(Arguments { command }: Arguments) -> Result<ExitCode> {
         Command::Audit(options) => return options.run(),
         Command::Parity(options) => return options.run(),
         Command::Gateway(command) => return command.run(),
+        Command::Alerts(command) => return command.run(),
         Command::Demo(options) => demo::run(&options),
         Command::Import(options) => options.run(),
         Command::Factors(options) => options.run(),
         Command::Replay(options) => options.run(),
         Command::Init(options) => options.run(),
-        Command::Run(home) => serve::run(&home.open()?),
+        Command::Run(home) => serve::run(&home.open()?, host_clock),
         Command::Deploy(options) => options.run(),
         Command::Stage(options) => options.run(),
         Command::Approve(options) => options.run(Verdict::Approved),
         Command::Reject(options) => options.run(Verdict::Rejected),
+        Command::Gates(options) => options.run(),
+        Command::GoLive(options) => options.run(),
+        Command::Capital(options) => options.run(),
+        Command::Replace(options) => options.run(),
+        Command::Rollback(options) => options.run(),
+        Command::Retire(options) => options.run(),
+        Command::Shrink(options) => options.run(),
+        Command::Console(home) => people::console(&home),
+        Command::Why(options) => options.run(),
+        Command::Users(command) => command.run(),
         Command::Halt(options) => options.halt(),
         Command::Resume(options) => options.resume(),
         Command::Settle(options) => options.run(),

@@ -1,15 +1,16 @@
-//! Commands to a running daemon.
-
-use std::path::{self, Path, PathBuf};
+//! The day's commands to a running daemon: answering plans, and the kill switches.
 
 use anyhow::Result;
 use clap::Args;
-use qlive_contracts::{BadInput, InstanceName, Locate, Money, Stage, Venue, Verdict, parse_capital};
+use qlive_contracts::{InstanceName, Strength, Symbol, Verdict};
+use qlive_market::user_files::parse_instrument;
+use serde_json::{Value, json};
 
-use super::{Client, HomeOption, client::signature};
+use super::{Client, HomeOption};
 use crate::{
-    output::{say, warn},
-    proto::control as wire,
+    output::{say, table},
+    proto::control::{self as wire, halt_request::Scope, shrink_request::To},
+    runtime::HomeLock,
 };
 
 #[derive(Args)]
@@ -26,115 +27,8 @@ impl Common {
         Client::connect(&self.home.open()?)
     }
 
-    pub(super) fn by(&self) -> Option<wire::Signature> {
-        signature(self.reason.as_deref())
-    }
-}
-
-#[derive(Args)]
-struct Proof {
-    /// A dossier of `qlive parity`, without which the stage cannot rise above advice
-    #[arg(long, value_name = "DIR")]
-    certificate: Option<PathBuf>,
-    /// Admit it although gates failed. The instance is marked for good
-    #[arg(long, requires_all = ["certificate", "reason"])]
-    override_gates: bool,
-}
-
-impl Proof {
-    fn message(&self) -> Result<Option<wire::Certificate>, BadInput> {
-        let path = self.certificate.as_deref().map(absolute).transpose()?;
-        Ok(path.map(|path| wire::Certificate { path, override_gates: self.override_gates }))
-    }
-}
-
-/// The daemon has another working folder.
-fn absolute(given: &Path) -> Result<String, BadInput> {
-    Ok(path::absolute(given).at(given.display())?.display().to_string())
-}
-
-#[derive(Args)]
-pub(super) struct Deploy {
-    /// A bundle, or the export folder or Quant-EAM dossier that gives it
-    bundle: PathBuf,
-    /// The new instance's name
-    #[arg(long)]
-    name: InstanceName,
-    /// Its opening cash
-    #[arg(long, value_name = "CNY", value_parser = parse_capital)]
-    capital: Money,
-    /// paper, or live for the broker's account
-    #[arg(long)]
-    venue: Venue,
-    /// advice, approve or auto
-    #[arg(long)]
-    stage: Stage,
-    #[command(flatten)]
-    proof: Proof,
-    /// In place of the configuration's
-    #[arg(long, value_name = "ID")]
-    cost_policy: Option<String>,
-    /// In place of the configuration's
-    #[arg(long, value_name = "ID")]
-    risk_policy: Option<String>,
-    /// In place of the configuration's
-    #[arg(long, value_name = "ID")]
-    execution_policy: Option<String>,
-    #[command(flatten)]
-    common: Common,
-}
-
-impl Deploy {
-    pub(super) fn run(self) -> Result<()> {
-        let request = wire::DeployRequest {
-            bundle_path: absolute(&self.bundle)?,
-            name: self.name.to_string(),
-            capital: self.capital.to_string(),
-            venue: self.venue.to_string(),
-            stage: self.stage.to_string(),
-            cost_policy: self.cost_policy.unwrap_or_default(),
-            risk_policy: self.risk_policy.unwrap_or_default(),
-            execution_policy: self.execution_policy.unwrap_or_default(),
-            by: self.common.by(),
-            certificate: self.proof.message()?,
-        };
-        let mut client = Client::connect_once_started(&self.common.home.open()?)?;
-        let deployed = client.call(request, async |stub, request| stub.deploy(request).await)?;
-        warn(deployed.warnings);
-        say!(
-            "Deployed {} on {} at stage {}, with {} CNY and bundle {}.",
-            self.name,
-            self.venue,
-            self.stage,
-            self.capital,
-            deployed.bundle_hash
-        );
-        Ok(())
-    }
-}
-
-#[derive(Args)]
-pub(super) struct SetStage {
-    instance: InstanceName,
-    /// advice, approve or auto
-    stage: Stage,
-    #[command(flatten)]
-    proof: Proof,
-    #[command(flatten)]
-    common: Common,
-}
-
-impl SetStage {
-    pub(super) fn run(self) -> Result<()> {
-        let request = wire::SetStageRequest {
-            instance: self.instance.to_string(),
-            stage: self.stage.to_string(),
-            by: self.common.by(),
-            certificate: self.proof.message()?,
-        };
-        warn(self.common.client()?.call(request, async |stub, request| stub.set_stage(request).await)?.warnings);
-        say!("{} is at stage {}.", self.instance, self.stage);
-        Ok(())
+    pub(super) fn reason(&self) -> String {
+        self.reason.clone().unwrap_or_default()
     }
 }
 
@@ -151,11 +45,54 @@ pub(super) struct Decide {
 
 impl Decide {
     pub(super) fn run(self, verdict: Verdict) -> Result<()> {
-        self.common.client()?.decide(&self.plan, &self.line, verdict, self.common.reason.as_deref())?;
+        let answer = self.common.client()?.decide(&self.plan, &self.line, verdict, self.common.reason())?;
+        self.report(verdict.word(), answer);
+        Ok(())
+    }
+
+    fn report(&self, done: &str, wire::DecisionResponse { lines_waiting }: wire::DecisionResponse) {
         let numbers: Vec<String> = self.line.iter().map(u32::to_string).collect();
         let lines =
             if numbers.is_empty() { "every open line".to_owned() } else { format!("line {}", numbers.join(", ")) };
-        say!("Plan {}: {verdict} {lines}.", self.plan);
+        say!("Plan {}: {done} {lines}.", self.plan);
+        if lines_waiting > 0 {
+            say!("Lines that still wait for an approval, or for a second person's: {lines_waiting}.");
+        }
+    }
+}
+
+#[derive(Args)]
+#[group(id = "size", required = true, multiple = false)]
+struct Size {
+    /// The most shares that one line may trade
+    #[arg(long, value_name = "N", requires = "line")]
+    quantity: Option<i64>,
+    /// The part of each line's estimate that it may trade
+    #[arg(long, value_name = "P")]
+    percent: Option<u32>,
+}
+
+#[derive(Args)]
+pub(super) struct Shrink {
+    #[command(flatten)]
+    lines: Decide,
+    #[command(flatten)]
+    size: Size,
+}
+
+impl Shrink {
+    pub(super) fn run(self) -> Result<()> {
+        let (Decide { plan, line, common }, to) =
+            (&self.lines, self.size.quantity.map(To::Quantity).or(self.size.percent.map(To::Percent)));
+        let mut client = common.client()?;
+        let request = wire::ShrinkRequest {
+            plan_id: plan.clone(),
+            plan_hash: client.plan_hash(plan)?,
+            lines: line.clone(),
+            to,
+            reason: common.reason(),
+        };
+        self.lines.report("shrank", client.call(request, async |stub, request| stub.shrink(request).await)?);
         Ok(())
     }
 }
@@ -163,36 +100,75 @@ impl Decide {
 #[derive(Args)]
 pub(super) struct Switch {
     /// Only this instance, not everything
-    #[arg(long)]
+    #[arg(long, group = "scope")]
     instance: Option<InstanceName>,
+    /// Only this instrument, in every instance
+    #[arg(long, group = "scope", value_name = "CODE", value_parser = parse_instrument)]
+    instrument: Option<Symbol>,
+    /// Only the live instances
+    #[arg(long, group = "scope")]
+    account: bool,
+    /// reduce_only, halt or flatten [default: halt, or to resume, all three]
+    #[arg(long, value_name = "S", value_parser = |text: &str| text.replace('-', "_").parse::<Strength>())]
+    strength: Option<Strength>,
     #[command(flatten)]
     common: Common,
 }
 
 impl Switch {
-    fn request(&self) -> wire::HaltRequest {
-        wire::HaltRequest { instance: self.instance.as_ref().map(ToString::to_string), by: self.common.by() }
+    fn scope(&self) -> (Option<Scope>, String) {
+        match (&self.instance, self.instrument) {
+            (Some(name), _) => (Some(Scope::Instance(name.to_string())), name.to_string()),
+            (_, Some(symbol)) => (Some(Scope::Instrument(symbol.to_string())), symbol.to_string()),
+            _ if self.account => (Some(Scope::Account(true)), "the account".to_owned()),
+            _ => (None, "everything".to_owned()),
+        }
     }
 
-    fn scope(&self) -> String {
-        self.instance.as_ref().map_or("everything".to_owned(), ToString::to_string)
+    fn request(&self) -> wire::HaltRequest {
+        let strength = self.strength.map(|it| it.to_string()).unwrap_or_default();
+        wire::HaltRequest { scope: self.scope().0, strength, reason: self.common.reason() }
     }
 
     pub(super) fn halt(self) -> Result<()> {
-        let halted = self.common.client()?.call(self.request(), async |stub, request| stub.halt(request).await)?;
-        say!("Halted {}. No order is sent until `qlive resume`.", self.scope());
+        let home = self.common.home.open()?;
+        let mut client = Client::connect(&home).map_err(|error| match HomeLock::is_held(&home) {
+            true => anyhow::anyhow!("{error}. Creating {} halts it too", home.halt_files()[0].display()),
+            false => anyhow::anyhow!("{error}. For it to start halted, create {}", home.halt_files()[0].display()),
+        })?;
+        let (halted, scope) =
+            (client.call(self.request(), async |stub, request| stub.halt(request).await)?, self.scope().1);
+        match self.strength.unwrap_or(Strength::Halt) {
+            Strength::ReduceOnly => say!("No buy is sent for {scope} until `qlive resume`."),
+            Strength::Halt => say!("Halted {scope}. No order is sent until `qlive resume`."),
+            Strength::Flatten => {
+                say!("Flattening {scope}. What a day leaves is tried again on the next, until `qlive resume`.");
+                let row = |it: &wire::Sale| json!({"instance": it.instance, "instrument": it.instrument, "quantity": it.quantity, "date": it.trade_day, "hindrance": it.hindrance});
+                match &halted.sales.iter().map(row).collect::<Vec<Value>>()[..] {
+                    [] => say!("Nothing is held."),
+                    rows => say!("{}", table(rows, "instance instrument quantity date hindrance")),
+                }
+            }
+        }
         if halted.open_orders > 0 {
             say!(
                 "{} orders are open until the exchange takes their cancels, and may still fill; see `qlive orders`.",
                 halted.open_orders
             );
         }
+        if halted.switches.len() > 1 {
+            say!("In force, oldest first: {}.", halted.switches.join("; "));
+        }
         Ok(())
     }
 
     pub(super) fn resume(self) -> Result<()> {
-        self.common.client()?.call(self.request(), async |stub, request| stub.resume(request).await)?;
-        say!("The halt on {} is lifted.", self.scope());
+        let left =
+            self.common.client()?.call(self.request(), async |stub, request| stub.resume(request).await)?.switches;
+        say!("The {} on {} is lifted.", self.strength.unwrap_or(Strength::Halt), self.scope().1);
+        if !left.is_empty() {
+            say!("Still in force: {}.", left.join("; "));
+        }
         Ok(())
     }
 }

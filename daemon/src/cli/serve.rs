@@ -9,10 +9,11 @@ use qlive_contracts::{BadInput, Locate, Timestamp};
 use qlive_market::Provider;
 use qlive_policies::{Library, calendar_warning};
 
-use super::HomeOption;
+use super::{HomeOption, instance::UsePolicies};
 use crate::{
     output::{say, shell_word, warn},
     runtime::{Clock, Daemon, HomeLock},
+    setting::Setting,
     wire::Endpoint,
 };
 
@@ -58,17 +59,18 @@ impl Init {
     }
 }
 
-pub(super) fn run(home: &Home) -> Result<()> {
-    let config = home.config()?;
-    let gateway = &config.gateway;
+pub(super) fn run(home: &Home, host_clock: Clock) -> Result<()> {
+    let setting = Setting::load(home)?;
+    let gateway = &setting.config.gateway;
     let endpoint = Endpoint::read(&gateway.url, gateway.token_file.as_deref(), gateway.ca_file.as_deref())?;
-    let clock = match config.gateway.clock {
-        ClockSource::Host => Clock::HOST,
+    let clock = match gateway.clock {
+        ClockSource::Host => host_clock,
         ClockSource::Gateway => Clock::Gateway { start: Timestamp::default() },
     };
-    let mut daemon = Daemon::start(home, HomeLock::acquire(home)?, &config, clock)?;
+    let mut daemon = Daemon::start(setting, HomeLock::acquire(home)?, clock)?;
     daemon.renew_certificates()?;
     tracing::info!("serving gRPC on {}", daemon.address());
+    tracing::info!("serving the console on {}; `qlive console` prints a link that signs in", daemon.console_url());
     daemon.connect(endpoint);
     daemon.run_until(std::future::pending())
 }
@@ -77,11 +79,16 @@ pub(super) fn run(home: &Home) -> Result<()> {
 pub(super) enum Policies {
     /// Freeze the policy files that are new in the home
     Lock(HomeOption),
+    /// Put an instance of a running daemon under other policies
+    Use(UsePolicies),
 }
 
 impl Policies {
     pub(super) fn run(self) -> Result<()> {
-        let Self::Lock(home) = self;
+        let home = match self {
+            Self::Lock(home) => home,
+            Self::Use(options) => return options.run(),
+        };
         let locked = Library::lock_new(&home.open()?.policies())?;
         locked.iter().for_each(|policy| say!("Locked {} as {}.", policy.id, policy.hash));
         say!(

@@ -1,7 +1,7 @@
 use anyhow::Result;
 use clap::Args;
 use qlive_config::{ClockSource, Home};
-use qlive_contracts::{Admission, Instance, State, Timestamp, files};
+use qlive_contracts::{Admission, Instance, State, Strength, Timestamp, files};
 use qlive_policies::calendar_warning;
 use serde_json::{Value, json};
 
@@ -39,22 +39,27 @@ impl Options {
 }
 
 fn instance_row(
-    Instance { spec, stage, admission, overridden, book, capital_added, planning_problem, .. }: &Instance,
+    instance @ Instance { spec, stage, admission, overridden, book, planning_problem, .. }: &Instance,
     state: &State,
 ) -> Value {
-    let waiting = state.plans.values().filter(|open| open.plan.instance == spec.name && rows::is_waiting(open, state));
+    let waiting = state.plans.values().filter(|open| open.plan.instance == spec.name && state.is_waiting(open));
     json!({
         "kind": "instance",
         "instance": spec.name,
         "venue": spec.venue,
         "stage": stage,
-        "halted": state.halt_of(&spec.name).is_some(),
+        "retired": instance.is_retired,
+        "halted": state.switch_on(spec).is_some_and(|switch| switch.strength != Strength::ReduceOnly),
+        "switch": state.switch_on(spec).map(|switch| switch.strength),
+        "breaches": instance.breaches.values().map(ToString::to_string).collect::<Vec<String>>(),
         "bundle": spec.bundle,
         "certificate": if let Some(Admission::Certified(certificate)) = admission { Some(certificate.dossier) } else { None },
+        "paper_record": spec.paper_record,
         "overridden_gates": overridden,
-        "capital": rows::money(spec.capital + capital_added),
+        "capital": rows::money(instance.capital()),
         "cash": rows::money(book.cash),
         "equity": rows::money(book.equity()),
+        "profit": rows::money(book.equity() - instance.capital()),
         "positions": book.positions.len(),
         "open_orders": state.open_orders().filter(|order| order.terms.instance == spec.name).count(),
         "plans_waiting": waiting.count(),
@@ -74,6 +79,7 @@ fn daemon_row(home: &Home, state: &State) -> Value {
         files::read_json::<wire::Health>(&home.last_health()).ok().filter(|health| health.epoch == state.epoch)
     };
     let health = health.unwrap_or_default();
+    warnings.extend(Some(health.alert_problem.clone()).filter(|problem| running && !problem.is_empty()));
     let now = state.last_at.max(Timestamp::from_millis(health.engine_time_ms));
     match home.config().and_then(|config| Ok((config.gateway.clock, home.calendar()?))) {
         Ok((ClockSource::Host, calendar)) => warnings.extend(calendar_warning(&calendar, Clock::HOST.now().day())),
@@ -81,7 +87,7 @@ fn daemon_row(home: &Home, state: &State) -> Value {
         Err(error) => warnings.push(error.to_string()),
     }
     let halts = state.halts.iter().map(|halt| {
-        json!({"scope": halt.scope.to_string(), "since": halt.at.to_string(), "who": halt.by.who, "reason": halt.by.reason})
+        json!({"scope": halt.switch.scope.to_string(), "strength": halt.switch.strength, "since": halt.at.to_string(), "who": halt.by.who, "reason": halt.by.reason})
     });
     let latencies = health.latencies.iter().filter(|latency| latency.count > 0).map(|l| {
         let [p50, p99, p999, max] =
@@ -148,18 +154,31 @@ fn describe(daemon: &Value, instances: &[Value]) {
         for gate in row["overridden_gates"].as_array().into_iter().flatten() {
             say!("Warning: {} was admitted past the failed gate {}", text(&row["instance"]), text(gate));
         }
+        for breach in row["breaches"].as_array().into_iter().flatten() {
+            say!("Warning: {} breached {}", text(&row["instance"]), text(breach));
+        }
     }
     if !list("halts").is_empty() {
-        say!("\nHALTED\n{}", table(list("halts"), "scope since who reason"));
+        say!("\nHALTED\n{}", table(list("halts"), "scope strength since who reason"));
     }
     match instances {
         [] => say!("\nNo instances."),
         _ => say!(
             "\n{}",
-            table(instances, "instance venue stage halted capital equity cash positions open_orders plans_waiting")
+            table(
+                &instances.iter().cloned().map(mark_retired).collect::<Vec<Value>>(),
+                "instance venue stage switch capital equity profit cash positions open_orders plans_waiting"
+            )
         ),
     }
     if !list("latencies").is_empty() {
         say!("\n{}", table(list("latencies"), "latency count p50_us p99_us p999_us max_us"));
     }
+}
+
+fn mark_retired(mut row: Value) -> Value {
+    if row["retired"] == true {
+        row["stage"] = "retired".into();
+    }
+    row
 }

@@ -16,7 +16,7 @@ use crate::{
     output::{note, printable, say, table, warn},
     proto::control as wire,
     record::read_state,
-    runtime::load_rules,
+    setting::Setting,
 };
 
 #[derive(Args)]
@@ -34,7 +34,7 @@ impl Basket {
     pub(super) fn run(self) -> Result<()> {
         let home = self.home.open()?;
         let (state, market, place) =
-            (read_state(&home)?, load_rules(&home, &home.config()?)?.market, format!("plan {}", self.plan));
+            (read_state(&home)?, Setting::load(&home)?.rules.market, format!("plan {}", self.plan));
         let open = state
             .plans
             .get(&PlanId(self.plan))
@@ -58,7 +58,8 @@ impl Basket {
         )?;
         for line in &plan.lines {
             let Some(board) = market.board(line.symbol).filter(|_| is_in_basket(open, line)) else { continue };
-            let (mut left, mut available) = (line.quantity, instance.book.held(line.symbol));
+            let (mut left, mut available) =
+                (open.progress[line.number as usize - 1].quantity_of(line), instance.book.held(line.symbol));
             loop {
                 let quantity = if line.side == Side::Buy {
                     board.lot.largest_buy(left)
@@ -78,7 +79,7 @@ impl Basket {
                     line.side,
                     quantity,
                     prices,
-                    &line.reason,
+                    line.reason.to_string(),
                 ))?;
             }
         }
@@ -177,7 +178,7 @@ fn text(value: Option<impl ToString>) -> String {
 
 /// Returns each trade's outcome.
 fn enter(common: &Common, request: wire::EnterTradesRequest) -> Result<Vec<String>> {
-    let request = wire::EnterTradesRequest { by: common.by(), ..request };
+    let request = wire::EnterTradesRequest { reason: common.reason(), ..request };
     let answer = common.client()?.call(request, async |stub, request| stub.enter_trades(request).await)?;
     warn(answer.warnings);
     Ok(answer.outcomes)
@@ -189,7 +190,7 @@ impl Trades {
             Self::Add(add) => add.run(),
             Self::Import(import) => import.run(),
             Self::Void(Void { id, common }) => {
-                let request = wire::VoidTradeRequest { order_id: id.clone(), by: common.by() };
+                let request = wire::VoidTradeRequest { order_id: id.clone(), reason: common.reason() };
                 common.client()?.call(request, async |stub, request| stub.void_trade(request).await)?;
                 say!("{id} is void.");
                 Ok(())
@@ -248,7 +249,7 @@ impl Import {
                 trades,
                 with_unplanned: self.unplanned,
                 dry_run: self.dry_run,
-                by: None,
+                reason: String::new(),
             },
         )?;
         let row = |(it, outcome): (&TradeRow, &String)| {

@@ -21,14 +21,17 @@ use self::{narrator::Narrator, setup::Prepared};
 use crate::{
     output::{Progress, rows::money, say, shell_word},
     record::Follower,
-    runtime::{Clock, Daemon, new_token},
+    runtime::{Clock, Daemon},
+    setting::Setting,
     simulator::{Pace, Simulator},
+    users::new_token,
     wire::Endpoint,
 };
 
 const INSTANCE: &str = "demo";
 /// About four seconds a day.
 const WATCHABLE_PAUSE: Duration = Duration::from_millis(130);
+const LINK_LIFE: Duration = Duration::from_secs(86_400);
 
 #[derive(Args)]
 pub(crate) struct Options {
@@ -58,22 +61,25 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let (days, first_day, last_day) =
         (market.days().to_vec(), market.days()[0], market.days()[market.days().len() - 1]);
     let mut daemon =
-        Daemon::start(&home, lock, &home.config()?, Clock::Gateway { start: SimulatedMarket::dawn(first_day) })?;
+        Daemon::start(Setting::load(&home)?, lock, Clock::Gateway { start: SimulatedMarket::dawn(first_day) })?;
     let deployed = daemon.state().instances.get(&name).map(|instance| instance.stage);
     let stage = options.stage.or(deployed).unwrap_or(Stage::Approve);
     let command = match deployed {
-        None => Command::Deploy { spec: Box::new(spec), stage, admission: Some(Admission::Simulation) },
-        Some(_) => Command::SetStage { instance: name.clone(), stage, admission: None },
+        None => {
+            Command::Deploy { spec: Box::new(spec), stage, admission: Some(Admission::Simulation), gates: Vec::new() }
+        }
+        Some(_) => Command::SetStage { instance: name.clone(), stage, admission: None, gates: None },
     };
     daemon.command(command, Signature { who: "qlive demo".to_owned(), reason: String::new() })?;
     say!("Paper-trading instance {name} at stage {stage}, {first_day} to {last_day}.\n{INVENTED_PATH}");
-    say!("Home: {}\nControl: {}", home.root().display(), daemon.address());
+    let link = daemon.owners_link(LINK_LIFE)?;
+    say!("Home: {}\nControl: {}\nConsole: {link}", home.root().display(), daemon.address());
 
     let (listener, token) = (TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?, new_token()?);
     let url = format!("ws://{}", listener.local_addr()?);
     let pause = if options.headless { Duration::ZERO } else { WATCHABLE_PAUSE };
     let mut simulator = Simulator { market, last_day, broker: None, token: Some(token.clone()), pause };
-    let narrator = (!options.headless).then(|| Narrator::new(&home, last_day)).transpose()?;
+    let narrator = (!options.headless).then(|| Narrator::new(&home, last_day, link)).transpose()?;
     let (finished, done) = oneshot::channel();
     thread::spawn(move || {
         let served = match narrator {
@@ -108,7 +114,7 @@ fn summarise(home: &Home, name: &InstanceName) -> Result<()> {
         ledger.orders().count(),
         ledger.fills.len(),
         money(instance.book.equity()),
-        money(instance.spec.capital)
+        money(instance.capital())
     );
     if state.orders_placed == 0 && instance.stage != Stage::Auto {
         say!("Nothing was approved, so nothing was sent. With --stage auto it trades by itself.");

@@ -27,19 +27,20 @@ pub(super) struct Narrator {
     home: Home,
     follower: Follower,
     last_day: Day,
+    link: String,
     /// The plans shown, and when.
     shown: Vec<(PlanId, Instant)>,
     enter: Option<Receiver<()>>,
 }
 
 impl Narrator {
-    pub(super) fn new(home: &Home, last_day: Day) -> Result<Self> {
+    pub(super) fn new(home: &Home, last_day: Day, link: String) -> Result<Self> {
         let enter = stdin().is_terminal().then(|| {
             let (pressed, enter) = bounded(1);
             thread::spawn(move || stdin().lines().map_while(Result::ok).for_each(|_| _ = pressed.try_send(())));
             enter
         });
-        Ok(Self { home: home.clone(), follower: Follower::open(home)?, last_day, shown: Vec::new(), enter })
+        Ok(Self { home: home.clone(), follower: Follower::open(home)?, last_day, link, shown: Vec::new(), enter })
     }
 
     pub(super) fn after_step(&mut self) -> Result<Pace> {
@@ -50,7 +51,7 @@ impl Narrator {
         self.shown.retain(|(id, _)| state.plans.contains_key(id));
         let mut pace = Pace::Go;
         for open in state.plans.values().filter(|open| open.plan.trade_day <= self.last_day) {
-            let (id, is_waiting) = (&open.plan.id, rows::is_waiting(open, state));
+            let (id, is_waiting) = (&open.plan.id, state.is_waiting(open));
             match self.shown.iter().find(|(shown, _)| shown == id) {
                 None => {
                     say!("\n{}", rows::plan_in_full(open, state));
@@ -62,7 +63,7 @@ impl Narrator {
                 Some((_, since)) if since.elapsed() > PATIENCE => continue,
                 Some(_) if is_waiting && is_pressed => {
                     let approved = Client::connect(&self.home)
-                        .and_then(|mut client| client.decide(&id.0, &[], Verdict::Approved, None));
+                        .and_then(|mut client| client.decide(&id.0, &[], Verdict::Approved, String::new()));
                     _ = approved.inspect_err(|error| note!("{error}"));
                 }
                 Some(_) => {}
@@ -77,7 +78,8 @@ impl Narrator {
     fn explain_approval(&self, plan: &PlanId) {
         let program = shell_word(&env::current_exe().unwrap_or(Path::new("qlive").to_owned()));
         let enter = if self.enter.is_some() { "press Enter, or " } else { "" };
-        say!("\nThe plan is waiting. To approve it, {enter}run in another terminal:");
+        say!("\nThe plan is waiting. Answer it in the console: {}", self.link);
+        say!("Or to approve it here, {enter}run in another terminal:");
         say!("  {program} approve {plan} --home {}", shell_word(self.home.root()));
         say!(
             "`reject` turns it down. The simulated clock waits {} s; unanswered, nothing is sent.",
@@ -112,6 +114,7 @@ fn tell(Record { at, fact, .. }: &Record, ledger: &Ledger) {
         Fact::Distributed { symbol, cash, shares, .. } => {
             say!("{at}  {symbol} pays {cash} CNY and {} bonus shares", shares.unwrap_or_default())
         }
+        Fact::Halted { switch, .. } => say!("{at}  {switch}"),
         Fact::Resumed { scope, .. } => say!("{at}  resumed {scope}"),
         Fact::DayClosed { day, .. } => {
             for instance in state.instances.values() {

@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::Result;
 use qlive_config::{ClockSource, Home, Setup};
-use qlive_contracts::{BadInput, Calendar, Hash, InstanceName, InstanceSpec, Locate, bundle::Bundle, files};
+use qlive_contracts::{BadInput, Calendar, Hash, InstanceName, InstanceSpec, Locate, Symbol, bundle::Bundle, files};
 use qlive_market::{Provider, SimulatedMarket, synthetic};
 use qlive_replay::research_spec;
 use qlive_strategies::Strategy;
@@ -21,6 +21,8 @@ use crate::{
 
 const MARKER: &str = "demo.json";
 const SYNTHETIC_HISTORY: &str = "history";
+/// For the synthetic stocks' names, each of which begins with "simulated".
+const TRADES: [&str; 7] = ["科技", "医药", "能源", "银行", "食品", "电子", "材料"];
 const BUILT_IN_EXPORT: [(&str, &[u8]); 4] = [
     ("conf.yaml", include_bytes!("../../../demo/run/conf.yaml")),
     ("features.json", include_bytes!("../../../demo/run/features.json")),
@@ -76,7 +78,17 @@ pub(super) fn prepare(options: &Options, name: InstanceName) -> Result<Prepared>
         None => {
             let history = home.root().join(SYNTHETIC_HISTORY);
             if !history.exists() {
-                synthetic::generate(synthetic::DEMO_SEED).write(&history)?;
+                let market = synthetic::generate(synthetic::DEMO_SEED);
+                let row = |symbol: Symbol| {
+                    format!(
+                        "{symbol},模拟{}{:02}\n",
+                        TRADES[symbol.code() as usize % TRADES.len()],
+                        symbol.code() % 100
+                    )
+                };
+                let rows: String = market.instruments.iter().map(|it| row(it.symbol)).collect();
+                files::write_whole(&home.instruments(), format!("instrument,name\n{rows}"))?;
+                market.write(&history)?;
             }
             simulate(&bundle, &history, options, &name)?
         }
@@ -96,7 +108,14 @@ fn read_marker(root: &Path) -> Result<Option<Marker>, BadInput> {
         return files::read_json(&root.join(MARKER)).map(Some);
     }
     let home = Home::at(root);
-    let own = [home.config_path(), home.journal(), home.calendar_path(), home.policies(), root.join(SYNTHETIC_HISTORY)];
+    let own = [
+        home.config_path(),
+        home.journal(),
+        home.calendar_path(),
+        home.policies(),
+        home.instruments(),
+        root.join(SYNTHETIC_HISTORY),
+    ];
     match own.iter().find(|path| path.exists()) {
         Some(path) => Err(BadInput::new(path.display(), "exists, and the demo did not make it; choose a new --home")),
         None => Ok(None),

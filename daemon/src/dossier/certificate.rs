@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 const FORMAT_VERSION: u32 = 1;
 const MANIFEST: &str = "dossier_manifest.json";
 pub(super) const SUMMARY: &str = "parity.json";
+pub(super) const REPORT: &str = "report.html";
 pub(super) const GATES: &str = "gate_results.json";
 
 #[derive(Serialize, Deserialize)]
@@ -75,6 +76,10 @@ impl Stored {
 
     pub(crate) fn hash(&self) -> Hash {
         Hash::of(&self.0[MANIFEST])
+    }
+
+    pub(crate) fn into_report(mut self) -> Option<Vec<u8>> {
+        self.0.remove(REPORT)
     }
 
     /// Writes the whole folder or nothing. Writing the same dossier again does nothing.

@@ -1,7 +1,6 @@
 //! A parity dossier: a folder that is written once, whole, and lists its own files' hashes.
 
 mod certificate;
-mod chart;
 mod report;
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -91,7 +90,7 @@ impl<'a> Dossier<'a> {
         let contents = BTreeMap::from([
             (certificate::SUMMARY.to_owned(), pretty(self.summary())),
             (certificate::GATES.to_owned(), pretty(self.gate_results())),
-            ("report.html".to_owned(), report::render(self).into_bytes()),
+            (certificate::REPORT.to_owned(), report::render(self).into_bytes()),
         ]);
         Stored::seal(contents, &self.run_id())
     }

@@ -3,11 +3,8 @@
 use maud::{DOCTYPE, PreEscaped, html};
 use qlive_contracts::Day;
 
-use super::{
-    Dossier,
-    chart::{Series, chart},
-    status_word,
-};
+use super::{Dossier, status_word};
+use crate::output::chart::{Series, chart};
 
 const STYLE: &str = "
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c2330; max-width: 880px; margin: 2em auto; padding: 0 1em }
@@ -25,14 +22,14 @@ fn drawdown(series: &Series) -> Series {
         *peak = peak.max(value);
         Some((day, value / *peak - 1.0))
     };
-    Series { name: series.name, points: series.points.iter().scan(1.0, below_peak).collect() }
+    Series { points: series.points.iter().scan(1.0, below_peak).collect(), ..*series }
 }
 
 pub(super) fn render(dossier: &Dossier<'_>) -> String {
     let (parity, manifest) = (&dossier.parity, dossier.bundle.manifest());
     let equity = [
-        Series { name: "research", points: parity.research_curve.clone() },
-        Series { name: "replay", points: parity.replay_curve.clone() },
+        Series { class: "research", label: "research", points: parity.research_curve.clone() },
+        Series { class: "replay", label: "replay", points: parity.replay_curve.clone() },
     ];
     let drawdowns = equity.each_ref().map(drawdown);
     let page = html! {
@@ -73,7 +70,9 @@ pub(super) fn render(dossier: &Dossier<'_>) -> String {
                         }
                     }
                 }
-                (chart("Equity, as a multiple of the opening account", 300.0, &equity, |value| format!("{value:.3}")))
+                h2 { "Equity, as a multiple of the opening account" }
+                (chart("Equity", 300.0, &equity, |value| format!("{value:.3}")))
+                h2 { "Drawdown" }
                 (chart("Drawdown", 180.0, &drawdowns, |value| format!("{:.2}%", value * 100.0)))
                 h2 { "What was tested" }
                 table {

@@ -65,12 +65,8 @@ impl<'a> FactorFile<'a> {
 }
 
 fn start_csv<'a>(mut file: StagedFile<'a>, names: &[&str]) -> Written<Format<'a>> {
-    // A spreadsheet would run a name that starts like a formula.
-    let as_text = |name: &&str| {
-        if name.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{name}") } else { (*name).to_owned() }
-    };
     let mut header = csv::Writer::from_writer(&mut file);
-    header.write_record(["date", "instrument"].iter().chain(names).map(as_text))?;
+    header.write_record(["date", "instrument"].iter().chain(names).map(|name| super::spreadsheet_text(name)))?;
     header.flush()?;
     drop(header);
     Ok(Format::Csv(file))

@@ -1,5 +1,6 @@
 //! What the program prints and writes.
 
+pub(crate) mod chart;
 mod factor_file;
 mod progress;
 mod replay_files;
@@ -32,6 +33,12 @@ pub(crate) use {note, say};
 /// Text from outside, with nothing left in it that a terminal would obey.
 pub(crate) fn printable(text: &str) -> String {
     text.chars().map(|c| if c.is_control() { ' ' } else { c }).collect()
+}
+
+/// A spreadsheet would run a cell that starts like a formula.
+pub(crate) fn spreadsheet_text(cell: &str) -> String {
+    let is_formula = cell.starts_with(['\t', '\r']) || cell.trim_start().starts_with(['=', '+', '-', '@']);
+    if is_formula { format!("'{cell}") } else { cell.to_owned() }
 }
 
 /// A path as one word of a command that a person will copy.

@@ -87,10 +87,6 @@ pub(crate) fn positions(instance: &Instance) -> impl Iterator<Item = Value> {
     })
 }
 
-pub(crate) fn is_waiting(open: &OpenPlan, state: &State) -> bool {
-    state.instances[&open.plan.instance].stage == Stage::Approve && open.undecided() > 0
-}
-
 fn plan_state(open: &OpenPlan, state: &State) -> &'static str {
     let count = |end: LineEnd| open.progress.iter().filter(|line| line.end == Some(end)).count();
     match state.instances[&open.plan.instance].stage {
@@ -104,7 +100,7 @@ fn plan_state(open: &OpenPlan, state: &State) -> &'static str {
             }
         }
         Stage::Advice => "advice",
-        _ if is_waiting(open, state) => "waiting",
+        _ if state.is_waiting(open) => "waiting",
         _ => "cleared",
     }
 }
@@ -122,9 +118,11 @@ pub(crate) fn plan(open: &OpenPlan, state: &State) -> Value {
             "max_value": money(line.max_value),
             "lowest_price": line.lowest_price.to_string(),
             "highest_price": line.highest_price.to_string(),
-            "reason": line.reason,
+            "reason": line.reason.to_string(),
             "warning": text(line.warning.as_ref()),
             "verdict": progress.verdict,
+            "approved_by": progress.approved_by,
+            "shrunk_to": progress.shrunk_to,
             "filled_quantity": progress.filled,
             "outcome": progress.end,
             "obstacle": text(progress.obstacle.as_ref()),
@@ -133,6 +131,7 @@ pub(crate) fn plan(open: &OpenPlan, state: &State) -> Value {
     json!({
         "plan_id": plan.id,
         "instance": plan.instance,
+        "purpose": plan.purpose,
         "date": plan.trade_day,
         "signal_date": plan.signal_day,
         "state": plan_state(open, state),
@@ -141,6 +140,8 @@ pub(crate) fn plan(open: &OpenPlan, state: &State) -> Value {
         "members_as_of": plan.members_as_of,
         "follows": plan.follows,
         "hash": open.hash,
+        "approvers": plan.approvers,
+        "passed_over": plan.passed_over.iter().map(|(symbol, refusal)| json!({"instrument": symbol, "reason": refusal.to_string()})).collect::<Vec<Value>>(),
         "line_count": plan.lines.len(),
         "lines": lines.collect::<Vec<Value>>(),
     })
@@ -150,15 +151,19 @@ pub(crate) fn plan(open: &OpenPlan, state: &State) -> Value {
 pub(crate) fn plan_in_full(open: &OpenPlan, state: &State) -> String {
     let (row, plan) = (plan(open, state), &open.plan);
     let carried = plan.members_as_of.map(|day| format!(", index members as of {day}")).unwrap_or_default();
-    let heading = format!(
-        "Plan {} ({}): from the {} bars of {}{carried}; expires {}",
+    let origin =
+        plan.source.map_or(plan.purpose.to_string(), |source| format!("from the {source} bars of {}", plan.signal_day));
+    let people = if plan.approvers > 1 { "; it needs two people" } else { "" };
+    let mut heading = format!(
+        "Plan {} ({}): {origin}{carried}; expires {}{people}",
         plan.id,
         plan_state(open, state),
-        plan.source,
-        plan.signal_day,
         plan.expires_at
     );
-    let columns = "line side instrument quantity price lowest_price highest_price max_value reason verdict filled_quantity outcome warning obstacle";
+    for (symbol, refusal) in &plan.passed_over {
+        heading += &format!("\nPassed over {symbol}: {}", super::printable(&refusal.to_string()));
+    }
+    let columns = "line side instrument quantity price lowest_price highest_price max_value reason shrunk_to verdict filled_quantity outcome warning obstacle";
     match row["lines"].as_array().filter(|lines| !lines.is_empty()) {
         Some(lines) => format!("{heading}\n{}", table(lines, columns)),
         None => format!("{heading}\nNothing to trade."),

@@ -1,15 +1,13 @@
 //! Checks what callers send about the books, and makes commands of it.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use qlive_contracts::{
     BadInput, Command, EnteredFill, InstanceName, Locate, MAX_CAPITAL, Money, Price, SetHolding, Shares, Signature,
-    Timestamp, Trade,
+    Trade,
 };
 use qlive_market::user_files::{MAX_TRADES, parse_instrument};
 use qlive_replay::{FillSource, Ledger, sift_repeats};
 
-use super::control::{Checked, Service};
+use super::service::{Checked, Service};
 use crate::{
     proto::control::{self as wire, settle_request::Subject},
     record::Follower,
@@ -25,7 +23,7 @@ fn given<T>(text: &str, read: impl FnOnce(&str) -> Result<T, String>) -> Result<
     Some(text).filter(|text| !text.is_empty()).map(read).transpose()
 }
 
-fn money(text: &str) -> Result<Money, String> {
+pub(super) fn money(text: &str) -> Result<Money, String> {
     let amount = text
         .parse::<Money>()
         .ok()
@@ -83,12 +81,11 @@ pub(super) fn adjust(request: &wire::AdjustRequest, by: &Signature) -> Result<Co
 
 impl Service {
     fn ledger(&self) -> Result<Ledger, BadInput> {
-        Ok(Follower::open(&self.home).at("the journal")?.ledger)
+        Ok(Follower::open(&self.setting.home).at("the journal")?.ledger)
     }
 
     fn trade(&self, entry: &wire::Trade) -> Result<(Trade, Option<Money>), String> {
-        let (now, sessions) =
-            (Timestamp::from_millis(self.meters.engine_time_ms.load(Relaxed)), self.rules.market.sessions);
+        let (now, sessions) = (self.now(), self.setting.rules.market.sessions);
         let day = given(&entry.day, str::parse)?.unwrap_or(now.day());
         let latest = if day == now.day() { now.time().min(sessions.close) } else { sessions.close };
         let at = day.at(given(&entry.time, str::parse)?.unwrap_or(latest));
@@ -127,7 +124,7 @@ impl Service {
             let is_taken = !is_repeat
                 && (line.is_some()
                     || (request.with_unplanned
-                        && (request.trades.len() == 1 || self.rules.market.board(trade.symbol).is_some())));
+                        && (request.trades.len() == 1 || self.setting.rules.market.board(trade.symbol).is_some())));
             answer.outcomes.push(
                 if is_taken {
                     "booked"

@@ -1,19 +1,11 @@
-//! The gRPC service. It checks what callers send, and answers a command once it is on disk.
+//! The gRPC service, which the console calls too. It answers a command once that is on disk.
 
-use std::{
-    fmt::Display,
-    net::TcpListener,
-    str::FromStr,
-    sync::{Arc, Mutex, MutexGuard},
-    time::Instant,
-};
+use std::{net::TcpListener, sync::Arc, time::Duration};
 
-use qlive_config::{Config, Home};
 use qlive_contracts::{
-    BadInput, Command, Decision, HaltScope, Hash, Locate, OpenPlan, PlanId, Signature, State, Verdict,
+    Command, Decision, Hash, InstanceName, Line, LineProgress, OpenPlan, PlanId, Shares, Shrink, ShrinkTo, Signature,
+    Verdict,
 };
-use qlive_engine::{CommandError, Rules};
-use tokio::sync::oneshot;
 use tonic::{
     Request, Response, Status,
     service::interceptor::InterceptedService,
@@ -22,40 +14,42 @@ use tonic::{
 
 use super::{
     books,
-    engine_thread::Control,
-    health::{Meters, locked},
-    queue::Queue,
+    service::{Checked, Reply, Service, invalid, parsed},
 };
-use crate::proto::control::{self as wire, control_server};
+use crate::{
+    proto::control::{self as wire, control_server, shrink_request::To},
+    users::{
+        Caller,
+        Role::{self, Admin, Trader},
+    },
+};
 
-pub(super) const MAX_INSTANCES: usize = 256;
 /// The largest is a file of trades.
 const MAX_REQUEST_BYTES: usize = 4 << 20;
-const MAX_SIGNATURE_CHARS: usize = 1000;
-
+const LINK_LIFE: Duration = Duration::from_secs(600);
 const DONE: wire::BooksResponse = wire::BooksResponse {};
 
-/// A command that has passed, unless it is needless, and the answer to give once it is on disk.
-pub(super) type Checked<T> = Result<(Option<Command>, T), BadInput>;
-type Reply<T> = Result<Response<T>, Status>;
+fn caller<T>(request: &Request<T>) -> Result<&Caller, Status> {
+    request.extensions().get().ok_or_else(|| Status::unauthenticated("nobody is signed in"))
+}
 
-#[derive(Clone)]
-pub(super) struct Service {
-    pub(super) home: Home,
-    pub(super) config: Config,
-    pub(super) rules: Rules,
-    pub(super) control: Queue<Control>,
-    pub(super) recorded: Arc<Mutex<State>>,
-    pub(super) meters: Arc<Meters>,
+/// The message, once its caller is found to have the role.
+fn signed<T>(request: Request<T>, needed: Role, reason: fn(&T) -> &str) -> Result<(T, Signature), Status> {
+    let by = caller(&request)?.sign(needed, reason(request.get_ref()))?;
+    Ok((request.into_inner(), by))
 }
 
 impl Service {
-    pub(super) async fn serve(self: Arc<Self>, listener: TcpListener, token: String) -> anyhow::Result<()> {
-        // Comparing hashes tells a caller nothing about how much of a guess was right.
-        let expected = Hash::of(format!("Bearer {token}"));
-        let authenticate = move |request: Request<()>| match request.metadata().get("authorization") {
-            Some(given) if Hash::of(given.as_bytes()) == expected => Ok(request),
-            _ => Err(Status::unauthenticated("the token is missing or wrong; it is in the home's control.token")),
+    pub(super) async fn serve(self: Arc<Self>, listener: TcpListener) -> anyhow::Result<()> {
+        let access = Arc::clone(&self.access);
+        let authenticate = move |mut request: Request<()>| {
+            let token =
+                request.metadata().get("authorization").and_then(|given| given.as_bytes().strip_prefix(b"Bearer "));
+            let caller = token.and_then(|token| access.caller(Hash::of(token))).ok_or_else(|| {
+                Status::unauthenticated("the token is missing or wrong; use a user's, or the home's control.token")
+            })?;
+            request.extensions_mut().insert(caller);
+            Ok(request)
         };
         let service = control_server::ControlServer::from_arc(self).max_decoding_message_size(MAX_REQUEST_BYTES);
         listener.set_nonblocking(true)?;
@@ -63,73 +57,41 @@ impl Service {
         Ok(Server::builder().serve_with_incoming(InterceptedService::new(service, authenticate), incoming).await?)
     }
 
-    pub(super) fn recorded(&self) -> MutexGuard<'_, State> {
-        locked(&self.recorded)
+    async fn decide(&self, request: Request<wire::DecisionRequest>, verdict: Verdict) -> Reply<wire::DecisionResponse> {
+        let (request, by) = signed(request, Trader, |it| &it.reason)?;
+        let (plan, plan_hash) = (PlanId(request.plan_id), parsed("plan_hash", &request.plan_hash)?);
+        self.submit(Command::Decide(Decision { plan: plan.clone(), plan_hash, lines: request.lines, verdict }), by)
+            .await?;
+        Ok(self.lines_waiting(&plan))
     }
 
-    /// A command is never dropped unnoticed: with the queue full, its caller is told.
-    pub(super) async fn submit(&self, command: Command, by: Signature) -> Result<(), Status> {
-        let (answer, answered) = oneshot::channel();
-        let sent = self.control.try_send(Control::Command { command, by, answer, arrived: Instant::now() });
-        sent.map_err(|_| Status::unavailable("the daemon is busy or stopping, and did not take the command"))?;
-        let outcome =
-            answered.await.map_err(|_| Status::unavailable("the daemon stopped before it recorded the command"))?;
-        outcome.map_err(|refusal| match refusal {
-            CommandError::UnknownInstance(_) | CommandError::PlanNotOpen(_) => Status::not_found(refusal.to_string()),
-            _ => Status::failed_precondition(refusal.to_string()),
-        })
+    fn lines_waiting(&self, plan: &PlanId) -> Response<wire::DecisionResponse> {
+        let state = self.recorded();
+        let waiting = state.plans.get(plan).filter(|open| state.is_waiting(open)).map_or(0, OpenPlan::undecided);
+        Response::new(wire::DecisionResponse { lines_waiting: waiting as u32 })
     }
 
-    /// The check reads files, so it runs off the threads that serve. It gives the answer, and the command if one is needed.
-    async fn check_and_submit<T: Send + 'static>(
+    async fn change_instance(
         &self,
-        by: Option<wire::Signature>,
-        check: impl FnOnce(&Self, &Signature) -> Checked<T> + Send + 'static,
-    ) -> Reply<T> {
-        let (service, by) = (self.clone(), signature(by)?);
-        let checked = tokio::task::spawn_blocking(move || check(&service, &by).map(|checked| (checked, by))).await;
-        let ((command, answer), by) = checked.map_err(|error| Status::internal(error.to_string()))?.map_err(invalid)?;
-        if let Some(command) = command {
-            self.submit(command, by).await?;
-        }
-        Ok(Response::new(answer))
+        name: &InstanceName,
+        command: Command,
+        by: Signature,
+    ) -> Reply<wire::InstanceResponse> {
+        self.submit(command, by).await?;
+        Ok(Response::new(wire::InstanceResponse { stage: self.recorded().instances[name].stage.to_string() }))
     }
 
-    async fn decide(&self, request: wire::DecisionRequest, verdict: Verdict) -> Reply<wire::DecisionResponse> {
-        let plan_hash = parsed("plan_hash", &request.plan_hash)?;
-        let decision = Decision { plan: PlanId(request.plan_id), plan_hash, lines: request.lines, verdict };
-        self.submit(Command::Decide(decision), signature(request.by)?).await?;
-        Ok(Response::new(wire::DecisionResponse {}))
-    }
-
-    async fn switch(&self, request: wire::HaltRequest, command: fn(HaltScope) -> Command) -> Reply<wire::HaltResponse> {
-        let instance = request.instance.map(|name| parsed("instance", &name)).transpose()?;
-        let scope = instance.map_or(HaltScope::Everything, HaltScope::Instance);
-        self.submit(command(scope.clone()), signature(request.by)?).await?;
-        let open_orders =
-            self.recorded().open_orders().filter(|order| scope.covers(&order.terms.instance)).count() as u32;
-        Ok(Response::new(wire::HaltResponse { open_orders }))
+    async fn checked<Q: Send + 'static, A: Send + 'static>(
+        &self,
+        (request, by): (Q, Signature),
+        check: fn(&Self, &Q, &Signature) -> Checked<A>,
+    ) -> Reply<A> {
+        self.check_and_submit(by, move |service, by| check(service, &request, by)).await
     }
 }
 
-fn invalid(cause: impl Display) -> Status {
-    Status::invalid_argument(cause.to_string())
-}
-
-fn parsed<T: FromStr<Err = String>>(field: &str, text: &str) -> Result<T, Status> {
-    text.parse().at(field).map_err(invalid)
-}
-
-fn signature(given: Option<wire::Signature>) -> Result<Signature, Status> {
-    let wire::Signature { who, reason } = given.unwrap_or_default();
-    if who.chars().count().max(reason.chars().count()) > MAX_SIGNATURE_CHARS {
-        return Err(invalid(format_args!("a name or a reason has at most {MAX_SIGNATURE_CHARS} characters")));
-    }
-    Ok(Signature { who, reason })
-}
-
-fn plan_message(open: &OpenPlan) -> wire::Plan {
-    let lines = open.lines().map(|(line, progress)| wire::Line {
+pub(super) fn line_message((line, progress): (&Line, &LineProgress)) -> wire::Line {
+    wire::Line {
         line: line.number,
         instrument: line.symbol.to_string(),
         side: line.side.to_string(),
@@ -138,31 +100,32 @@ fn plan_message(open: &OpenPlan) -> wire::Plan {
         max_value: line.max_value.to_string(),
         lowest_price: line.lowest_price.to_string(),
         highest_price: line.highest_price.to_string(),
-        reason: line.reason.clone(),
+        reason: line.reason.to_string(),
         conditional: line.size.is_conditional(),
         warning: line.warning.as_ref().map(ToString::to_string).unwrap_or_default(),
         verdict: progress.verdict.map(|verdict| verdict.to_string()).unwrap_or_default(),
-    });
+        approved_by: progress.approved_by.clone(),
+        shrunk_to: progress.shrunk_to.map(|shares| shares.0),
+    }
+}
+
+fn plan_message(open: &OpenPlan) -> wire::Plan {
     wire::Plan {
         plan_id: open.plan.id.to_string(),
         hash: open.hash.to_string(),
         instance: open.plan.instance.to_string(),
         trade_day: open.plan.trade_day.to_string(),
         expires_at_ms: open.plan.expires_at.millis(),
-        lines: lines.collect(),
+        lines: open.lines().map(line_message).collect(),
+        purpose: open.plan.purpose.to_string(),
+        approvers: open.plan.approvers.into(),
     }
 }
 
 #[tonic::async_trait]
 impl control_server::Control for Service {
-    async fn deploy(&self, request: Request<wire::DeployRequest>) -> Reply<wire::DeployResponse> {
-        let request = request.into_inner();
-        self.check_and_submit(request.by.clone(), move |service, by| service.check_deploy(&request, by)).await
-    }
-
-    async fn set_stage(&self, request: Request<wire::SetStageRequest>) -> Reply<wire::SetStageResponse> {
-        let request = request.into_inner();
-        self.check_and_submit(request.by.clone(), move |service, by| service.check_stage(&request, by)).await
+    async fn get_health(&self, _: Request<wire::GetHealthRequest>) -> Reply<wire::Health> {
+        Ok(Response::new(self.meters.health()))
     }
 
     async fn list_open_plans(&self, _: Request<wire::ListOpenPlansRequest>) -> Reply<wire::ListOpenPlansResponse> {
@@ -171,48 +134,114 @@ impl control_server::Control for Service {
         }))
     }
 
+    async fn create_sign_in_link(
+        &self,
+        request: Request<wire::CreateSignInLinkRequest>,
+    ) -> Reply<wire::CreateSignInLinkResponse> {
+        let url =
+            self.sign_in_link(caller(&request)?, LINK_LIFE).map_err(|error| Status::internal(error.to_string()))?;
+        Ok(Response::new(wire::CreateSignInLinkResponse { url }))
+    }
+
     async fn approve(&self, request: Request<wire::DecisionRequest>) -> Reply<wire::DecisionResponse> {
-        self.decide(request.into_inner(), Verdict::Approved).await
+        self.decide(request, Verdict::Approved).await
     }
 
     async fn reject(&self, request: Request<wire::DecisionRequest>) -> Reply<wire::DecisionResponse> {
-        self.decide(request.into_inner(), Verdict::Rejected).await
+        self.decide(request, Verdict::Rejected).await
+    }
+
+    async fn shrink(&self, request: Request<wire::ShrinkRequest>) -> Reply<wire::DecisionResponse> {
+        let (request, by) = signed(request, Trader, |it| &it.reason)?;
+        let to = match request.to.ok_or_else(|| invalid("give a quantity or a percent"))? {
+            To::Quantity(shares) => ShrinkTo::Shares(Shares(shares)),
+            To::Percent(percent) => ShrinkTo::Percent(percent),
+        };
+        let (plan, plan_hash) = (PlanId(request.plan_id), parsed("plan_hash", &request.plan_hash)?);
+        self.submit(Command::Shrink(Shrink { plan: plan.clone(), plan_hash, lines: request.lines, to }), by).await?;
+        Ok(self.lines_waiting(&plan))
     }
 
     async fn halt(&self, request: Request<wire::HaltRequest>) -> Reply<wire::HaltResponse> {
-        self.switch(request.into_inner(), Command::Halt).await
+        let (request, by) = signed(request, Trader, |it| &it.reason)?;
+        self.throw(&request, by).await.map(Response::new)
     }
 
     async fn resume(&self, request: Request<wire::HaltRequest>) -> Reply<wire::HaltResponse> {
-        self.switch(request.into_inner(), Command::Resume).await
+        let (request, by) = signed(request, Trader, |it| &it.reason)?;
+        self.lift(&request, by).await.map(Response::new)
     }
 
-    async fn settle(&self, request: Request<wire::SettleRequest>) -> Reply<wire::BooksResponse> {
-        let request = request.into_inner();
-        self.check_and_submit(request.by.clone(), move |_, by| Ok((Some(books::settle(&request, by)?), DONE))).await
-    }
-
-    async fn adopt(&self, request: Request<wire::AdoptRequest>) -> Reply<wire::BooksResponse> {
-        let request = request.into_inner();
-        self.check_and_submit(request.by.clone(), move |_, _| Ok((Some(books::adopt(&request)?), DONE))).await
-    }
-
-    async fn adjust(&self, request: Request<wire::AdjustRequest>) -> Reply<wire::BooksResponse> {
-        let request = request.into_inner();
-        self.check_and_submit(request.by.clone(), move |_, by| Ok((Some(books::adjust(&request, by)?), DONE))).await
+    async fn set_stage(&self, request: Request<wire::SetStageRequest>) -> Reply<wire::SetStageResponse> {
+        let wire::SetStageRequest { override_gates, certificate_path, .. } = request.get_ref();
+        let needed = if *override_gates || !certificate_path.is_empty() { Admin } else { Trader };
+        self.checked(signed(request, needed, |it| &it.reason)?, Self::check_stage).await
     }
 
     async fn enter_trades(&self, request: Request<wire::EnterTradesRequest>) -> Reply<wire::EnterTradesResponse> {
-        let request = request.into_inner();
-        self.check_and_submit(request.by.clone(), move |service, _| service.check_trades(&request)).await
+        self.checked(signed(request, Trader, |it| &it.reason)?, |service, request, _| service.check_trades(request))
+            .await
     }
 
     async fn void_trade(&self, request: Request<wire::VoidTradeRequest>) -> Reply<wire::BooksResponse> {
-        let request = request.into_inner();
-        self.check_and_submit(request.by.clone(), move |service, _| Ok((service.check_void(&request)?, DONE))).await
+        let request = signed(request, Trader, |it| &it.reason)?;
+        self.checked(request, |service, request, _| Ok((service.check_void(request)?, DONE))).await
     }
 
-    async fn get_health(&self, _: Request<wire::GetHealthRequest>) -> Reply<wire::Health> {
-        Ok(Response::new(self.meters.health()))
+    async fn deploy(&self, request: Request<wire::DeployRequest>) -> Reply<wire::DeployResponse> {
+        self.checked(signed(request, Admin, |it| &it.reason)?, Self::check_deploy).await
+    }
+
+    async fn go_live(&self, request: Request<wire::GoLiveRequest>) -> Reply<wire::DeployResponse> {
+        self.checked(signed(request, Admin, |it| &it.reason)?, Self::check_going_live).await
+    }
+
+    async fn replace_bundle(&self, request: Request<wire::ReplaceBundleRequest>) -> Reply<wire::DeployResponse> {
+        self.checked(signed(request, Admin, |it| &it.reason)?, Self::check_replacement).await
+    }
+
+    async fn roll_back(&self, request: Request<wire::RollBackRequest>) -> Reply<wire::InstanceResponse> {
+        let (request, by) = signed(request, Admin, |it| &it.reason)?;
+        let (name, to): (InstanceName, _) =
+            (parsed("instance", &request.instance)?, parsed("to_bundle_hash", &request.to_bundle_hash)?);
+        self.change_instance(&name, Command::RollBack { instance: name.clone(), to }, by).await
+    }
+
+    async fn move_capital(&self, request: Request<wire::MoveCapitalRequest>) -> Reply<wire::InstanceResponse> {
+        let (request, by) = signed(request, Admin, |it| &it.reason)?;
+        let name: InstanceName = parsed("instance", &request.instance)?;
+        let (from, to) = (
+            books::money(&request.from_capital).map_err(invalid)?,
+            books::money(&request.to_capital).map_err(invalid)?,
+        );
+        self.change_instance(&name, Command::MoveCapital { instance: name.clone(), from, to }, by).await
+    }
+
+    async fn set_policies(&self, request: Request<wire::SetPoliciesRequest>) -> Reply<wire::InstanceResponse> {
+        let (request, by) = signed(request, Admin, |it| &it.reason)?;
+        let spec = self.instance(&request.instance).map_err(invalid)?.spec;
+        let policies = self.pin(request.policies.as_ref(), Some(&spec.policies)).map_err(invalid)?;
+        self.change_instance(&spec.name, Command::SetPolicies { instance: spec.name.clone(), policies }, by).await
+    }
+
+    async fn retire(&self, request: Request<wire::RetireRequest>) -> Reply<wire::InstanceResponse> {
+        let (request, by) = signed(request, Admin, |it| &it.reason)?;
+        let name: InstanceName = parsed("instance", &request.instance)?;
+        let command = Command::Retire { instance: name.clone(), releases_holdings: request.release_holdings };
+        self.change_instance(&name, command, by).await
+    }
+
+    async fn settle(&self, request: Request<wire::SettleRequest>) -> Reply<wire::BooksResponse> {
+        self.checked(signed(request, Admin, |it| &it.reason)?, |_, it, by| Ok((Some(books::settle(it, by)?), DONE)))
+            .await
+    }
+
+    async fn adopt(&self, request: Request<wire::AdoptRequest>) -> Reply<wire::BooksResponse> {
+        self.checked(signed(request, Admin, |it| &it.reason)?, |_, it, _| Ok((Some(books::adopt(it)?), DONE))).await
+    }
+
+    async fn adjust(&self, request: Request<wire::AdjustRequest>) -> Reply<wire::BooksResponse> {
+        self.checked(signed(request, Admin, |it| &it.reason)?, |_, it, by| Ok((Some(books::adjust(it, by)?), DONE)))
+            .await
     }
 }

@@ -22,9 +22,11 @@ use super::{
 use crate::wire;
 
 const TICK: Duration = Duration::from_secs(1);
+const PRICE_INTERVAL: Duration = Duration::from_millis(500);
 
 pub(super) type Answer = oneshot::Sender<Result<(), CommandError>>;
 
+#[allow(clippy::large_enum_variant, reason = "nearly every message is the large one")]
 pub(super) enum Control {
     Command {
         command: Command,
@@ -58,6 +60,7 @@ pub(super) struct EngineThread {
     now: Timestamp,
     scores_awaited: usize,
     step_done: Option<oneshot::Sender<()>>,
+    prices_shown: Instant,
 }
 
 impl EngineThread {
@@ -71,7 +74,19 @@ impl EngineThread {
     ) -> Self {
         // Inputs after the last commit are void, so their numbers are used again.
         let (last_input, now) = (engine.state().last_input, engine.state().last_at);
-        Self { engine, calendar, clock, record, requests, meters, last_input, now, scores_awaited: 0, step_done: None }
+        Self {
+            engine,
+            calendar,
+            clock,
+            record,
+            requests,
+            meters,
+            last_input,
+            now,
+            scores_awaited: 0,
+            step_done: None,
+            prices_shown: Instant::now(),
+        }
     }
 
     /// Takes the next epoch, and returns once that is on disk.
@@ -117,6 +132,19 @@ impl EngineThread {
             if !is_recording {
                 return Ok(());
             }
+            self.show_prices();
+        }
+    }
+
+    /// For the console, which never makes the engine wait.
+    fn show_prices(&mut self) {
+        if self.prices_shown.elapsed() < PRICE_INTERVAL {
+            return;
+        }
+        if let Ok(mut shown) = self.meters.prices.try_lock() {
+            let prices = self.engine.prices();
+            self.meters.changes.fetch_add((*shown != prices).into(), Relaxed);
+            (*shown, self.prices_shown) = (prices, Instant::now());
         }
     }
 
@@ -144,6 +172,9 @@ impl EngineThread {
         let outcome = self.engine.handle(&input, &mut effects);
         self.meters.engine.record_since(began);
         effects.cancels.drain(..).for_each(|order| self.requests.offer(wire::cancel(order)));
+        if matches!(input.event, Event::Command { command: Command::Halt(_), .. }) {
+            self.meters.halt.record_since(arrived);
+        }
         self.meters.is_reconciled.store(self.engine.is_reconciled(), Relaxed);
         let is_stale = !self.clock.is_simulated() && self.engine.is_feed_stale();
         if !self.meters.is_feed_stale.swap(is_stale, Relaxed) && is_stale {

@@ -1,6 +1,7 @@
 //! Counters and latency histograms.
 
 use std::{
+    collections::BTreeMap,
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicU64, Ordering::Relaxed},
@@ -10,7 +11,7 @@ use std::{
 
 use crossbeam::channel::{Receiver, bounded};
 use hdrhistogram::Histogram;
-
+use qlive_contracts::{InstanceName, Price, Symbol};
 use tokio::sync::mpsc;
 
 use super::{
@@ -22,7 +23,7 @@ use crate::proto::control as wire;
 const LONGEST_NS: u64 = 3_600_000_000_000;
 
 /// A panic elsewhere stops the daemon anyway, so a poisoned lock needs no handling of its own.
-pub(super) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -47,7 +48,12 @@ impl Latency {
 }
 
 #[derive(Debug)]
-pub(super) struct Meters {
+pub(crate) struct Meters {
+    /// Rises with each commit, and whenever `prices` change.
+    pub(crate) changes: AtomicU64,
+    pub(crate) prices: Mutex<BTreeMap<InstanceName, BTreeMap<Symbol, Price>>>,
+    /// By the number of the webhook.
+    pub(crate) alert_problems: Mutex<BTreeMap<usize, String>>,
     pub(super) epoch: AtomicU32,
     pub(super) inputs_recorded: AtomicU64,
     pub(super) broker_ready: AtomicBool,
@@ -65,12 +71,17 @@ pub(super) struct Meters {
     /// From an input's arrival to its facts being on disk.
     pub(super) durable: Latency,
     pub(super) scoring: Latency,
+    /// From a kill switch's arrival to its being in force.
+    pub(super) halt: Latency,
     queues: Mutex<Vec<(&'static str, usize, Arc<QueueMeter>)>>,
 }
 
 impl Meters {
     pub(super) fn new() -> Self {
         Self {
+            changes: AtomicU64::default(),
+            prices: Mutex::default(),
+            alert_problems: Mutex::default(),
             epoch: AtomicU32::default(),
             inputs_recorded: AtomicU64::default(),
             broker_ready: AtomicBool::default(),
@@ -86,6 +97,7 @@ impl Meters {
             engine: Latency::new(),
             durable: Latency::new(),
             scoring: Latency::new(),
+            halt: Latency::new(),
             queues: Mutex::default(),
         }
     }
@@ -102,9 +114,14 @@ impl Meters {
         (Requests { sender, meter }, receiver)
     }
 
-    pub(super) fn health(&self) -> wire::Health {
-        let latencies =
-            [("frame", &self.frame), ("engine", &self.engine), ("durable", &self.durable), ("scoring", &self.scoring)];
+    pub(crate) fn health(&self) -> wire::Health {
+        let latencies = [
+            ("frame", &self.frame),
+            ("engine", &self.engine),
+            ("durable", &self.durable),
+            ("scoring", &self.scoring),
+            ("halt", &self.halt),
+        ];
         let queue = |(name, capacity, meter): &(&str, usize, Arc<QueueMeter>)| wire::Queue {
             name: (*name).to_owned(),
             capacity: *capacity as u32,
@@ -119,6 +136,7 @@ impl Meters {
             engine_time_ms: self.engine_time_ms.load(Relaxed),
             feed_connected: self.feed_connected.load(Relaxed),
             feed_problem: locked(&self.feed_problem).clone(),
+            alert_problem: locked(&self.alert_problems).values().next().cloned().unwrap_or_default(),
             quotes: self.quotes.load(Relaxed),
             quotes_conflated: self.quotes_conflated.load(Relaxed),
             refused_items: self.refused_items.load(Relaxed),

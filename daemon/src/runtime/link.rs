@@ -24,6 +24,7 @@ use super::{
     queue::Queue,
 };
 use crate::{
+    directory::Directory,
     output::printable,
     proto::gateway::{GatewayFrame, Heartbeat, Ready, Subscribe, daemon_frame, gateway_frame::Body},
     wire::{Connection, Endpoint, MAX_SKEW_MS, SILENCE},
@@ -52,6 +53,7 @@ pub(super) struct Link {
     pub(super) control: Queue<Control>,
     pub(super) requests: mpsc::Receiver<Request>,
     pub(super) meters: Arc<Meters>,
+    pub(super) directory: Arc<Directory>,
     pub(super) was_admitted: bool,
     pub(super) logged: (Instant, u32),
 }
@@ -170,7 +172,13 @@ impl Link {
             tracing::info!("gateway {}: connected", self.endpoint.url);
             locked(&self.meters.feed_problem).clear();
         }
-        let Intake { event, refused, trouble } = Intake::of(&frame, self.account.as_deref());
+        let Intake { mut event, refused, trouble } = Intake::of(&frame, self.account.as_deref());
+        if let Some(Event::Instruments(details)) = &mut event
+            && self.directory.exchange(details)
+        {
+            let directory = Arc::clone(&self.directory);
+            tokio::task::spawn_blocking(move || directory.save().inspect_err(|cause| tracing::warn!("{cause}")));
+        }
         refused.iter().for_each(|item| self.refuse(format_args!("frame {number}, {item}")));
         trouble.iter().for_each(|trouble| self.report(trouble));
         if self.clock.is_simulated() {

@@ -13,14 +13,18 @@ mod control;
 mod engine_thread;
 mod health;
 mod intake;
+mod life;
 mod link;
 mod lock;
 mod outbox;
+mod preview;
 mod queue;
 mod recorder;
 mod scoring;
+mod service;
 #[cfg(test)]
 mod simulation;
+mod switches;
 #[cfg(test)]
 mod tests;
 
@@ -35,25 +39,26 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail};
 pub(crate) use clock::Clock;
+pub(crate) use health::{Meters, locked};
 pub(crate) use lock::HomeLock;
-use qlive_config::{Config, Home, LoopbackAddress};
+use qlive_config::{Config, Home};
 use qlive_contracts::{BadInput, Command, Locate, Signature, State, files};
-use qlive_engine::{Engine, Rules};
-use qlive_policies::Library;
+use qlive_engine::Engine;
 use qlive_store::{Journal, segment_path, segments_beyond};
+pub(crate) use service::Service;
 use tokio::{runtime::Runtime, sync::mpsc};
 
 use self::{
-    control::Service,
     engine_thread::{Control, EngineThread, FromFeed},
-    health::Meters,
     link::{Link, Request},
     outbox::Outbox,
     queue::Queue,
     recorder::Recorder,
-    scoring::Scoring,
+    service::MAX_INSTANCES,
 };
-use crate::{record::recover, wire::Endpoint};
+use crate::{
+    alerts::Alerts, console, directory::Directory, record::recover, setting::Setting, users::Access, wire::Endpoint,
+};
 
 /// Time for answers that are on their way to reach their callers.
 const LAST_ANSWERS: Duration = Duration::from_millis(200);
@@ -70,27 +75,12 @@ pub(crate) struct Daemon {
     runtime: Runtime,
     /// Each thread's name and result, when it ends.
     ended: mpsc::UnboundedReceiver<(&'static str, Result<()>)>,
+    alerts: Alerts,
     _lock: HomeLock,
 }
 
-pub(crate) fn load_rules(home: &Home, config: &Config) -> Result<Rules, BadInput> {
-    let library = Arc::new(Library::open(&home.policies())?);
-    let (ids, place) = (&config.policies, format!("{}, at policies", home.config_path().display()));
-    let account = library.account(&ids.account).at(&place)?;
-    let rules = Rules { account, ..Rules::new(library, &ids.market, &ids.as_of, home.calendar()?).at(&place)? };
-    rules.pin(&ids.cost, &ids.risk, &ids.execution).at(&place)?;
-    rules.library.gates(&ids.gates).at(&place)?;
-    Ok(rules)
-}
-
-pub(crate) fn listen(LoopbackAddress(address): LoopbackAddress) -> Result<TcpListener> {
+pub(crate) fn listen(address: SocketAddr) -> Result<TcpListener> {
     TcpListener::bind(address).map_err(|error| anyhow!("cannot listen on {address}: {error}"))
-}
-
-pub(crate) fn new_token() -> Result<String> {
-    let mut bytes = [0; 32];
-    getrandom::fill(&mut bytes).map_err(|error| anyhow!("no random numbers for a token: {error}"))?;
-    Ok(hex::encode(bytes))
 }
 
 pub(crate) fn read_token(path: &Path) -> Result<String, BadInput> {
@@ -122,13 +112,10 @@ fn check_recovered(home: &Home, config: &Config, state: &State) -> Result<()> {
 
 impl Daemon {
     /// Recovers the home and starts everything but the feed. A first start and one after a crash are the same.
-    pub(crate) fn start(home: &Home, lock: HomeLock, config: &Config, clock: Clock) -> Result<Self> {
-        let rules = load_rules(home, config)?;
-        if !home.control_token().exists() {
-            files::StagedFile::create_private(&home.control_token())?.commit_with(new_token()? + "\n")?;
-        }
-        let token = read_token(&home.control_token())?;
-        let listener = listen(config.control.listen)?;
+    pub(crate) fn start(setting: Setting, lock: HomeLock, clock: Clock) -> Result<Self> {
+        let Setting { home, config, rules } = &setting;
+        let (access, directory) = (Arc::new(Access::open(home)?), Arc::new(Directory::open(home)?));
+        let (listener, console) = (listen(config.control.listen.0)?, console::Server::bind(&config.console)?);
         let mut journal = Journal::open(&home.journal())?;
         let state = recover(&mut journal)?;
         check_recovered(home, config, &state)?;
@@ -138,8 +125,8 @@ impl Daemon {
         let recorded = Arc::new(Mutex::new(state));
         let (control, from_control) = meters.queue("control", 256);
         let (feed, from_feed) = meters.queue("feed", 64);
-        let (scores, from_scoring) = meters.queue("scores", 4 * control::MAX_INSTANCES);
-        let (score_requests, to_score) = meters.queue("score_requests", 4 * control::MAX_INSTANCES);
+        let (scores, from_scoring) = meters.queue("scores", 4 * MAX_INSTANCES);
+        let (score_requests, to_score) = meters.queue("score_requests", 4 * MAX_INSTANCES);
         let (record, to_record) = meters.queue("recorder", 1024);
         let (requests, to_send) = meters.requests(4096);
         let (report, ended) = mpsc::unbounded_channel();
@@ -154,29 +141,31 @@ impl Daemon {
             Arc::clone(&meters),
         );
         spawn("recorder", &report, move || recorder.run(&to_record))?;
-        let scoring = Scoring {
-            home: home.clone(),
-            source: config.history.clone(),
-            rules: rules.clone(),
-            meters: Arc::clone(&meters),
-        };
-        spawn("scoring", &report, move || scoring::dispatch(&to_score, &scores, move || scoring.clone().worker()))?;
+        let (own, known, measured) = (setting.clone(), Arc::clone(&directory), Arc::clone(&meters));
+        let new_worker = move || scoring::worker(own.clone(), Arc::clone(&known), Arc::clone(&measured));
+        spawn("scoring", &report, move || scoring::dispatch(&to_score, &scores, new_worker))?;
+        // Before the first fact of this start, so that a new webhook misses none.
+        let alerts = Alerts::start(&setting, &recorded, &meters)?;
         let engine = EngineThread::new(engine, rules.calendar.clone(), clock, record, requests, Arc::clone(&meters));
         let engine = engine.started()?;
         spawn("engine", &report, move || engine.run(&from_control, &from_scoring, &from_feed))?;
 
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
         let service = Arc::new(Service {
-            home: home.clone(),
-            config: config.clone(),
-            rules,
+            setting: Arc::new(setting.clone()),
+            access,
+            directory,
+            meters: Arc::clone(&meters),
+            console_url: console.url(),
             control,
             recorded,
-            meters: Arc::clone(&meters),
         });
-        let address = listener.local_addr()?;
-        let serving = Arc::clone(&service).serve(listener, token);
+        runtime.block_on(service.obey_files()).map_err(|status| anyhow!("{}", status.message()))?;
+        runtime.spawn(Arc::clone(&service).watch_files());
+        let (address, reporter) = (listener.local_addr()?, report.clone());
+        let (serving, showing) = (Arc::clone(&service).serve(listener), console.serve(Arc::clone(&service)));
         runtime.spawn(async move { report.send(("control", serving.await)) });
+        runtime.spawn(async move { reporter.send(("console", showing.await)) });
         files::write_whole(&home.control_address(), format!("{address}\n"))?;
         Ok(Self {
             home: home.clone(),
@@ -188,12 +177,21 @@ impl Daemon {
             address,
             runtime,
             ended,
+            alerts,
             _lock: lock,
         })
     }
 
     pub(crate) fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    pub(crate) fn console_url(&self) -> &str {
+        &self.service.console_url
+    }
+
+    pub(crate) fn owners_link(&self, life: Duration) -> Result<String> {
+        self.service.sign_in_link(&self.service.access.owner(), life)
     }
 
     /// As far as it is on disk.
@@ -213,12 +211,13 @@ impl Daemon {
     pub(crate) fn connect(&mut self, endpoint: Endpoint) {
         let link = Link {
             endpoint,
-            account: self.service.config.gateway.account.clone(),
+            account: self.service.setting.config.gateway.account.clone(),
             clock: self.clock,
             outbox: Outbox::new(self.feed.clone(), Arc::clone(&self.meters)),
             control: self.service.control.clone(),
             requests: self.requests.take().expect("a daemon has one link"),
             meters: Arc::clone(&self.meters),
+            directory: Arc::clone(&self.service.directory),
             was_admitted: false,
             logged: (Instant::now(), 0),
         };
@@ -245,7 +244,9 @@ impl Daemon {
             outcome
         });
         _ = fs::remove_file(self.home.control_address());
+        _ = fs::remove_file(self.home.control_token());
         self.runtime.shutdown_timeout(LAST_ANSWERS);
+        self.alerts.finish(stopped.as_ref().err());
         stopped?;
         Ok(files::write_whole(&self.home.last_health(), serde_json::to_vec_pretty(&self.meters.health())?)?)
     }

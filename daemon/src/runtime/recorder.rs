@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result};
 use crossbeam::channel::Receiver;
 use qlive_config::Home;
-use qlive_contracts::{Fact, Input, OrderEvent, Record, ScoreRequest, SegmentHeader, State, files};
+use qlive_contracts::{Fact, Input, OrderEvent, Reason, Record, ScoreRequest, SegmentHeader, State, files};
 use qlive_engine::{CommandError, Effects, apply};
 use qlive_store::{Entry, Journal, TapeWriter};
 use tokio::sync::oneshot;
@@ -96,6 +96,7 @@ impl Recorder {
             self.journal.commit(&entries)?;
             locked(&self.published).clone_from(&self.state);
             self.meters.epoch.store(self.state.epoch, Relaxed);
+            self.meters.changes.fetch_add(1, Relaxed);
         }
         self.meters.inputs_recorded.fetch_add(group.len() as u64, Relaxed);
         Ok(())
@@ -122,13 +123,17 @@ fn log(Record { at, fact, .. }: &Record) {
         Fact::DayOpened { day } => info!(%day, "day opened"),
         Fact::DayClosed { day, .. } => info!(%day, "day closed"),
         Fact::Deployed { spec, stage, by, .. } => info!(instance = %spec.name, %stage, who = ?by.who, "deployed"),
-        Fact::StageChanged { instance, stage, by } => info!(%instance, %stage, who = ?by.who, "stage changed"),
-        Fact::Halted { scope, by } => warn!(%scope, who = ?by.who, reason = ?by.reason, "halted"),
-        Fact::Resumed { scope, by } => info!(%scope, who = ?by.who, "resumed"),
+        Fact::StageChanged { instance, stage, by } => {
+            info!(%instance, %stage, who = ?by.who, reason = ?by.reason, "stage changed")
+        }
+        Fact::Halted { switch, by } => warn!(who = ?by.who, reason = ?by.reason, "{switch}"),
+        Fact::Breached { instance, breach } => warn!(%instance, %at, "{breach}"),
+        Fact::StopReached { instance, symbol, stop } => warn!(%instance, %symbol, %at, "{}", Reason::Stop(*stop)),
+        Fact::Resumed { scope, by, .. } => info!(%scope, who = ?by.who, "resumed"),
         Fact::PlanDelayed { instance, reason, .. } => warn!(%instance, %at, "no plan yet: {reason}"),
         Fact::PlanMissed { instance, reason, .. } => warn!(%instance, %at, "{reason}"),
         Fact::PlanMade { plan, .. } => {
-            info!(plan = %plan.id, lines = plan.lines.len(), bars_from = %plan.source, "plan made");
+            info!(plan = %plan.id, lines = plan.lines.len(), purpose = %plan.purpose, "plan made");
             plan.members_as_of.inspect(|day| warn!(plan = %plan.id, "index membership is carried forward from {day}"));
         }
         Fact::Decided { decision, by } => {

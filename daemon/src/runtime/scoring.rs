@@ -3,25 +3,17 @@
 use std::{
     collections::{BTreeMap, btree_map::Entry},
     panic::{AssertUnwindSafe, catch_unwind},
-    path::PathBuf,
     sync::Arc,
     thread,
     time::Instant,
 };
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use crossbeam::channel::{Receiver, Sender, bounded};
-use qlive_config::Home;
-use qlive_contracts::{
-    Day, DayBars, Hash, ScoreOutcome, ScoreRequest, ScoreResult, ScoreSource, Scores, bundle::Bundle, files,
-};
-use qlive_engine::Rules;
-use qlive_market::{History, Provider};
-use qlive_strategies::{Scorer, Strategy};
+use qlive_contracts::{Hash, ScoreOutcome, ScoreRequest, ScoreResult, Scores};
 
-use super::{control::MAX_INSTANCES, health::Meters, queue::Queue};
-
-pub(super) const NO_HISTORY: &str = "no history source is set; set `history` in qlive.yaml and restart the daemon";
+use super::{health::Meters, queue::Queue, service::MAX_INSTANCES};
+use crate::{directory::Directory, scoring::BundleScorer, setting::Setting};
 
 /// Gives each bundle a thread, so that one that is slow, stuck or broken holds up no other.
 pub(super) fn dispatch<W: FnMut(&ScoreRequest) -> Result<Scores>>(
@@ -64,85 +56,21 @@ fn work<W: FnMut(&ScoreRequest) -> Result<Scores>>(
     }
 }
 
-/// What every worker starts from.
-#[derive(Clone)]
-pub(super) struct Scoring {
-    pub(super) home: Home,
-    pub(super) source: Option<PathBuf>,
-    pub(super) rules: Rules,
-    pub(super) meters: Arc<Meters>,
-}
-
-type Loaded = Option<(Arc<Strategy>, Option<Stream>)>;
-
-/// A scorer with the history that it has been fed.
-struct Stream {
-    fingerprint: u64,
-    history: History,
-    scorer: Scorer,
-    /// Later days of `history` were built from the feed.
-    source_ends: Day,
-}
-
-impl Scoring {
-    pub(super) fn worker(self) -> impl FnMut(&ScoreRequest) -> Result<Scores> {
-        let mut loaded = None;
-        move |request| {
-            let began = Instant::now();
-            self.score(&mut loaded, request).inspect(|_| self.meters.scoring.record_since(began))
-        }
-    }
-
-    fn score(&self, loaded: &mut Loaded, request: &ScoreRequest) -> Result<Scores> {
-        let (strategy, stream) = match loaded {
+/// It is asked for one bundle only.
+pub(super) fn worker(
+    setting: Setting,
+    directory: Arc<Directory>,
+    meters: Arc<Meters>,
+) -> impl FnMut(&ScoreRequest) -> Result<Scores> {
+    let mut loaded = None;
+    move |request| {
+        let began = Instant::now();
+        let scorer = match &mut loaded {
             Some(known) => known,
-            None => {
-                let folder = self.home.bundle(request.bundle);
-                let bundle = Bundle::open(&folder)?;
-                ensure!(
-                    bundle.hash() == request.bundle,
-                    "{} holds another bundle than the one deployed",
-                    folder.display()
-                );
-                loaded.insert((Strategy::load(&bundle, Some(&self.home.tables()))?, None))
-            }
+            None => loaded.insert(BundleScorer::new(&setting, &setting.bundle(request.bundle)?)?),
         };
-        let provider = Provider::open(self.source.as_ref().context(NO_HISTORY)?)?;
-        let Stream { history, scorer, source_ends, .. } = refresh(stream, strategy, &provider)?;
-
-        let (day, as_of) = (request.day, &self.rules.as_of);
-        let source = if day <= *source_ends { ScoreSource::History } else { ScoreSource::Feed };
-        let deadline = day.at(as_of.history_deadline);
-        ensure!(
-            source == ScoreSource::History || request.as_of >= deadline,
-            "the history source does not have {day} yet; from {deadline} bars built from the feed stand in"
-        );
-        while let Some(&last) = history.days().last().filter(|&&last| last < day) {
-            let next = self.rules.calendar.next_trading_day(last)?;
-            let path = self.home.feed_bars(next);
-            ensure!(
-                path.exists(),
-                "the history source ends on {source_ends}, and the feed gave no bars for {next}; update the source"
-            );
-            history.append(&files::read_json::<DayBars>(&path)?)?;
-        }
-        let scores =
-            scorer.score(history.as_of(request.as_of, as_of).day(day)?, as_of.membership_carry_days, request.as_of)?;
-        ensure!(!scores.scores.is_empty(), "no member of the universe has data for {day}");
-        Ok(Scores { source, ..scores })
+        let scores = directory.annotate(scorer.score(&setting, request.day, request.as_of)?, request.day);
+        meters.scoring.record_since(began);
+        Ok(scores)
     }
-}
-
-/// Any change to the source may be a revision, so the stream is then rebuilt from its first day.
-fn refresh<'a>(stream: &'a mut Option<Stream>, strategy: &Strategy, provider: &Provider) -> Result<&'a mut Stream> {
-    let fingerprint = || provider.fingerprint(&strategy.manifest().universe, strategy.references(), &strategy.fields());
-    let before = fingerprint()?;
-    if let Some(unchanged) = stream.take().filter(|stream| stream.fingerprint == before) {
-        return Ok(stream.insert(unchanged));
-    }
-    let (mut history, scorer) = strategy.start(provider)?;
-    ensure!(fingerprint()? == before, "the history source is being written to");
-    history.drop_unfinished_day();
-    let source_ends = *history.days().last().context("the history source is empty")?;
-    Ok(stream.insert(Stream { fingerprint: before, history, scorer, source_ends }))
 }

@@ -6,8 +6,8 @@ use std::{
 
 use qlive_config::Setup;
 use qlive_contracts::{
-    Admission, Certificate, Event, Fact, HaltScope, Hash, Level, Quote, Record, ScoreOutcome, ScoreRequest,
-    ScoreSource, Scores, Shares, Stage, bundle::Bundle,
+    Admission, Certificate, Event, Fact, HaltScope, Hash, Level, Quote, Record, ScoreOutcome, ScoreRequest, Scores,
+    Shares, Stage, Switch, bundle::Bundle,
 };
 use qlive_engine::is_admitted;
 use qlive_market::{Provider, SimulatedMarket, synthetic};
@@ -50,9 +50,9 @@ fn it_trades_and_halts_on_the_hosts_clock() {
     home.create(&Setup { history: Some(data.clone()), ..Setup::default() }).unwrap();
     let bundle: Bundle = qlive_bridge::import(&repository().join("demo/run")).unwrap();
     bundle.write(&home.bundle(bundle.hash())).unwrap();
-    let (config, provider, strategy) =
-        (home.config().unwrap(), Provider::open(&data).unwrap(), Strategy::load(&bundle, None).unwrap());
-    let (rules, today) = (load_rules(&home, &config).unwrap(), day("2026-01-06"));
+    let (setting, provider, strategy) =
+        (Setting::load(&home).unwrap(), Provider::open(&data).unwrap(), Strategy::load(&bundle, None).unwrap());
+    let (rules, today) = (setting.rules.clone(), day("2026-01-06"));
     let period = Period::new(&strategy.manifest().research, &provider, None, None).unwrap();
     let mut spec = research_spec("a".parse().unwrap(), bundle.hash(), &strategy, &period, &rules);
     spec.timing = qlive_contracts::Timing::Open;
@@ -60,10 +60,15 @@ fn it_trades_and_halts_on_the_hosts_clock() {
     let Event::Instruments(details) = market.steps(today).remove(0).event else { panic!("details come first") };
 
     let clock = Clock::Host { offset_ms: moment("2026-01-06 09:35:00").millis() - Clock::HOST.now().millis() };
-    let mut daemon = Daemon::start(&home, HomeLock::acquire(&home).unwrap(), &config, clock).unwrap();
+    let mut daemon = Daemon::start(setting, HomeLock::acquire(&home).unwrap(), clock).unwrap();
     daemon
         .command(
-            Command::Deploy { spec: Box::new(spec), stage: Stage::Auto, admission: Some(Admission::Simulation) },
+            Command::Deploy {
+                spec: Box::new(spec),
+                stage: Stage::Auto,
+                admission: Some(Admission::Simulation),
+                gates: Vec::new(),
+            },
             Signature::default(),
         )
         .unwrap();
@@ -88,7 +93,7 @@ fn it_trades_and_halts_on_the_hosts_clock() {
         send(Body::Quotes(QuoteList { quotes: quotes.collect() }));
         thread::sleep(Duration::from_millis(20));
     }
-    daemon.command(Command::Halt(HaltScope::Everything), Signature::default()).unwrap();
+    daemon.command(Command::Halt(Switch::halt(HaltScope::Everything)), Signature::default()).unwrap();
     let state = daemon.state();
     assert_eq!((state.orders.len(), state.open_orders().count()), (8, 0));
     daemon.run_until(async { Ok(()) }).unwrap();
@@ -104,15 +109,9 @@ fn a_certificate_of_another_decision_version_is_proved_again_or_its_instance_dem
         home.create(&Setup { history: Some(data.clone()), ..Setup::default() }).unwrap();
         let bundle = qlive_bridge::import(&repository().join("demo/run")).unwrap();
         bundle.write(&home.bundle(bundle.hash())).unwrap();
-        let (config, strategy) = (home.config().unwrap(), Strategy::load(&bundle, None).unwrap());
+        let (setting, strategy) = (Setting::load(&home).unwrap(), Strategy::load(&bundle, None).unwrap());
         let period = Period::new(&strategy.manifest().research, &Provider::open(&data).unwrap(), None, None).unwrap();
-        let spec = research_spec(
-            "a".parse().unwrap(),
-            bundle.hash(),
-            &strategy,
-            &period,
-            &load_rules(&home, &config).unwrap(),
-        );
+        let spec = research_spec("a".parse().unwrap(), bundle.hash(), &strategy, &period, &setting.rules);
 
         // What an older program left in the journal.
         let old = Certificate {
@@ -130,7 +129,7 @@ fn a_certificate_of_another_decision_version_is_proved_again_or_its_instance_dem
         Journal::open(&home.journal()).unwrap().commit(&records.map(Entry::Fact)).unwrap();
 
         let clock = Clock::Gateway { start: moment("2026-01-04 13:00:00") };
-        let daemon = Daemon::start(&home, HomeLock::acquire(&home).unwrap(), &config, clock).unwrap();
+        let daemon = Daemon::start(setting, HomeLock::acquire(&home).unwrap(), clock).unwrap();
         daemon.renew_certificates().unwrap();
         let instance = daemon.state().instances.into_values().next().unwrap();
         let expected = if is_revised { (Stage::Advice, false) } else { (Stage::Auto, true) };
@@ -148,7 +147,7 @@ fn a_bundle_whose_scoring_hangs_or_panics_holds_up_no_other() {
     let worker = move |request: &ScoreRequest| match &*request.instance.to_string() {
         "stuck" => Err(held.recv().unwrap_err().into()),
         "broken" => panic!("a planted fault"),
-        _ => Ok(Scores { source: ScoreSource::History, members_as_of: None, scores: Vec::new() }),
+        _ => Ok(Scores::from_history(Vec::new())),
     };
     thread::spawn(move || scoring::dispatch(&to_score, &results, move || worker.clone()));
     for (name, bundle) in [("stuck", "1"), ("broken", "2"), ("sound", "2")] {

@@ -171,7 +171,8 @@ impl Exchange {
     }
 
     fn take_details(&mut self, details: &InstrumentDay) {
-        let is_new = self.details.insert(details.symbol, *details).is_none_or(|earlier| earlier.day < details.day);
+        let is_new =
+            self.details.insert(details.symbol, details.clone()).is_none_or(|earlier| earlier.day < details.day);
         let held = Decimal::from(self.held(details.symbol).0.0);
         let Some(paid) = details.distribution.filter(|_| is_new && !held.is_zero()) else { return };
         self.holdings.entry(details.symbol).or_default().iter_mut().for_each(|batch| batch.dividends += paid.cash);

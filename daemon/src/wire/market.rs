@@ -1,7 +1,8 @@
 //! Quotes, instruments and corporate actions.
 
 use qlive_contracts::{
-    Bar, CorporateAction, DEPTH, Day, Distribution, InstrumentDay, Level, Limits, Price, Quote, Shares, Timestamp,
+    Bar, CorporateAction, DEPTH, Day, Distribution, InstrumentDay, Level, Limits, Price, Profile, Quote, Shares,
+    Timestamp,
 };
 use rust_decimal::{Decimal, dec};
 
@@ -124,6 +125,7 @@ impl TryFrom<&wire::Instrument> for InstrumentDay {
         if let Some(Limits { down, up }) = limits.filter(|limits| !limits.contains(reference)) {
             return Err(format!("the limits {down} to {up} do not enclose the reference {reference}"));
         }
+        let listed_on = Some(&details.listed_on).filter(|day| !day.is_empty()).map(|day| day.parse());
         Ok(Self {
             symbol: details.symbol.parse()?,
             day: details.day.parse()?,
@@ -131,6 +133,11 @@ impl TryFrom<&wire::Instrument> for InstrumentDay {
             limits,
             suspended: details.suspended,
             distribution: distribution(&details.cash_per_share, &details.bonus_shares_per_share)?,
+            profile: Profile {
+                name: Profile::text(&details.name),
+                industry: Profile::text(&details.industry),
+                listed_on: listed_on.transpose().map_err(|cause| format!("listed_on: {cause}"))?,
+            },
         })
     }
 }
@@ -148,6 +155,9 @@ impl From<&InstrumentDay> for wire::Instrument {
             suspended: details.suspended,
             cash_per_share: per_share(|distribution| distribution.cash),
             bonus_shares_per_share: per_share(|distribution| distribution.bonus_shares),
+            name: details.profile.name.as_deref().unwrap_or_default().to_owned(),
+            industry: details.profile.industry.as_deref().unwrap_or_default().to_owned(),
+            listed_on: details.profile.listed_on.map(|day| day.to_string()).unwrap_or_default(),
         }
     }
 }

@@ -9,6 +9,7 @@ pub(crate) use broker::{account_report, cancel, place, query};
 pub(crate) use connection::{Connection, Endpoint, SILENCE};
 pub(crate) use market::daily_bar;
 use serde::{Serialize, de::DeserializeOwned};
+pub(crate) use tls::crypto_provider;
 use tokio_tungstenite::tungstenite::{Message, protocol::WebSocketConfig};
 
 pub(crate) const PROTOCOL_VERSION: u32 = 1;

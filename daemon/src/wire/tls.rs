@@ -9,9 +9,14 @@ use rustls::{
         WebPkiServerVerifier,
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
     },
-    crypto::ring,
+    crypto::{CryptoProvider, ring},
     pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
 };
+
+#[allow(deprecated, reason = "the provider that replaces it needs CMake to build")]
+pub(crate) fn crypto_provider() -> Arc<CryptoProvider> {
+    Arc::new(ring::default_provider())
+}
 
 /// Trusts the certificates of a PEM file, and what they issued.
 pub(super) fn trusting(ca_file: &Path) -> Result<Arc<ClientConfig>, BadInput> {
@@ -22,8 +27,7 @@ pub(super) fn trusting(ca_file: &Path) -> Result<Arc<ClientConfig>, BadInput> {
     if roots.add_parsable_certificates(listed.iter().cloned()).0 == 0 {
         return Err(BadInput::new(place, "holds no certificate; it should have a line -----BEGIN CERTIFICATE-----"));
     }
-    #[allow(deprecated, reason = "the provider that replaces it needs CMake to build")]
-    let provider = Arc::new(ring::default_provider());
+    let provider = crypto_provider();
     let issued =
         WebPkiServerVerifier::builder_with_provider(Arc::new(roots), Arc::clone(&provider)).build().at(&place)?;
     let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions().at(&place)?;

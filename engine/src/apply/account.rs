@@ -49,6 +49,7 @@ pub(super) fn fill(state: &mut State, fill: &Fill, at: Timestamp) -> Result<(), 
     if let Ok(line) = progress(state, &terms.plan, terms.line) {
         line.filled += fill.quantity;
     }
+    find(&mut state.instances, &terms.instance)?.rejects_in_a_row = 0;
     if terms.venue == Venue::Live {
         note_trade(&mut state.account, Some(terms.instance), &trade, fill.number == 1, at);
     }
@@ -86,6 +87,7 @@ pub(super) fn entered_fill(state: &mut State, name: &InstanceName, fill: &Entere
 
 pub(super) fn movement(state: &mut State, movement: &Movement, day: Day) -> Result<(), Contradiction> {
     let book = book(state, &movement.owner)?;
+    let equity_before = book.equity();
     book.cash += movement.cash;
     movement.shares.into_iter().for_each(|moved| {
         let cost = if movement.kind == MovementKind::BonusRounding {
@@ -102,7 +104,10 @@ pub(super) fn movement(state: &mut State, movement: &Movement, day: Day) -> Resu
         (MovementKind::RepoInterest, _) if state.account.lent.is_zero() => expected.loan = None,
         (MovementKind::Interest, _) => expected.interest_on = Some(day),
         (MovementKind::Transfer | MovementKind::Adoption, Some(name)) => {
-            find(&mut state.instances, name)?.capital_added += movement.value();
+            let (instance, added) = (find(&mut state.instances, name)?, movement.value());
+            instance.capital_added += added;
+            instance.performance.add_capital(equity_before, added);
+            instance.built_on.take_if(|_| added > Money::ZERO);
         }
         _ => {}
     }

@@ -2,15 +2,14 @@
 //! so that no upgrade can rewrite the past.
 
 mod account;
+mod instance;
+mod plan;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fmt::Display,
-};
+use std::{collections::BTreeMap, fmt::Display};
 
 use qlive_contracts::{
-    Admission, Book, Fact, Halt, Instance, LineProgress, Money, Notice, OpenPlan, PlanId, Price, Record, State, Symbol,
-    Venue, Verdict,
+    Book, DueKind, Exit, Fact, Halt, LineProgress, Money, Notice, OrderEvent, OrderState, PlanId, Price, Record,
+    Shares, Stage, State, Symbol, Venue,
 };
 use qlive_execution::{Contradiction, books, orders};
 
@@ -20,48 +19,53 @@ pub fn apply(state: &mut State, record: &Record) -> Result<(), Contradiction> {
     let at = record.at;
     match &record.fact {
         Fact::Started { epoch, .. } => state.epoch = *epoch,
-        Fact::Stopped {} | Fact::ScoresUsed { .. } | Fact::Disowned { .. } => {}
+        Fact::Stopped {} | Fact::ScoresUsed { .. } | Fact::Disowned { .. } | Fact::OrderChecked { .. } => {}
         Fact::DayOpened { day } => {
             state.opened_day = Some(*day);
             state.orders.retain(|_, order| order.state.is_open() || order.terms.venue == Venue::Live);
             all_books(state).for_each(books::settle);
+            state.instances.values_mut().for_each(|it| instance::open_day(it, *day));
         }
         Fact::DayClosed { day, marks } => {
             (state.closed_day, state.days_closed) = (Some(*day), state.days_closed + 1);
             all_books(state).for_each(|book| mark(book, marks));
         }
         Fact::Marked { instance, marks } => mark(&mut find(&mut state.instances, instance)?.book, marks),
-        Fact::Deployed { spec, stage, admission, .. } => {
-            let mut instance = Instance {
-                spec: (**spec).clone(),
-                stage: *stage,
-                admission: None,
-                overridden: BTreeSet::new(),
-                book: Book::with_cash(spec.capital),
-                capital_added: Money::ZERO,
-                last_signal_day: None,
-                planning_problem: None,
-                committed_on: None,
-                replans: None,
-            };
-            if spec.venue == Venue::Live && state.account.opened_on.is_some() {
-                state.account.unassigned.cash -= spec.capital;
-            }
-            admission.iter().for_each(|admission| admit(&mut instance, admission));
-            insert_new(&mut state.instances, instance.spec.name.clone(), instance)?;
+        Fact::Deployed { spec, stage, admission, .. } => instance::deploy(state, spec, *stage, admission.as_ref())?,
+        Fact::Admitted { instance, admission, .. } => instance::admit(find(&mut state.instances, instance)?, admission),
+        Fact::StageChanged { instance, stage, .. } => instance::change_stage(state, instance, *stage)?,
+        Fact::GatesCited { instance, gates, .. } => {
+            let failed = gates.iter().filter(|result| !result.has_passed).map(|result| result.gate.to_string());
+            find(&mut state.instances, instance)?.overridden.extend(failed);
         }
-        Fact::Admitted { instance, admission, .. } => admit(find(&mut state.instances, instance)?, admission),
-        Fact::StageChanged { instance, stage, .. } => {
-            find(&mut state.instances, instance)?.stage = *stage;
-            let plans = state.plans.values_mut().filter(|open| open.plan.instance == *instance);
-            for line in plans.flat_map(|open| &mut open.progress) {
-                if line.end.is_none() && line.verdict == Some(Verdict::Approved) {
-                    (line.verdict, line.decided_at) = (None, None);
-                }
-            }
+        Fact::PoliciesChanged { instance, policies, .. } => {
+            find(&mut state.instances, instance)?.spec.policies = policies.clone();
         }
-        Fact::Halted { scope, by } => state.halts.push(Halt { scope: scope.clone(), at, by: by.clone() }),
-        Fact::Resumed { scope, .. } => state.halts.retain(|halt| halt.scope != *scope),
+        Fact::BundleReplaced { instance, edition, .. } => {
+            instance::replace_bundle(find(&mut state.instances, instance)?, edition);
+        }
+        Fact::RolledBack { instance, .. } => instance::roll_back(find(&mut state.instances, instance)?)?,
+        Fact::Retired { instance, .. } => {
+            let instance = find(&mut state.instances, instance)?;
+            (instance.is_retired, instance.stage, instance.planning_problem) = (true, Stage::Advice, None);
+        }
+        Fact::Halted { switch, by } => {
+            state.halts.retain(|halt| halt.switch != *switch);
+            state.halts.push(Halt { switch: switch.clone(), at, by: by.clone() });
+        }
+        Fact::Resumed { scope, strength, .. } => {
+            state.halts.retain(|it| it.switch.scope != *scope || strength.is_some_and(|one| one != it.switch.strength));
+        }
+        Fact::Breached { instance, breach } => {
+            find(&mut state.instances, instance)?.breaches.insert(breach.monitor, *breach);
+        }
+        Fact::Recovered { instance, monitor } => _ = find(&mut state.instances, instance)?.breaches.remove(monitor),
+        Fact::PeakRaised { instance, symbol, price } => {
+            find(&mut find(&mut state.instances, instance)?.book.entries, symbol)?.peak = price.yuan();
+        }
+        Fact::StopReached { instance, symbol, stop } => {
+            find(&mut state.instances, instance)?.exits.insert(*symbol, Exit { stop: *stop, overruled_on: None });
+        }
         Fact::PlanDelayed { instance, reason, .. } => {
             find(&mut state.instances, instance)?.planning_problem = Some(reason.clone());
         }
@@ -74,22 +78,9 @@ pub fn apply(state: &mut State, record: &Record) -> Result<(), Contradiction> {
             let before = instance.replans.filter(|(of, _)| of == day).map_or(0, |(_, count)| count);
             (instance.last_signal_day, instance.replans) = (None, Some((*day, before + 1)));
         }
-        Fact::PlanMade { plan, hash } => {
-            let instance = find(&mut state.instances, &plan.instance)?;
-            (instance.last_signal_day, instance.planning_problem) = (Some(plan.signal_day), None);
-            let progress = vec![LineProgress::default(); plan.lines.len()];
-            let open = OpenPlan { plan: plan.clone(), hash: *hash, made_at: at, progress, buying_cash: None };
-            insert_new(&mut state.plans, plan.id.clone(), open)?;
-        }
-        Fact::Decided { decision, .. } => {
-            for &number in &decision.lines {
-                let line = progress(state, &decision.plan, number)?;
-                (line.verdict, line.decided_at) = (Some(decision.verdict), Some(at));
-            }
-            if decision.verdict == Verdict::Rejected {
-                commit(state, &decision.plan)?;
-            }
-        }
+        Fact::PlanMade { plan, hash } => plan::make(state, plan, *hash, at)?,
+        Fact::Decided { decision, by } => plan::decide(state, decision, by, at)?,
+        Fact::Shrunk { plan, lines, .. } => plan::shrink(state, plan, lines)?,
         Fact::BuysSized { plan, cash } => find(&mut state.plans, plan)?.buying_cash = Some(*cash),
         Fact::LineSized { plan, line, size, base } => {
             progress(state, plan, *line)?.size = Some(*size);
@@ -107,10 +98,14 @@ pub fn apply(state: &mut State, record: &Record) -> Result<(), Contradiction> {
             progress(state, &terms.plan, terms.line)?.obstacle = None;
             insert_new(&mut state.orders, terms.id, orders::place(terms.clone(), at))?;
             state.orders_placed += 1;
-            commit(state, &terms.plan)?;
+            plan::begin_trading(state, &terms.plan)?;
         }
         Fact::OrderUpdated { order, event, reason } => {
             let order = find(&mut state.orders, order)?;
+            // An order that was lost or withdrawn on its way is reported as rejected too.
+            let is_refused =
+                *event == OrderEvent::Rejected && matches!(order.state, OrderState::Sent | OrderState::Working);
+            find(&mut state.instances, &order.terms.instance)?.rejects_in_a_row += u32::from(is_refused);
             orders::update(order, *event, at)?;
             order.reason = reason.clone().or(order.reason.take());
         }
@@ -119,10 +114,16 @@ pub fn apply(state: &mut State, record: &Record) -> Result<(), Contradiction> {
         Fact::FillEntered { instance, fill, .. } => account::entered_fill(state, instance, fill)?,
         Fact::FillVoided { .. } => state.fill_entries += 1,
         Fact::Distributed { owner, symbol, day, cash, shares, mark, ratio } => {
+            let oversold = -state.account.unassigned.delivered(*symbol);
             let book = account::book(state, owner)?;
+            let held = book.held(*symbol);
             books::book_distribution(book, (*symbol, *day), (*cash, *shares), (*mark, *ratio))?;
             if let Some(expected) = account::expected(state, owner) {
                 expected.taxable += cash + Money::from(shares.unwrap_or_default().0);
+                if let Some(bonus) = shares.filter(|_| oversold.is_positive()) {
+                    let unbacked = i128::from(oversold.0) * i128::from(bonus.0 + 1) / i128::from(held.0);
+                    expected.unbacked.entry(*symbol).or_insert(Shares(unbacked as i64 + 1));
+                }
             }
         }
         Fact::Owed { owner, due } => books::owe(account::book(state, owner)?, *due),
@@ -130,6 +131,7 @@ pub fn apply(state: &mut State, record: &Record) -> Result<(), Contradiction> {
             books::end_due(account::book(state, owner)?, due, *is_paid)?;
             if let Some(expected) = account::expected(state, owner).filter(|_| *is_paid) {
                 expected.tax_paid -= due.cash.min(Money::ZERO);
+                expected.unbacked.retain(|&symbol, _| (symbol, DueKind::BonusShares) != (due.symbol, due.kind));
             }
         }
         Fact::Moved { movement, .. } => account::movement(state, movement, at.day())?,
@@ -141,6 +143,7 @@ pub fn apply(state: &mut State, record: &Record) -> Result<(), Contradiction> {
             account.seen.insert(*day, seen.iter().cloned().collect());
         }
         Fact::Lent { cash } => account::lent(&mut state.account, *cash, at.day()),
+        Fact::Presumed { dividends } => state.account.expected.presumed.clone_from(dividends),
         Fact::Agreed { day } => account::agreed(state, *day),
         Fact::Disagreed { differences, report } => {
             account::disagreed(&mut state.account, differences, report.as_ref(), at)
@@ -163,20 +166,6 @@ fn mark(book: &mut Book, marks: &BTreeMap<Symbol, Price>) {
     for (symbol, position) in &mut book.positions {
         position.mark = marks.get(symbol).copied().unwrap_or(position.mark);
     }
-}
-
-fn commit(state: &mut State, plan: &PlanId) -> Result<(), Contradiction> {
-    let plan = &find(&mut state.plans, plan)?.plan;
-    let instance = find(&mut state.instances, &plan.instance)?;
-    instance.committed_on = instance.committed_on.max(Some(plan.trade_day));
-    Ok(())
-}
-
-fn admit(instance: &mut Instance, admission: &Admission) {
-    if let Admission::Certified(certificate) = admission {
-        instance.overridden.extend(certificate.overridden.iter().cloned());
-    }
-    instance.admission = Some(admission.clone());
 }
 
 fn unknown(key: impl Display) -> Contradiction {

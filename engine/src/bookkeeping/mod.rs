@@ -9,11 +9,7 @@ use qlive_contracts::{
     Instance, InstanceName, Money, Movement, MovementKind, SetHolding, ShareMovement, Shares, Signature, Symbol, Venue,
 };
 
-use crate::{CommandError, Turn};
-
-fn refuse<T>(cause: String) -> Result<T, CommandError> {
-    Err(CommandError::Books(cause))
-}
+use crate::{CommandError, Turn, commands::refuse};
 
 impl Turn<'_> {
     fn live_instance(&self, name: &InstanceName) -> Result<&Instance, CommandError> {

@@ -37,9 +37,13 @@ pub(super) fn live(timing: Timing) -> InstanceSpec {
 impl Floor {
     /// On the evening of 2025-06-03, with 150,000 CNY and these holdings, all unassigned.
     pub(super) fn linked(holdings: &[(&str, i64)]) -> Self {
+        Self::linked_under(rules(), holdings)
+    }
+
+    pub(super) fn linked_under(rules: Rules, holdings: &[(&str, i64)]) -> Self {
         let shares = holdings.iter().map(|&(name, shares)| (symbol(name), shares)).collect();
         let mut floor = Self {
-            desk: Desk::empty("2025-06-03"),
+            desk: Desk::with_rules(rules, "2025-06-03"),
             cash: dec!(150_000),
             lent: dec!(0),
             shares,

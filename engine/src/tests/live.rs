@@ -1,6 +1,8 @@
 //! Orders at a broker, whose reports come late, twice, out of order or not at all.
 
+use proptest::prelude::*;
 use qlive_contracts::BrokerState::{Cancelled, Filled, Rejected, Unknown, Working};
+use qlive_testkit::seeded;
 
 use super::{floor::*, *};
 
@@ -46,7 +48,7 @@ fn restarts_against_an_unchanged_broker_change_nothing_and_send_nothing() {
     floor.assert_agreed();
 
     // It is still ours to cancel, under the same id.
-    floor.command("09:31:05", Command::Halt(HaltScope::Everything)).unwrap();
+    floor.command("09:31:05", Command::Halt(Switch::halt(HaltScope::Everything))).unwrap();
     assert_eq!(floor.cancels, [floor.sent[1].id]);
     floor.push("09:31:06", 1, Cancelled, 1200);
     assert_eq!(floor.orders()[1], "buy 4700 SZ300002 10.10 cancelled");
@@ -76,7 +78,7 @@ proptest! {
         order in Just((0..24).collect::<Vec<usize>>()).prop_shuffle(),
     ) {
         let mut floor = Floor::buying();
-        floor.command("09:31:01", Command::Halt(HaltScope::Everything)).unwrap();
+        floor.command("09:31:01", Command::Halt(Switch::halt(HaltScope::Everything))).unwrap();
         let reports = [
             floor.report(0, Unknown, 0), floor.report(0, Working, 0), floor.execute("09:31:01", 0, 700), floor.report(0, Working, 700),
             floor.execute("09:31:01", 0, 4000), floor.report(0, Filled, 4700), floor.report(1, Working, 0), floor.execute("09:31:01", 1, 137),
@@ -263,7 +265,7 @@ fn a_halt_withdraws_an_order_that_may_not_have_left_even_when_the_exchange_takes
     floor.quote("14:58:00", [10.0; 3]);
     floor.read("14:58:00");
     floor.push("14:58:01", 0, Working, 0);
-    floor.command("14:58:02", Command::Halt(HaltScope::Everything)).unwrap();
+    floor.command("14:58:02", Command::Halt(Switch::halt(HaltScope::Everything))).unwrap();
     assert_eq!(floor.cancels, [floor.sent[1].id]);
 }
 

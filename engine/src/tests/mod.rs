@@ -2,18 +2,23 @@
 
 mod account;
 mod algorithms;
+mod approvals;
+mod checks;
+mod escapes;
 mod floor;
+mod life;
 mod live;
+mod monitors;
 mod other_rules;
 mod quotes;
+mod switches;
 
 use std::sync::Arc;
 
-use proptest::prelude::*;
 use qlive_contracts::{bundle::*, *};
 use qlive_policies::{Library, Listing, built_in_calendar, ids};
-use qlive_risk::{Account, Gate, Intent};
-use qlive_testkit::{day, moment, price, seeded, symbol};
+use qlive_risk::Account;
+use qlive_testkit::{day, moment, price, symbol};
 use rust_decimal::dec;
 
 use crate::*;
@@ -42,10 +47,24 @@ struct Desk {
     bars: Option<DayBars>,
     date: &'static str,
     volume: i64,
+    /// Signs its commands.
+    who: &'static str,
 }
 
 fn rules() -> Rules {
     Rules::new(Arc::new(Library::built_in()), ids::MARKET, ids::AS_OF, built_in_calendar()).unwrap()
+}
+
+fn rules_with(changes: &[(&str, &str)]) -> Rules {
+    let mut text = include_str!("../../../policies/frozen/risk_research_v1.yaml").replace("risk_research_v1", "own");
+    for (setting, value) in changes {
+        let start =
+            text.find(&format!(" {setting}: ")).or(text.find(&format!("{{{setting}: "))).unwrap() + setting.len() + 3;
+        let is_inline = text[..start].rsplit('\n').next().unwrap().contains('{');
+        let length = text[start..].find(if is_inline { &[',', '}'][..] } else { &['\n'] }).unwrap();
+        text.replace_range(start..start + length, value);
+    }
+    Rules { library: Arc::new(qlive_policies::Library::with(&text).unwrap()), ..rules() }
 }
 
 fn name() -> InstanceName {
@@ -62,6 +81,7 @@ fn spec(timing: Timing, algorithm: &str) -> InstanceSpec {
         rule: TOP_TWO,
         timing,
         first_signal_day: None,
+        paper_record: None,
     }
 }
 
@@ -83,10 +103,62 @@ impl Desk {
         desk
     }
 
+    /// As [`Desk::new`], at the open and under a risk policy that is the research one with these changes to its text.
+    fn under(changes: &[(&str, &str)], stage: Stage) -> Self {
+        let mut desk = Self::with_rules(rules_with(changes), "2025-06-03");
+        desk.deploy("16:00:00", desk.own(spec(Timing::Open, "standard")), stage).unwrap();
+        desk.score("16:00:00", [A, B, C]);
+        desk
+    }
+
+    fn own(&self, spec: InstanceSpec) -> InstanceSpec {
+        InstanceSpec { policies: self.engine.rules.pin(ids::COST, "own", &spec.policies.execution.id).unwrap(), ..spec }
+    }
+
+    /// At 09:31 on 2025-06-05, with 4,700 of A and of B that were bought at 10.00 the day before, and no plan.
+    fn holding(changes: &[(&str, &str)]) -> Self {
+        let mut desk = Self::under(changes, Stage::Auto);
+        desk.trade_the_open("2025-06-04");
+        desk.score("15:05:00", [A, B, C]);
+        desk.open("2025-06-05");
+        desk.quote("09:31:00", [10.0; 3]);
+        desk
+    }
+
+    fn trade_the_open(&mut self, date: &'static str) {
+        self.open(date);
+        ["09:20:00", "09:25:00"].into_iter().for_each(|time| self.quote(time, [10.0; 3]));
+    }
+
+    fn instance(&self) -> &Instance {
+        &self.engine.state.instances[&name()]
+    }
+
+    fn throw(&mut self, time: &str, strength: Strength, scope: HaltScope) {
+        self.command(time, Command::Halt(Switch { scope, strength })).unwrap();
+    }
+
+    fn switches(&self) -> Vec<String> {
+        self.engine.state.halts.iter().map(|halt| halt.switch.to_string()).collect()
+    }
+
+    fn set_stage(&mut self, time: &str, stage: Stage) -> Result<(), CommandError> {
+        self.command(time, Command::SetStage { instance: name(), stage, admission: None, gates: Some(Vec::new()) })
+    }
+
+    fn shrink(&mut self, time: &str, lines: &[u32], to: ShrinkTo) -> Result<(), CommandError> {
+        let (plan, plan_hash) = self.last_plan();
+        self.command(time, Command::Shrink(Shrink { plan: plan.id, plan_hash, lines: lines.to_vec(), to }))
+    }
+
     fn empty(date: &'static str) -> Self {
-        let engine = Engine::new(rules(), State::default()).unwrap();
+        Self::with_rules(rules(), date)
+    }
+
+    fn with_rules(rules: Rules, date: &'static str) -> Self {
+        let engine = Engine::new(rules, State::default()).unwrap();
         let (records, requests, sent, cancels, queries, bars) = Default::default();
-        let mut desk = Self { engine, records, requests, sent, cancels, queries, bars, date, volume: 0 };
+        let mut desk = Self { engine, records, requests, sent, cancels, queries, bars, date, volume: 0, who: "" };
         desk.send("15:50:00", Event::Start { epoch: 1 }).unwrap();
         desk
     }
@@ -100,7 +172,7 @@ impl Desk {
         };
         let admission =
             Some(if spec.venue == Venue::Live { Admission::Certified(certificate) } else { Admission::Simulation });
-        self.command(time, Command::Deploy { spec: Box::new(spec), stage, admission })
+        self.command(time, Command::Deploy { spec: Box::new(spec), stage, admission, gates: Vec::new() })
     }
 
     fn at(&self, time: &str) -> Timestamp {
@@ -121,7 +193,7 @@ impl Desk {
     }
 
     fn command(&mut self, time: &str, command: Command) -> Result<(), CommandError> {
-        self.send(time, Event::Command { command, by: Signature::default() })
+        self.send(time, Event::Command { command, by: Signature { who: self.who.into(), reason: String::new() } })
     }
 
     fn decide(&mut self, time: &str, verdict: Verdict, lines: &[u32]) -> Result<(), CommandError> {
@@ -144,7 +216,7 @@ impl Desk {
     fn score_as(&mut self, time: &str, values: [(&str, f64); 3], close: f64) {
         self.send(time, Event::Tick).unwrap();
         let score = |(name, value)| Score { symbol: symbol(name), value, close: price(close), suspended: false };
-        let scores = Scores { source: ScoreSource::History, members_as_of: None, scores: values.map(score).to_vec() };
+        let scores = Scores::from_history(values.map(score).to_vec());
         let request = self.requests.last().unwrap().clone();
         self.send(time, Event::Scored(ScoreResult { request, outcome: ScoreOutcome::Scores(scores) })).unwrap();
     }
@@ -152,7 +224,15 @@ impl Desk {
     fn details(&self, name: &str) -> InstrumentDay {
         let (symbol, day, reference) = (symbol(name), day(self.date), price(10.0));
         let limits = self.engine.rules.market.board(symbol).unwrap().price_limits(day, reference, Listing::default());
-        InstrumentDay { symbol, day, reference, limits, suspended: false, distribution: None }
+        InstrumentDay {
+            symbol,
+            day,
+            reference,
+            limits,
+            suspended: false,
+            distribution: None,
+            profile: Profile::default(),
+        }
     }
 
     fn open(&mut self, date: &'static str) {
@@ -184,7 +264,7 @@ impl Desk {
         self.records.iter().for_each(|record| apply(&mut state, record).unwrap());
         assert_eq!(&state, self.engine.state());
         let epoch = state.epoch + 1;
-        self.engine = Engine::new(rules(), state).unwrap();
+        self.engine = Engine::new(Rules { calendar: built_in_calendar(), ..self.engine.rules.clone() }, state).unwrap();
         self.send(time, Event::Start { epoch }).unwrap();
         self.send(time, Event::Instruments([A, B, C].map(|name| self.details(name)).to_vec())).unwrap();
     }
@@ -277,7 +357,7 @@ fn a_change_of_stage_voids_unused_approvals() {
     let mut desk = Desk::new(Stage::Approve, Timing::Close);
     desk.decide("17:00:00", Verdict::Approved, &[]).unwrap();
     for stage in [Stage::Advice, Stage::Approve] {
-        desk.command("18:00:00", Command::SetStage { instance: name(), stage, admission: None }).unwrap();
+        desk.command("18:00:00", Command::SetStage { instance: name(), stage, admission: None, gates: None }).unwrap();
     }
     desk.trade_the_close("2025-06-04");
     assert!(desk.orders().is_empty());
@@ -308,7 +388,7 @@ fn an_ex_date_is_booked_once_and_rescales_the_approved_band() {
     let ex_date = InstrumentDay { reference: price(7.5), limits: None, distribution, ..desk.details(A) };
     for _ in 0..2 {
         desk.restart("09:10:00");
-        desk.send("09:10:00", Event::Instruments(vec![ex_date])).unwrap();
+        desk.send("09:10:00", Event::Instruments(vec![ex_date.clone()])).unwrap();
     }
     assert_eq!((desk.book().equity(), desk.book().sellable(symbol(A))), (equity, Shares(6110)));
     desk.quote("14:50:00", [7.5, 10.0, 10.0]);
@@ -320,7 +400,7 @@ fn a_halt_cancels_when_the_exchange_allows_and_survives_a_restart() {
     let mut desk = Desk::new(Stage::Auto, Timing::Open);
     desk.open("2025-06-04");
     desk.quote("09:20:00", [10.0; 3]);
-    desk.command("09:21:00", Command::Halt(HaltScope::Instance(name()))).unwrap();
+    desk.command("09:21:00", Command::Halt(Switch::halt(HaltScope::Instance(name())))).unwrap();
     assert!(desk.orders().iter().all(|order| order.ends_with("working")), "no cancels from 09:20");
     desk.quote("09:25:00", [10.0, 10.5, 10.0]);
     desk.quote("09:30:00", [10.0; 3]);
@@ -330,10 +410,10 @@ fn a_halt_cancels_when_the_exchange_allows_and_survives_a_restart() {
     desk.quote("09:31:03", [10.0; 3]);
     assert_eq!(desk.obstacles(), [None, Some(RefusalCode::Halted)]);
     assert!(matches!(
-        desk.command("09:31:04", Command::Resume(HaltScope::Everything)),
+        desk.command("09:31:04", Command::Resume(HaltScope::Everything, None)),
         Err(CommandError::OtherHalt(_))
     ));
-    desk.command("09:31:05", Command::Resume(HaltScope::Instance(name()))).unwrap();
+    desk.command("09:31:05", Command::Resume(HaltScope::Instance(name()), None)).unwrap();
     assert_eq!(desk.orders()[2], "buy 4700 SZ300002 10.10 working");
     assert_eq!(desk.engine.state.orders.keys().last().unwrap().to_string(), "E2N3");
 }
@@ -395,113 +475,4 @@ fn nothing_is_planned_past_the_calendar() {
     assert!(desk.requests.is_empty());
     let problem = desk.engine.state.instances[&name()].planning_problem.clone().unwrap();
     assert!(problem.contains("2027-01-01 is outside the trading calendar"), "{problem}");
-}
-
-#[test]
-fn each_check_holds_on_both_sides_of_its_boundary() {
-    let mut desk = Desk::new(Stage::Auto, Timing::Close);
-    desk.trade_the_close("2025-06-04");
-    desk.score("15:05:00", [C, B, A]);
-    desk.open("2025-06-05");
-    desk.quote("14:00:00", [10.0; 3]);
-    let library = Library::built_in();
-    let (cost, standard) = (library.cost(ids::COST).unwrap(), library.risk(ids::RISK).unwrap());
-    let check = |line: usize, quantity, limit, adjust: &dyn Fn(&mut Instance, &mut qlive_policies::RiskPolicy)| {
-        let Engine { state, today, rules, now, .. } = &desk.engine;
-        let (mut instance, mut limits) = (state.instances[&name()].clone(), (**standard).clone());
-        adjust(&mut instance, &mut limits);
-        let plan = state.plans.values().next().unwrap();
-        let line = &plan.plan.lines[line];
-        let (details, quote) = (today.details.get(line.symbol), today.quotes.get(line.symbol));
-        let account = Account { state, instance: &instance, broker: &today.link.view };
-        let gate = Gate {
-            now: *now,
-            account,
-            plan,
-            line,
-            details,
-            quote,
-            market: &rules.market,
-            cost: &cost,
-            limits: &limits,
-        };
-        let intent = Intent {
-            id: OrderId { epoch: 1, number: 9 },
-            quantity: Shares(quantity),
-            limit: price(limit),
-            completes_line: true,
-        };
-        gate.check(intent).err().map(|refusal| refusal.code.word())
-    };
-    let (sell, buy) = (0, 1);
-    assert_eq!(check(sell, 4700, 9.8, &|_, _| ()), None);
-    assert_eq!(check(sell, 4800, 9.8, &|_, _| ()), Some("sellable_shares"));
-    assert_eq!(check(sell, 4700, 9.79, &|_, _| ()), Some("price_cage"));
-    assert_eq!(check(sell, 100, 11.0, &|_, _| ()), None);
-    assert_eq!(check(sell, 100, 11.01, &|_, _| ()), Some("price_limit"));
-    assert_eq!(check(buy, 150, 10.0, &|_, _| ()), Some("lot"));
-    assert_eq!(check(buy, 100, 10.0, &|instance, _| instance.book.cash = dec!(1005.01)), None);
-    assert_eq!(check(buy, 100, 10.0, &|instance, _| instance.book.cash = dec!(1005.00)), Some("cash"));
-    assert_eq!(check(buy, 100, 10.0, &|_, limits| limits.max_order_value = dec!(1000)), None);
-    assert_eq!(check(buy, 100, 10.0, &|_, limits| limits.max_order_value = dec!(999.99)), Some("order_value"));
-    let rich = |cash| move |instance: &mut Instance, _: &mut qlive_policies::RiskPolicy| instance.book.cash = cash;
-    assert_eq!(check(buy, 5000, 10.0, &rich(dec!(106_000))), None);
-    assert_eq!(check(buy, 5000, 10.0, &rich(dec!(105_999.99))), Some("position_weight"));
-    assert_eq!(check(buy, 100, 10.0, &|instance, _| instance.stage = Stage::Approve), Some("not_approved"));
-}
-
-proptest! {
-    #![proptest_config(seeded(64))]
-
-    /// Whatever people and prices do, the books balance and no order leaves without the right to.
-    #[test]
-    fn no_order_escapes_and_the_books_balance(
-        steps in prop::collection::vec((0u8..14, prop::array::uniform3(905u32..1095)), 60),
-    ) {
-        let mut desk = Desk::new(Stage::Approve, Timing::Open);
-        let orders = [[C, B, A], [A, C, B], [B, A, C]];
-        for ((date, steps), ranking) in ["2025-06-04", "2025-06-05", "2025-06-06"].into_iter().zip(steps.chunks(20)).zip(orders) {
-            desk.open(date);
-            for (minute, (action, cents)) in (19..).zip(steps) {
-                let time = format!("09:{minute}:00");
-                let stage = |stage| Command::SetStage { instance: name(), stage, admission: None };
-                _ = match action {
-                    0 => desk.command(&time, Command::Halt(HaltScope::Everything)),
-                    1 | 2 => desk.command(&time, Command::Resume(HaltScope::Everything)),
-                    3 => desk.command(&time, stage(Stage::Advice)),
-                    4 => desk.command(&time, stage(Stage::Approve)),
-                    5 => desk.command(&time, stage(Stage::Auto)),
-                    6 | 7 => desk.decide(&time, Verdict::Approved, &[]),
-                    8 => desk.decide(&time, Verdict::Rejected, &[1]),
-                    _ => Ok(()),
-                };
-                if *action == 9 {
-                    desk.restart(&time);
-                }
-                desk.quote(&format!("09:{minute}:01"), cents.map(|cents| f64::from(cents) / 100.0));
-            }
-            desk.score("15:05:00", ranking);
-        }
-
-        let (mut state, mut cash) = (State::default(), dec!(100_000));
-        for record in &desk.records {
-            match &record.fact {
-                Fact::OrderPlaced(order) => {
-                    let verdict = state.plans[&order.plan].progress[order.line as usize - 1].verdict;
-                    prop_assert!(state.halts.is_empty() && verdict != Some(Verdict::Rejected));
-                    prop_assert!(state.instances[&name()].stage == Stage::Auto || verdict == Some(Verdict::Approved));
-                }
-                Fact::Filled(fill) => {
-                    let order = &state.orders[&fill.order].terms;
-                    prop_assert!(order.side.accepts(order.limit, fill.price));
-                    let value = fill.price.value_of(fill.quantity);
-                    cash += if order.side == Side::Sell { value } else { -value } - fill.fees;
-                    prop_assert!(cash >= dec!(0));
-                }
-                _ => {}
-            }
-            apply(&mut state, record).unwrap();
-        }
-        prop_assert_eq!(cash, desk.book().cash);
-    }
 }

@@ -51,9 +51,9 @@ fn the_enhanced_rule_weights_by_squares_and_leaves_wanted_holdings_alone() {
     let lines = desk.last_plan().0.lines;
     assert!(lines.len() == 4 && lines.iter().all(|line| line.size.is_conditional()));
     assert!(
-        lines[0].reason.ends_with("only at or below 9.50, or from 13.50; a part from 11.50"),
+        lines[0].reason.to_string().ends_with("only at or below 9.50, or from 13.50; a part from 11.50"),
         "{}",
-        lines[0].reason
+        lines[0].reason.to_string()
     );
     desk.trade_the_close("2025-06-05");
     assert_eq!((desk.filled().len(), desk.ends()), (0, vec![LineEnd::NotTriggered; 4]));
@@ -132,7 +132,7 @@ fn signals_share_the_cash_among_all_that_are_flat_and_do_not_wait_for_sells() {
 fn only_a_current_certificate_of_its_own_bundle_raises_an_instance() {
     let mut desk = Desk::new(Stage::Advice, Timing::Close);
     let spec = InstanceSpec { name: "beta".parse().unwrap(), ..desk.engine.state.instances[&name()].spec.clone() };
-    let deploy = |stage| Command::Deploy { spec: Box::new(spec.clone()), stage, admission: None };
+    let deploy = |stage| Command::Deploy { spec: Box::new(spec.clone()), stage, admission: None, gates: Vec::new() };
     assert_eq!(desk.command("17:00:00", deploy(Stage::Approve)), Err(CommandError::Uncertified(Stage::Approve)));
     desk.command("17:00:00", deploy(Stage::Advice)).unwrap();
     for (bundle, decision_version, is_taken) in [
@@ -142,7 +142,8 @@ fn only_a_current_certificate_of_its_own_bundle_raises_an_instance() {
     ] {
         let certificate = Certificate { dossier: Hash::default(), bundle, decision_version, overridden: Vec::new() };
         let admission = Some(Admission::Certified(certificate));
-        let raise = Command::SetStage { instance: spec.name.clone(), stage: Stage::Auto, admission };
+        let raise =
+            Command::SetStage { instance: spec.name.clone(), stage: Stage::Auto, admission, gates: Some(Vec::new()) };
         assert_eq!(desk.command("17:00:00", raise).is_ok(), is_taken);
     }
 }

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use qlive_contracts::{Day, Due, DueKind, Fact, Money, Movement, MovementKind, Owner, Symbol, cents};
+use qlive_contracts::{Day, Due, DueKind, Fact, Money, Movement, MovementKind, Owner, Presumed, Symbol, cents};
 use rust_decimal::Decimal;
 
 use super::{Comparison, moved, paid};
@@ -11,6 +11,7 @@ use super::{Comparison, moved, paid};
 /// Every choice among this many payments is tried. With more, one would match any amount by chance, so the smallest
 /// of one day are taken to come together.
 const MAX_PAYMENTS: usize = 8;
+const LOOSE_KINDS: [MovementKind; 3] = [MovementKind::Interest, MovementKind::RepoInterest, MovementKind::Transfer];
 const DAYS_IN_YEAR: i32 = 365;
 const DAYS_IN_QUARTER: i32 = 92;
 /// Interest on cash is credited within this many days of the 20th.
@@ -26,8 +27,42 @@ fn total<'a>(dues: impl IntoIterator<Item = &'a (Owner, Due)>) -> Money {
 }
 
 impl Comparison<'_> {
-    /// Takes the payments that leave the least, of those that leave something with a cause.
     pub(super) fn explain_cash(&self, excess: Money) -> Option<Vec<Fact>> {
+        let is_recent = |it: &&Presumed| it.day.plus(self.policy.due_days.into()) >= self.today;
+        let known: Vec<Presumed> = self.state.account.expected.presumed.iter().filter(is_recent).copied().collect();
+        let with_late = |at: usize| {
+            let mut others = known.clone();
+            let Presumed { cash, kind, .. } = others.remove(at);
+            Some((self.match_payments(excess - cash)?, others, Some(moved(Movement::of_cash(kind, None, cash)))))
+        };
+        let plainly = self.match_payments(excess).map(|facts| (facts, known.clone(), None));
+        let (mut facts, mut dividends, correction) = plainly.or_else(|| (0..known.len()).find_map(with_late))?;
+        dividends.extend(self.presumed_in(&facts));
+        dividends.drain(..dividends.len().saturating_sub(MAX_PAYMENTS));
+        facts.extend(correction);
+        facts.extend((dividends != self.state.account.expected.presumed).then_some(Fact::Presumed { dividends }));
+        Some(facts)
+    }
+
+    /// Interest or a transfer has no amount that is known beforehand, so a dividend beside one is only a guess.
+    fn presumed_in(&self, facts: &[Fact]) -> Vec<Presumed> {
+        let (mut by_payment, mut loose) = (BTreeMap::<_, Money>::new(), None);
+        for fact in facts {
+            match fact {
+                Fact::DueEnded { due, .. } if due.kind == DueKind::Dividend => {
+                    *by_payment.entry(due.key()).or_default() += due.cash
+                }
+                Fact::Moved { movement: Movement { kind, .. }, .. } if LOOSE_KINDS.contains(kind) => {
+                    loose = Some(*kind)
+                }
+                _ => {}
+            }
+        }
+        by_payment.into_values().filter_map(|cash| Some(Presumed { day: self.today, cash, kind: loose? })).collect()
+    }
+
+    /// Takes the payments that leave the least, of those that leave something with a cause.
+    fn match_payments(&self, excess: Money) -> Option<Vec<Fact>> {
         let payments = self.payments();
         let part = |mask: u32, is_chosen: bool| {
             (0..)

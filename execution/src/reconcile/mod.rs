@@ -89,8 +89,11 @@ impl Comparison<'_> {
             self.dues().filter(|(_, due)| due.kind == DueKind::BonusShares && due.symbol == symbol).collect();
         // Each book's fraction was dropped, and the broker may allot one more share for the account's.
         let extra = excess - bonus.iter().map(|(_, due)| due.shares).sum();
-        if let Some((first, _)) = bonus.first().filter(|_| (0..=bonus.len() as i64).contains(&extra.0)) {
-            let rounding = extra.is_positive().then(|| shares(MovementKind::BonusRounding, first.clone(), extra));
+        let unbacked = self.state.account.expected.unbacked.get(&symbol).copied().unwrap_or_default();
+        if let Some((first, _)) = bonus.first().filter(|_| (-unbacked.0..=bonus.len() as i64).contains(&extra.0)) {
+            // What did not come leaves the unassigned book short, for a person to settle.
+            let owner = first.clone().filter(|_| extra.is_positive());
+            let rounding = (extra != Shares::ZERO).then(|| shares(MovementKind::BonusRounding, owner, extra));
             return Some(bonus.iter().map(paid).chain(rounding).collect());
         }
         let is_gone = self.state.account.expected.delisted.contains(&symbol);

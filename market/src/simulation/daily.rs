@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use qlive_contracts::{
-    BadInput, Bar, Day, Distribution, InstrumentDay, Price, Quote, Shares, Symbol, Timestamp, bundle::Universe,
+    BadInput, Bar, Day, Distribution, InstrumentDay, Price, Profile, Quote, Shares, Symbol, Timestamp, bundle::Universe,
 };
 use qlive_policies::{Board, Listing, MarketPolicy};
 use rust_decimal::{Decimal, dec};
@@ -45,10 +45,10 @@ pub(super) fn session(
     for (index, &symbol) in history.symbols.iter().enumerate().filter(|&(index, _)| row.has_row(index)) {
         let Some(board) = rules.board(symbol) else { continue };
         let Some((details, bar)) = instrument_day(row, index, board) else { continue };
-        all_details.push(details);
         for quote in bar.iter().flat_map(|bar| path::snapshots(bar, &details, board.tick, &rules.sessions)) {
             batches.entry(quote.at).or_default().push(quote);
         }
+        all_details.push(details);
     }
     (all_details, batches)
 }
@@ -68,10 +68,14 @@ fn instrument_day(row: Row<'_>, index: usize, board: &Board) -> Option<(Instrume
     let (symbol, day, tick) = (row.symbols()[index], row.day(), board.tick);
     let before = row.number().checked_sub(1).and_then(|number| row.back_to(number)?.last_traded(index));
     let previous_close = before.and_then(|before| before.raw_price("close", index, tick));
+    // An instrument that is there on the source's first day was listed at some unknown earlier time.
+    let days_listed = (row.age(index) <= row.number()).then(|| (row.age(index) as u32).saturating_sub(1));
+    let listed_on = days_listed.and_then(|days| row.back_to(row.number() - days as usize)).map(Row::day);
+    let profile = Profile { listed_on, ..Profile::default() };
     let Some(close) = row.raw_price("close", index, tick) else {
         let reference = previous_close?;
         return Some((
-            InstrumentDay { symbol, day, reference, limits: None, suspended: true, distribution: None },
+            InstrumentDay { symbol, day, reference, limits: None, suspended: true, distribution: None, profile },
             None,
         ));
     };
@@ -81,15 +85,16 @@ fn instrument_day(row: Row<'_>, index: usize, board: &Board) -> Option<(Instrume
     let shares = f64::from(row.value("volume", index)) * f64::from(row.value("factor", index));
     let volume = Shares(shares.round() as i64).min(Shares::MAX);
 
-    // An instrument that is there on the source's first day was listed at some unknown earlier time.
-    let days_listed = (row.age(index) <= row.number()).then(|| row.age(index) as u32 - 1);
     let limits = board.price_limits(day, reference, Listing { risk_warning: false, days_listed });
     // Real trading beyond the computed limits means that the day had none, as on a relisting.
     let limits = limits.filter(|limits| limits.contains(high) && limits.contains(low));
     let distribution = previous_close.and_then(|previous| distribution(previous, reference));
     let suspended = !volume.is_positive();
     let bar = Bar { symbol, reference, open, high, low, close, volume, amount_cents: 0 };
-    Some((InstrumentDay { symbol, day, reference, limits, suspended, distribution }, (!suspended).then_some(bar)))
+    Some((
+        InstrumentDay { symbol, day, reference, limits, suspended, distribution, profile },
+        (!suspended).then_some(bar),
+    ))
 }
 
 /// `change` is measured from the exchange's reference price, so it stays right where a source's factor

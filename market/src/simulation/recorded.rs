@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use qlive_contracts::{Day, InstrumentDay, Quote, Timestamp};
+use qlive_contracts::{Day, InstrumentDay, Profile, Quote, Timestamp};
 use qlive_policies::{Listing, MarketPolicy};
 
 /// Recordings carry no instrument details, so the limits are those of an ordinary stock of the board.
@@ -16,7 +16,15 @@ pub(super) fn session(
     for &quote @ Quote { symbol, reference, .. } in quotes {
         details.entry(symbol).or_insert_with(|| {
             let limits = rules.board(symbol).and_then(|board| board.price_limits(day, reference, Listing::default()));
-            InstrumentDay { symbol, day, reference, limits, suspended: false, distribution: None }
+            InstrumentDay {
+                symbol,
+                day,
+                reference,
+                limits,
+                suspended: false,
+                distribution: None,
+                profile: Profile::default(),
+            }
         });
         batches.entry(quote.at).or_default().push(quote);
     }

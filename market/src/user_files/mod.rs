@@ -1,4 +1,4 @@
-//! Users' own files of bars, columns and trades.
+//! Users' own files of bars, columns, trades and instruments.
 //!
 //! Each source of bars becomes a `Sheet` in CNY and shares. The sheets' rows are merged into a `Series` for each instrument,
 //! which is stored exactly and from which Qlib's fields are derived.
@@ -14,6 +14,7 @@ mod instrument;
 mod layout;
 mod notes;
 mod options;
+mod profile_file;
 mod qlib_source;
 mod series;
 mod sheet;
@@ -30,6 +31,7 @@ pub use folder::{FINDINGS_FILE, Manifest};
 pub use import::{Import, Report};
 pub use instrument::parse_instrument;
 pub use options::{AmountUnit, Options, Prices, VolumeUnit};
+pub use profile_file::read_profile_file;
 pub use show::{DailyBar, daily_bars};
 pub use table::{DateOrder, Record, Table, read_timestamp};
 pub use trade_file::{MAX_TRADES, TradeFile, TradeRow, read_trade_file};

@@ -85,8 +85,8 @@ def test_instruments_are_todays_with_limits_suspension_and_dividends(rig, start)
     rig.set_time("09:00")
     market.list("600000.SH", 15.000000000000002)
     market.dividends["600000.SH"] = {"20260616": {"interest": 0.5, "stockBonus": 0.1, "stockGift": 0.2}, "20250616": {}}
-    market.list("600001.SH", InstrumentStatus=3)
-    market.list("600002.SH", InstrumentStatus=-1)
+    market.list("600001.SH", InstrumentStatus=3, InstrumentName="*ST示例 ", OpenDate="19990610")
+    market.list("600002.SH", InstrumentStatus=-1, InstrumentName=None, OpenDate="19700101")
     market.list("301001.SZ", UpStopPrice=0.0, DownStopPrice=0.0)
     market.list("688001.SH", UpStopPrice=1.7976931348623157e308, DownStopPrice=0.01)
     market.list("600003.SH", PreClose=NAN)
@@ -98,7 +98,7 @@ def test_instruments_are_todays_with_limits_suspension_and_dividends(rig, start)
     dividend = {"cash_per_share": "0.5", "bonus_shares_per_share": "0.3"}
     expected = {
         "SH600000": {"day": DAY, "reference": 15, "limit_down": 13.5, "limit_up": 16.5} | dividend,
-        "SH600001": usual | {"suspended": True},
+        "SH600001": usual | {"suspended": True, "name": "*ST示例", "listed_on": "1999-06-10"},
         "SH600002": usual,
         "SZ301001": {"day": DAY, "reference": 10},
         "SH688001": {"day": DAY, "reference": 10},

@@ -11,7 +11,7 @@ use qlive_policies::AsOfPolicy;
 use qlive_strategies::rules::Ranking;
 
 use super::{Account, Ask, Morning, Quotes, Trader};
-use crate::{DayScores, Period, PositionRow, Replay, benchmark};
+use crate::{DayScores, Period, PositionRow, Replay, benchmark_returns};
 
 /// Which of equal scores comes first on a trade day: the lower. What it does not list counts as 0 or 1.
 pub(crate) type Precedence = BTreeMap<(Day, Symbol), i64>;
@@ -32,7 +32,7 @@ impl Market {
     ) -> Result<Self, BadInput> {
         let fields = ["factor", "change", "volume", &settings.buy_price_field, &settings.sell_price_field];
         let first_row = provider.row_from(period.first_day()).saturating_sub(1);
-        let bench = benchmark::returns(&research.benchmark, provider, period, as_of)?;
+        let bench = benchmark_returns(&research.benchmark, provider, period, as_of)?;
         Ok(Self {
             history: provider.load(&settings.quoted, &fields, first_row)?,
             days: period.days.iter().copied().zip(bench).collect(),

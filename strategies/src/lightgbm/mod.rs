@@ -2,11 +2,13 @@
 //! and the sum of leaves keeps LightGBM's order.
 
 mod section;
+mod shapley;
 mod tree;
 
 use qlive_contracts::BadInput;
 
 use self::{section::Section, tree::Tree};
+use crate::Method;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Forest {
@@ -64,6 +66,18 @@ impl Forest {
     /// The row's leaf in each tree.
     pub(crate) fn leaves(&self, row: &[f64]) -> Vec<usize> {
         self.trees.iter().map(|tree| tree.leaf(row)).collect()
+    }
+
+    /// With the mean output that they add to. `None` for linear trees, and for a model without its counts of rows.
+    pub(crate) fn shapley_values(&self, row: &[f64]) -> Option<(Method, f64, Vec<f64>)> {
+        let (mut values, mut rules) = (vec![0.0; self.columns], Vec::new());
+        let means = self.trees.iter().map(|tree| shapley::add_values(tree, row, &mut values, &mut rules));
+        let mean = means.sum::<Option<f64>>()?;
+        let (method, scale) = match self.link {
+            Link::Identity => (Method::Shapley, 1.0 / self.divisor),
+            Link::Sigmoid(slope) => (Method::ShapleyOfLogOdds, slope / self.divisor),
+        };
+        Some((method, mean * scale, values.into_iter().map(|value| value * scale).collect()))
     }
 
     /// Scores rows of `columns` values each.

@@ -13,6 +13,9 @@ pub(super) struct Tree {
     categories: Vec<Vec<u32>>,
     /// One for each leaf of a linear tree; otherwise empty.
     lines: Vec<Line>,
+    /// How many training rows reached each leaf, if the model says.
+    leaf_rows: Vec<f64>,
+    split_rows: Vec<f64>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -67,22 +70,45 @@ impl Tree {
         }
         let is_linear = section.entries.get("is_linear").is_some_and(|&(_, value)| value != "0");
         let lines = if is_linear { lines(section, leaves.len(), columns)? } else { Vec::new() };
-        Ok(Self { splits, leaves, categories, lines })
+        let rows = |key, count| section.list(key, count).unwrap_or_default();
+        let (leaf_rows, split_rows) = (rows("leaf_count", leaves.len()), rows("internal_count", count));
+        Ok(Self { splits, leaves, categories, lines, leaf_rows, split_rows })
+    }
+
+    pub(super) fn root(&self) -> i32 {
+        if self.splits.is_empty() { !0 } else { 0 }
+    }
+
+    /// A node's column, its children, and the one that the row goes to. `None` for a leaf.
+    #[inline]
+    pub(super) fn split(&self, node: i32, row: &[f64]) -> Option<(usize, [i32; 2], i32)> {
+        let split = &self.splits[usize::try_from(node).ok()?];
+        let right = match row[split.column as usize] {
+            value if split.is_categorical => !holds(&self.categories[split.threshold as usize], value),
+            value if value.abs() > ZERO => value > split.threshold,
+            value if value.is_nan() => split.nan_goes_right,
+            _ => split.zero_goes_right,
+        };
+        Some((split.column as usize, split.children, split.children[usize::from(right)]))
     }
 
     pub(super) fn leaf(&self, row: &[f64]) -> usize {
-        let mut at: i32 = if self.splits.is_empty() { !0 } else { 0 };
-        while let Ok(index) = usize::try_from(at) {
-            let split = &self.splits[index];
-            let right = match row[split.column as usize] {
-                value if split.is_categorical => !holds(&self.categories[split.threshold as usize], value),
-                value if value.abs() > ZERO => value > split.threshold,
-                value if value.is_nan() => split.nan_goes_right,
-                _ => split.zero_goes_right,
-            };
-            at = split.children[usize::from(right)];
+        let mut node = self.root();
+        while let Some((.., next)) = self.split(node, row) {
+            node = next;
         }
-        !at as usize
+        !node as usize
+    }
+
+    /// `None` in a linear tree.
+    pub(super) fn plain_leaf(&self, node: i32) -> Option<f64> {
+        self.lines.is_empty().then(|| self.leaves[!node as usize])
+    }
+
+    pub(super) fn rows(&self, node: i32) -> Option<f64> {
+        let rows =
+            usize::try_from(node).map_or_else(|_| self.leaf_rows.get(!node as usize), |at| self.split_rows.get(at));
+        rows.copied().filter(|rows| rows.is_normal() && *rows > 0.0)
     }
 
     pub(super) fn output(&self, row: &[f64]) -> f64 {

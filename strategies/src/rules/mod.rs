@@ -37,6 +37,12 @@ impl Ranking {
         Self(picks.chain(unscored.into_iter().map(|symbol| Pick { symbol, standing: None })).collect())
     }
 
+    /// The others keep their ranks.
+    pub fn without(mut self, is_out: impl Fn(Symbol) -> bool) -> Self {
+        self.0.retain(|pick| !is_out(pick.symbol));
+        self
+    }
+
     /// With no scores, a rule does nothing at all.
     pub fn is_empty(&self) -> bool {
         self.scored().next().is_none()

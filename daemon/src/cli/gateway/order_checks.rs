@@ -114,7 +114,7 @@ async fn prepare(endpoint: &Endpoint, symbol: Symbol) -> Result<Trial> {
     let is_trading = |session: &Session| market.phase(board, session.now()) == Phase::Continuous;
     let is_simulated = session.connection.greeting.simulated_clock;
     let quoted = |_, session: &Session| {
-        Some((*session.details.get(&symbol)?, *session.quotes.get(&symbol)?))
+        Some((session.details.get(&symbol)?.clone(), *session.quotes.get(&symbol)?))
             .filter(|_| !is_simulated || is_trading(session))
     };
     let (details, quote) = session.wait(&format!("a quote of {symbol}"), PATIENCE, quoted).await?;

@@ -50,7 +50,7 @@ impl Simulate {
         let (Some(&first), Some(&last_day)) = (market.days().first(), market.days().last()) else {
             return Err(BadInput::new("--snapshots", "no snapshot lies between --start and --end").into());
         };
-        let listener = listen(self.listen)?;
+        let listener = listen(self.listen.0)?;
         say!("Serving {first} to {last_day} on ws://{}", listener.local_addr()?);
         if self.snapshots.is_empty() {
             say!("{INVENTED_PATH}");

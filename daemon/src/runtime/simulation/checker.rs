@@ -7,7 +7,7 @@ use qlive_contracts::*;
 use rust_decimal::dec;
 
 use super::world::World;
-use crate::{cli::audit::Auditor, record::read_state, simulator::exchange::Ticket};
+use crate::{audit::Auditor, record::read_state, simulator::exchange::Ticket};
 
 macro_rules! require {
     ($holds:expr, $($why:tt)*) => {
@@ -49,7 +49,7 @@ struct Fold {
     purses: BTreeMap<Owner, Purse>,
     paper: BTreeSet<InstanceName>,
     stages: BTreeMap<InstanceName, Stage>,
-    halts: Vec<HaltScope>,
+    halts: Vec<Switch>,
     is_disagreed: bool,
     plans: BTreeMap<PlanId, Plan>,
     verdicts: BTreeMap<(PlanId, u32), Verdict>,
@@ -75,8 +75,8 @@ pub(super) fn check(world: &mut World) -> Judgement {
     fold.check_trades(world)?;
     journal.iter().try_for_each(|record| check_disagreement(record, world))?;
     fold.check_books(world)?;
-    let mut auditor = Auditor::new(world.home.clone(), None).unwrap();
-    auditor.walk().map_err(|cause| cause.to_string())?;
+    let mut auditor = Auditor::new(world.home.clone(), Day::MIN..=Day::MAX).unwrap();
+    auditor.walk(|_| ()).map_err(|cause| cause.to_string())?;
     require!(
         auditor.rows.iter().all(|row| row["result"] == "matched"),
         "audit: {:?}",
@@ -151,8 +151,8 @@ impl Fold {
                     *verdict == Verdict::Rejected || self.plans[plan].instance != *instance
                 });
             }
-            Fact::Halted { scope, .. } => self.halts.push(scope.clone()),
-            Fact::Resumed { scope, .. } => self.halts.retain(|halted| halted != scope),
+            Fact::Halted { switch, .. } => self.halts.push(switch.clone()),
+            Fact::Resumed { scope, .. } => self.halts.retain(|switch| switch.scope != *scope),
             Fact::Disagreed { .. } => self.is_disagreed = true,
             Fact::Settled { .. } => self.is_disagreed = false,
             Fact::PlanMade { plan, .. } => {
@@ -213,15 +213,25 @@ impl Fold {
     fn check_release(&self, order: &NewOrder, at: Timestamp) -> Judgement {
         let NewOrder { id, instance, plan, line, symbol, side, quantity, limit, .. } = order;
         let (verdict, planned) = (self.verdicts.get(&(plan.clone(), *line)), &self.plans[plan]);
+        let covers = |switch: &&Switch| match &switch.scope {
+            HaltScope::Everything => true,
+            HaltScope::Account => order.venue == Venue::Live,
+            HaltScope::Instance(name) => name == instance,
+            HaltScope::Instrument(halted) => halted == symbol,
+        };
+        let strengths = || self.halts.iter().filter(covers).map(|switch| switch.strength);
+        let is_flattening = planned.purpose == Purpose::Flatten;
+        let is_allowed = match strengths().rfind(|&strength| strength != Strength::ReduceOnly) {
+            Some(strength) => strength == Strength::Flatten && is_flattening && *side == Side::Sell,
+            None => !is_flattening && (*side == Side::Sell || strengths().next().is_none()),
+        };
         let is_cleared = match self.stages[instance] {
             Stage::Advice => false,
+            _ if is_flattening => true,
             Stage::Approve => verdict == Some(&Verdict::Approved),
             Stage::Auto => verdict != Some(&Verdict::Rejected),
         };
-        require!(
-            is_cleared && !self.halts.iter().any(|scope| scope.covers(instance)),
-            "{id} escaped approval or a halt"
-        );
+        require!(is_cleared && is_allowed, "{id} escaped approval or a halt");
         require!(!self.is_disagreed || order.venue == Venue::Paper, "{id} went out during a disagreement");
         let wanted = &planned.lines[*line as usize - 1];
         require!(

@@ -60,6 +60,7 @@ pub(super) fn generate(dice: &mut Dice, days: &[Day], calm_from: usize, rules: &
                 limits: Some(limits),
                 suspended,
                 distribution,
+                profile: Profile::default(),
             });
             let (drift, depth) = (if dice.one_in(15) { dice.pick(&[-90, 90]) } else { 0 }, dice.pick(&[8, 60, 600]));
             let mut quote = Quote::untraded(symbol, day.at(times[0]), *close);

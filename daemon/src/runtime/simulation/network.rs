@@ -57,7 +57,7 @@ impl World {
         (self.network.connections, self.network.is_connected) = (self.network.connections + 1, true);
         let exchange = &self.broker.exchange;
         let events = [
-            Event::Instruments(exchange.details.values().copied().collect()),
+            Event::Instruments(exchange.details.values().cloned().collect()),
             Event::Quotes(exchange.quotes.values().copied().collect()),
         ];
         let ready = Body::Broker(wire::BrokerStatus { is_ready: true, reason: String::new() });

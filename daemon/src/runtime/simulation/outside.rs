@@ -145,7 +145,10 @@ impl World {
             .any(|&symbol| state.account.unassigned.delivered(symbol) < Shares::ZERO);
         let is_pending =
             exchange.tickets[exchange.todays()].iter().any(|it| it.client_id.is_empty() && it.rest().is_some());
-        if is_equal && !is_short && !is_pending && state.account.disagreement.is_none() {
+        // A sale of an instance's shares before an ex-date shows again when the bonus shares come.
+        let is_excused = |symbol| self.excuses.iter().any(|it| it.symbol == Some(symbol) && it.until.is_none());
+        let awaits_bonus = exchange.credits.iter().any(|it| it.shares.is_some_and(|(symbol, _)| is_excused(symbol)));
+        if is_equal && !is_short && !is_pending && !awaits_bonus && state.account.disagreement.is_none() {
             // A reading that is still on its way may tell of it.
             let until = self.now.max(state.last_at).plus_seconds(120);
             self.excuses.iter_mut().for_each(|excuse| _ = excuse.until.get_or_insert(until));

@@ -37,6 +37,7 @@ impl World {
             },
             timing: self.dice.pick(Timing::ALL),
             first_signal_day: None,
+            paper_record: None,
         };
         let certificate = Certificate {
             dossier: Hash::default(),
@@ -45,7 +46,12 @@ impl World {
             overridden: Vec::new(),
         };
         let stage = if name == "b" { Stage::Approve } else { Stage::Auto };
-        self.tell(Command::Deploy { spec: Box::new(spec), stage, admission: Some(Admission::Certified(certificate)) });
+        self.tell(Command::Deploy {
+            spec: Box::new(spec),
+            stage,
+            admission: Some(Admission::Certified(certificate)),
+            gates: Vec::new(),
+        });
     }
 
     pub(super) fn person(&mut self) {
@@ -75,7 +81,7 @@ impl World {
             }
         }
         if self.is_calm {
-            return self.tell(Command::Halt(HaltScope::Everything));
+            return self.tell(Command::Halt(Switch::halt(HaltScope::Everything)));
         }
         for open in state.plans.values().filter(|open| open.undecided() > 0) {
             let decide = |verdict, lines| {
@@ -92,10 +98,14 @@ impl World {
                 }
                 2..=6 => self.tell(decide(Verdict::Approved, vec![line])),
                 7..=18 => self.tell(decide(Verdict::Approved, Vec::new())),
+                19 => {
+                    let (plan, plan_hash, to) = (open.plan.id.clone(), open.hash, ShrinkTo::Percent(50));
+                    self.tell(Command::Shrink(Shrink { plan, plan_hash, lines: vec![line], to }));
+                }
                 _ => {}
             }
         }
-        state.halts.iter().for_each(|halt| self.tell(Command::Resume(halt.scope.clone())));
+        state.halts.iter().for_each(|halt| self.tell(Command::Resume(halt.switch.scope.clone(), None)));
         let spare: Vec<Symbol> = state
             .account
             .unassigned
@@ -105,11 +115,28 @@ impl World {
             .map(|(&symbol, _)| symbol)
             .collect();
         match self.dice.between(1, 60) {
-            1 => self.tell(Command::Halt(HaltScope::Everything)),
-            2 | 3 => self.tell(Command::Halt(HaltScope::Instance(instance))),
+            1..=3 => {
+                let held = state.instances.get(&instance).and_then(|it| it.book.positions.keys().next());
+                let scope = match (self.dice.between(1, 5), held) {
+                    (1, _) => HaltScope::Everything,
+                    (2, _) => HaltScope::Account,
+                    (3, Some(&symbol)) => HaltScope::Instrument(symbol),
+                    _ => HaltScope::Instance(instance),
+                };
+                let strength = self.dice.pick(Strength::ALL);
+                self.tell(Command::Halt(Switch { scope, strength }));
+            }
+            7..=20
+                if state
+                    .instances
+                    .get(&instance)
+                    .is_some_and(|it| it.stage == Stage::Approve && &*instance.to_string() != "b") =>
+            {
+                self.tell(Command::SetStage { instance, stage: Stage::Auto, admission: None, gates: Some(Vec::new()) });
+            }
             4 | 5 => {
                 let stage = self.dice.pick(&[Stage::Advice, Stage::Approve, Stage::Auto, Stage::Auto, Stage::Auto]);
-                self.tell(Command::SetStage { instance, stage, admission: None });
+                self.tell(Command::SetStage { instance, stage, admission: None, gates: Some(Vec::new()) });
             }
             6 if !spare.is_empty() => {
                 let holdings = vec![SetHolding { symbol: self.dice.pick(&spare), quantity: None, price: None }];

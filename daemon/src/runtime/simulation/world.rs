@@ -19,7 +19,8 @@ use super::{
 };
 use crate::{
     proto::gateway::GatewayFrame,
-    runtime::{link::Request, load_rules, recorder::Handled},
+    runtime::{link::Request, recorder::Handled},
+    setting::Setting,
     simulator::Broker,
     wire,
 };
@@ -105,7 +106,7 @@ impl World {
         let (mut dice, folder) = (Dice::new(seed, 0), tempfile::tempdir().unwrap());
         let home = Home::at(folder.path());
         home.create(&Setup::default()).unwrap();
-        let rules = load_rules(&home, &home.config().unwrap()).unwrap();
+        let rules = Setting::load(&home).unwrap().rules;
         let all = rules.calendar.between(day("2025-01-06"), day("2026-12-01"));
         let dates = all[dice.between(0, (all.len() - days - CALM_DAYS) as i64) as usize..][..days + CALM_DAYS].to_vec();
         let weather = Weather {
@@ -292,7 +293,7 @@ impl World {
             return ScoreOutcome::Unavailable("no data".into());
         };
         let scores = scores.iter().map(|&score| Score { value: self.dice.between(1, 1000) as f64, ..score }).collect();
-        ScoreOutcome::Scores(Scores { source: ScoreSource::History, members_as_of: None, scores })
+        ScoreOutcome::Scores(Scores::from_history(scores))
     }
 
     fn crash(&mut self, kind: &str) {

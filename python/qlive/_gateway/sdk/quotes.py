@@ -129,6 +129,9 @@ def _instrument(symbol: str, detail: Body, day: str) -> Body:
         raise ValueError(f"its limits {down} and {up} do not enclose its previous close {reference}")
     instrument = {"symbol": symbol, "day": day, "reference": reference, "limit_down": down, "limit_up": up}
     instrument["suspended"] = values.number(detail.get("InstrumentStatus")) >= 1
+    name = detail.get("InstrumentName")
+    profile = {"name": name.strip() if isinstance(name, str) else "", "listed_on": values.day(detail.get("OpenDate"))}
+    instrument |= {field: text for field, text in profile.items() if text}
     for action in dividends.actions(symbol, day, day):
         instrument |= {name: action[name] for name in ("cash_per_share", "bonus_shares_per_share")}
     return instrument

@@ -4,16 +4,16 @@ use maud::{Markup, html};
 use qlive_contracts::Day;
 
 const WIDTH: f64 = 860.0;
-const LEFT: f64 = 70.0;
-const MARGIN: f64 = 24.0;
+const LEFT: f64 = 76.0;
+const MARGIN: f64 = 32.0;
 
-pub(super) struct Series {
-    /// Also its CSS class.
-    pub(super) name: &'static str,
-    pub(super) points: Vec<(Day, f64)>,
+pub(crate) struct Series {
+    pub(crate) class: &'static str,
+    pub(crate) label: &'static str,
+    pub(crate) points: Vec<(Day, f64)>,
 }
 
-pub(super) fn chart(title: &str, height: f64, series: &[Series], label: fn(f64) -> String) -> Markup {
+pub(crate) fn chart(title: &str, height: f64, series: &[Series], label: fn(f64) -> String) -> Markup {
     let drawn =
         |series: &Series| series.points.iter().copied().filter(|(_, value)| value.is_finite()).collect::<Vec<_>>();
     let points: Vec<(Day, f64)> = series.iter().flat_map(drawn).collect();
@@ -28,7 +28,6 @@ pub(super) fn chart(title: &str, height: f64, series: &[Series], label: fn(f64) 
         drawn(series).iter().map(|&(day, value)| format!("{:.1},{:.1} ", x(day), y(value))).collect::<String>()
     };
     html! {
-        h2 { (title) }
         svg viewBox={ "0 0 " (WIDTH) " " (height) } role="img" aria-label=(title) {
             @for value in [low, (low + high) / 2.0, high] {
                 line.grid x1=(LEFT) x2=(WIDTH - MARGIN) y1=(y(value)) y2=(y(value)) {}
@@ -37,10 +36,10 @@ pub(super) fn chart(title: &str, height: f64, series: &[Series], label: fn(f64) 
             text x=(LEFT) y=(height - 4.0) { (first) }
             text x=(WIDTH - MARGIN) y=(height - 4.0) text-anchor="end" { (last) }
             @for (position, series) in (0..).zip(series).filter(|(_, series)| !series.points.is_empty()) {
-                @let key = LEFT + 120.0 * f64::from(position);
-                polyline class=(series.name) points=(line(series)) {}
-                line class=(series.name) x1=(key) x2=(key + 24.0) y1="8" y2="8" {}
-                text x=(key + 30.0) y="12" { (series.name) }
+                @let key = LEFT + 190.0 * f64::from(position);
+                polyline class=(series.class) points=(line(series)) {}
+                line class=(series.class) x1=(key) x2=(key + 24.0) y1="12" y2="12" {}
+                text x=(key + 30.0) y="17" { (series.label) }
             }
         }
     }

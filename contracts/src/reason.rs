@@ -1,0 +1,82 @@
+//! Why a plan has a line. It is kept as figures, so that it can be told in any language.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Money, Price, Stop};
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Standing {
+    /// From 1, for the best score.
+    pub rank: u32,
+    pub of: u32,
+    pub score: f64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    /// With no `standing`, it has left the universe.
+    Ranked {
+        standing: Option<Standing>,
+        aim: Option<Aim>,
+    },
+    EntrySignal,
+    ExitSignal,
+    LeftBand {
+        price: Price,
+        lowest: Price,
+        highest: Price,
+    },
+    Stop(Stop),
+    Flatten,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Aim {
+    Weight(f64),
+    /// Sells a part from `part` to `all`, and everything outside that, unless the price is above a `stop`.
+    Levels {
+        stop: Option<Money>,
+        part: Money,
+        all: Money,
+    },
+    /// Only if this line sells.
+    After(u32),
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Ranked { standing, aim } => {
+                match standing {
+                    Some(Standing { rank, of, score }) => write!(f, "rank {rank} of {of}, score {score:.5}")?,
+                    None => f.write_str("no score: it has left the universe")?,
+                }
+                aim.iter().try_for_each(|aim| write!(f, "; {aim}"))
+            }
+            Self::EntrySignal => f.write_str("entry signal"),
+            Self::ExitSignal => f.write_str("exit signal"),
+            Self::LeftBand { price, lowest, highest } => {
+                write!(f, "{price} is outside the approved {lowest} to {highest}")
+            }
+            Self::Stop(Stop { kind, level, price }) => write!(f, "{kind} at {level}: it traded at {price}"),
+            Self::Flatten => f.write_str("a kill switch flattens it"),
+        }
+    }
+}
+
+impl fmt::Display for Aim {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Weight(weight) => write!(f, "to a weight of {:.2}%", weight * 100.0),
+            Self::Levels { stop: Some(stop), part, all } => {
+                write!(f, "only at or below {stop}, or from {all}; a part from {part}")
+            }
+            Self::Levels { stop: None, part, all } => write!(f, "just a part from {part} to {all}"),
+            Self::After(line) => write!(f, "only if line {line} sells"),
+        }
+    }
+}

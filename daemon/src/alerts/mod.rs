@@ -1,0 +1,160 @@
+//! Alerts by webhook. Each webhook has a thread that follows the journal, and a cursor that moves only on delivery.
+//! So trading never waits for one, and an outage or a restart loses none.
+
+mod message;
+mod webhook;
+
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Mutex, atomic::Ordering::Relaxed},
+    thread,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result};
+use crossbeam::channel::{Receiver, RecvTimeoutError, Sender, bounded};
+use qlive_config::Webhook;
+use qlive_contracts::{Hash, State, files};
+use qlive_store::{Entry, Journal};
+pub(crate) use webhook::send_test;
+
+use self::{message::Alert, webhook::Courier};
+use crate::{
+    runtime::{Meters, locked},
+    setting::Setting,
+};
+
+const POLL: Duration = Duration::from_millis(250);
+/// WeCom and DingTalk take 20 messages a minute, so alerts that come closer together share a message.
+const SPACING: Duration = Duration::from_millis(3100);
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const LONGEST_RETRY: Duration = Duration::from_secs(300);
+const LAST_DELIVERY: Duration = Duration::from_secs(3);
+/// Past this many waiting, the oldest of the least urgent are only counted.
+const MAX_WAITING: usize = 100;
+
+pub(crate) struct Alerts {
+    /// Each is told to stop, with the cause if the daemon failed.
+    stops: Vec<Sender<Option<String>>>,
+    ended: Receiver<()>,
+}
+
+impl Alerts {
+    pub(crate) fn start(setting: &Setting, recorded: &Arc<Mutex<State>>, meters: &Arc<Meters>) -> Result<Self> {
+        let ((running, ended), mut stops) = (bounded(0), Vec::new());
+        for (number, webhook) in setting.config.alerts.iter().enumerate() {
+            let follower = Follower::open(setting, number, webhook, Arc::clone(recorded), Arc::clone(meters))?;
+            let ((stop, stopped), running) = (bounded(1), running.clone());
+            thread::Builder::new().name("alerts".to_owned()).spawn(move || {
+                follower.run(&stopped);
+                drop(running);
+            })?;
+            stops.push(stop);
+        }
+        Ok(Self { stops, ended })
+    }
+
+    /// Gives what is waiting one more try. The rest goes after the next start.
+    pub(crate) fn finish(self, failure: Option<&anyhow::Error>) {
+        self.stops.iter().for_each(|stop| _ = stop.send(failure.map(ToString::to_string)));
+        _ = self.ended.recv_timeout(LAST_DELIVERY);
+    }
+}
+
+struct Follower {
+    number: usize,
+    courier: Courier,
+    journal: Journal,
+    cursor: std::path::PathBuf,
+    facts_read: u64,
+    waiting: VecDeque<Alert>,
+    left_out: usize,
+    recorded: Arc<Mutex<State>>,
+    meters: Arc<Meters>,
+}
+
+impl Follower {
+    /// A new webhook starts at the journal's end.
+    fn open(
+        setting: &Setting,
+        number: usize,
+        webhook: &Webhook,
+        recorded: Arc<Mutex<State>>,
+        meters: Arc<Meters>,
+    ) -> Result<Self> {
+        let mut journal = Journal::open_to_read(&setting.home.journal())?.context("the journal has gone")?;
+        let checkpoint = journal.latest_checkpoint()?;
+        let (end, cursor) =
+            (journal.read_after(checkpoint, |_| Ok(()))?, setting.home.alert_cursor(Hash::of(&webhook.url.0)));
+        let facts_read = files::read_json::<u64>(&cursor).map_or(end, |delivered| delivered.min(end));
+        files::write_whole(&cursor, facts_read.to_string())?;
+        let (courier, waiting) = (Courier::new(webhook.clone()), VecDeque::new());
+        Ok(Self { number, courier, journal, cursor, facts_read, waiting, left_out: 0, recorded, meters })
+    }
+
+    fn run(mut self, stop: &Receiver<Option<String>>) {
+        let (mut changes, mut next_try, mut retry) = (None, Instant::now(), FIRST_RETRY);
+        let failure = loop {
+            match stop.recv_timeout(POLL) {
+                Err(RecvTimeoutError::Timeout) => {}
+                stopped => break stopped.ok().flatten(),
+            }
+            let now = Some(self.meters.changes.load(Relaxed));
+            if Instant::now() < next_try || (changes == now && self.waiting.is_empty()) {
+                continue;
+            }
+            match self.catch_up().and_then(|()| self.deliver()) {
+                Ok(has_sent) => {
+                    locked(&self.meters.alert_problems).remove(&self.number);
+                    (changes, retry) = (now, FIRST_RETRY);
+                    next_try = Instant::now() + if has_sent { SPACING } else { Duration::ZERO };
+                }
+                Err(cause) => {
+                    let problem = format!("alerts are not reaching the {:?}: {cause}", self.courier.webhook);
+                    if locked(&self.meters.alert_problems).insert(self.number, problem.clone()).is_none() {
+                        tracing::warn!("{problem}; trying again");
+                    }
+                    (next_try, retry) = (Instant::now() + retry, (retry * 2).min(LONGEST_RETRY));
+                }
+            }
+        };
+        _ = self.catch_up();
+        self.waiting.extend(failure.map(|cause| Alert::of_failure(self.courier.webhook.language, &cause)));
+        _ = self.deliver();
+    }
+
+    fn catch_up(&mut self) -> Result<()> {
+        let (language, mut found) = (self.courier.webhook.language, Vec::new());
+        self.facts_read = self.journal.read_after(self.facts_read, |entry| {
+            if let Entry::Fact(record) = entry {
+                found.extend(Alert::of(language, &record, &locked(&self.recorded)));
+            }
+            Ok(())
+        })?;
+        for alert in found {
+            self.waiting.retain(|earlier| !alert.supersedes(earlier));
+            self.waiting.push_back(alert);
+            if self.waiting.len() > MAX_WAITING {
+                self.waiting.remove(self.waiting.iter().position(|alert| !alert.is_urgent).unwrap_or_default());
+                self.left_out += 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// Sends one message, the urgent alerts first. Returns whether there was any to send.
+    fn deliver(&mut self) -> Result<bool> {
+        if self.waiting.is_empty() {
+            return Ok(false);
+        }
+        self.waiting.make_contiguous().sort_by_key(|alert| !alert.is_urgent);
+        let sent = self.courier.send(self.waiting.make_contiguous(), self.left_out)?;
+        self.waiting.drain(..sent);
+        self.left_out = 0;
+        if self.waiting.is_empty() {
+            _ = files::write_whole(&self.cursor, self.facts_read.to_string())
+                .inspect_err(|cause| tracing::warn!("{cause}"));
+        }
+        Ok(true)
+    }
+}

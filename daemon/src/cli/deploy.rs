@@ -1,0 +1,221 @@
+//! Commands that give a bundle to an instance: a new one, a live one, or one that runs already.
+
+use std::path::{self, Path, PathBuf};
+
+use anyhow::Result;
+use clap::Args;
+use qlive_contracts::{BadInput, InstanceName, Locate, Money, Stage, Venue, parse_capital, percent};
+use serde_json::{Value, json};
+
+use super::{Client, instance::show_gates, operate::Common};
+use crate::{
+    output::{printable, say, table, warn},
+    proto::control as wire,
+};
+
+#[derive(Args)]
+pub(super) struct Proof {
+    /// A dossier of `qlive parity`, without which the stage cannot rise above advice
+    #[arg(long, value_name = "DIR")]
+    certificate: Option<PathBuf>,
+    /// Go past gates that failed. It takes an admin, and marks the instance for good
+    #[arg(long, requires = "reason")]
+    pub(super) override_gates: bool,
+}
+
+impl Proof {
+    pub(super) fn path(&self) -> Result<String, BadInput> {
+        Ok(self.certificate.as_deref().map(absolute).transpose()?.unwrap_or_default())
+    }
+}
+
+/// The daemon has another working folder.
+fn absolute(given: &Path) -> Result<String, BadInput> {
+    Ok(path::absolute(given).at(given.display())?.display().to_string())
+}
+
+#[derive(Args)]
+pub(super) struct Policies {
+    /// In place of the configuration's, or of the instance's own
+    #[arg(long, value_name = "ID")]
+    cost_policy: Option<String>,
+    /// Likewise
+    #[arg(long, value_name = "ID")]
+    risk_policy: Option<String>,
+    /// Likewise
+    #[arg(long, value_name = "ID")]
+    execution_policy: Option<String>,
+}
+
+impl Policies {
+    pub(super) fn message(&self) -> Option<wire::Policies> {
+        let [cost, risk, execution] =
+            [&self.cost_policy, &self.risk_policy, &self.execution_policy].map(|id| id.clone().unwrap_or_default());
+        Some(wire::Policies { cost, risk, execution })
+    }
+}
+
+#[derive(Args)]
+struct Opening {
+    /// The new instance's name
+    #[arg(long)]
+    name: InstanceName,
+    /// Its opening cash
+    #[arg(long, value_name = "CNY", value_parser = parse_capital)]
+    capital: Money,
+    #[command(flatten)]
+    policies: Policies,
+    /// Only check it, and show the preview
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl Opening {
+    fn report(&self, venue: Venue, stage: Stage, answer: wire::DeployResponse) {
+        let (name, capital, hash) = (&self.name, self.capital, answer.bundle_hash.clone());
+        report(
+            answer,
+            self.dry_run,
+            &format!("Deployed {name} on {venue} at stage {stage}, with {capital} CNY and bundle {hash}."),
+        );
+    }
+}
+
+fn report(wire::DeployResponse { warnings, preview, gates, .. }: wire::DeployResponse, is_dry_run: bool, done: &str) {
+    warn(warnings);
+    show_gates(&gates);
+    preview.iter().for_each(show_preview);
+    say!("{}", if is_dry_run { "That was a dry run, so nothing has changed." } else { done });
+}
+
+fn show_preview(wire::Preview { signal_day, lines, passed_over, sells, buys, idle_cash, equity }: &wire::Preview) {
+    let money = |text: &String| text.parse::<Money>().unwrap_or_default();
+    let part = |amount: Money| amount.checked_div(money(equity)).map(percent).unwrap_or_default();
+    say!(
+        "Preview from {signal_day}: {} lines sell {sells} CNY and buy {buys}, a turnover of {}. Idle cash: {idle_cash} CNY, or {}.",
+        lines.len(),
+        part(money(sells) + money(buys)),
+        part(money(idle_cash))
+    );
+    let row = |it: &wire::Line| json!({"side": it.side, "instrument": it.instrument, "price": it.price, "held_back_by": it.warning});
+    let held_back: Vec<Value> = lines.iter().filter(|line| !line.warning.is_empty()).map(row).collect();
+    if !held_back.is_empty() {
+        say!("{}", table(&held_back, "side instrument price held_back_by"));
+        say!(
+            "Those are skipped. For a forbidden or unaffordable name, the risk policy's `unbuyable` can take the next best."
+        );
+    }
+    passed_over.iter().for_each(|name| say!("The next best takes the place of {}", printable(name)));
+}
+
+#[derive(Args)]
+pub(super) struct Deploy {
+    /// A bundle, or the export folder or Quant-EAM dossier that gives it
+    bundle: PathBuf,
+    /// paper, or live for the broker's account
+    #[arg(long)]
+    venue: Venue,
+    /// advice, approve or auto
+    #[arg(long)]
+    stage: Stage,
+    #[command(flatten)]
+    proof: Proof,
+    #[command(flatten)]
+    opening: Opening,
+}
+
+impl Deploy {
+    pub(super) fn run(self) -> Result<()> {
+        let Opening { name, capital, policies, dry_run, common } = &self.opening;
+        let request = wire::DeployRequest {
+            bundle_path: absolute(&self.bundle)?,
+            name: name.to_string(),
+            capital: capital.to_string(),
+            venue: self.venue.to_string(),
+            stage: self.stage.to_string(),
+            policies: policies.message(),
+            certificate_path: self.proof.path()?,
+            override_gates: self.proof.override_gates,
+            dry_run: *dry_run,
+            reason: common.reason(),
+        };
+        let mut client = Client::connect_once_started(&common.home.open()?)?.patient();
+        self.opening.report(
+            self.venue,
+            self.stage,
+            client.call(request, async |stub, request| stub.deploy(request).await)?,
+        );
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub(super) struct GoLive {
+    /// The paper instance whose bundle, certificate and record it takes
+    paper: InstanceName,
+    /// advice, approve or auto
+    #[arg(long, default_value = "approve")]
+    stage: Stage,
+    /// Go past gates that failed. It takes an admin, and marks the instance for good
+    #[arg(long, requires = "reason")]
+    override_gates: bool,
+    #[command(flatten)]
+    opening: Opening,
+}
+
+impl GoLive {
+    pub(super) fn run(self) -> Result<()> {
+        let Opening { name, capital, policies, dry_run, common } = &self.opening;
+        let request = wire::GoLiveRequest {
+            paper_instance: self.paper.to_string(),
+            name: name.to_string(),
+            capital: capital.to_string(),
+            stage: self.stage.to_string(),
+            policies: policies.message(),
+            override_gates: self.override_gates,
+            dry_run: *dry_run,
+            reason: common.reason(),
+        };
+        let answer = common.client()?.patient().call(request, async |stub, request| stub.go_live(request).await)?;
+        self.opening.report(Venue::Live, self.stage, answer);
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Replace {
+    instance: InstanceName,
+    /// The retrained bundle, or the export folder that gives it
+    bundle: PathBuf,
+    #[command(flatten)]
+    proof: Proof,
+    /// Only check it, and show the preview
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl Replace {
+    pub(super) fn run(self) -> Result<()> {
+        let request = wire::ReplaceBundleRequest {
+            instance: self.instance.to_string(),
+            bundle_path: absolute(&self.bundle)?,
+            certificate_path: self.proof.path()?,
+            override_gates: self.proof.override_gates,
+            dry_run: self.dry_run,
+            reason: self.common.reason(),
+        };
+        let answer =
+            self.common.client()?.patient().call(request, async |stub, request| stub.replace_bundle(request).await)?;
+        let stage = super::instance::recorded(&self.common.home, &self.instance)?.stage;
+        let done = format!(
+            "{} runs bundle {} at stage {stage}. `qlive rollback` undoes it.",
+            self.instance, answer.bundle_hash
+        );
+        report(answer, self.dry_run, &done);
+        Ok(())
+    }
+}

@@ -1,0 +1,186 @@
+//! Commands about an instance that exists: its stage and gates, its capital and policies, going back, and retiring.
+
+use anyhow::Result;
+use clap::Args;
+use qlive_contracts::{
+    BadInput, GateResult, Instance, InstanceName, Locate, Money, Stage, Venue, cents, parse_capital,
+};
+use qlive_engine::CommandError;
+use serde_json::{Value, json};
+
+use super::{
+    HomeOption,
+    deploy::{Policies, Proof},
+    operate::Common,
+};
+use crate::{
+    assessment::steps_up,
+    output::{self, say, table, warn},
+    proto::control as wire,
+    record::read_state,
+    setting::Setting,
+};
+
+pub(super) fn recorded(home: &HomeOption, name: &InstanceName) -> Result<Instance> {
+    let found = read_state(&home.open()?)?.instances.remove(name);
+    Ok(found.ok_or_else(|| CommandError::UnknownInstance(name.clone())).at("instance")?)
+}
+
+pub(super) fn show_gates(gates: &[wire::Gate]) {
+    let row =
+        |it: &wire::Gate| json!({"gate": it.gate, "limit": it.limit, "observed": it.observed, "passed": it.passed});
+    if !gates.is_empty() {
+        say!("{}", table(&gates.iter().map(row).collect::<Vec<Value>>(), "gate limit observed passed"));
+    }
+}
+
+#[derive(Args)]
+pub(super) struct SetStage {
+    instance: InstanceName,
+    /// advice, approve or auto
+    stage: Stage,
+    #[command(flatten)]
+    proof: Proof,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl SetStage {
+    pub(super) fn run(self) -> Result<()> {
+        let request = wire::SetStageRequest {
+            instance: self.instance.to_string(),
+            stage: self.stage.to_string(),
+            certificate_path: self.proof.path()?,
+            override_gates: self.proof.override_gates,
+            reason: self.common.reason(),
+        };
+        let answer =
+            self.common.client()?.patient().call(request, async |stub, request| stub.set_stage(request).await)?;
+        warn(answer.warnings);
+        show_gates(&answer.gates);
+        // What demoted it may still hold, and then it has been demoted again.
+        say!("{} is at stage {}.", self.instance, recorded(&self.common.home, &self.instance)?.stage);
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Gates {
+    instance: InstanceName,
+    /// Print an array of objects
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    home: HomeOption,
+}
+
+impl Gates {
+    pub(super) fn run(self) -> Result<()> {
+        let (setting, instance, mut rows) =
+            (Setting::load(&self.home.open()?)?, recorded(&self.home, &self.instance)?, Vec::new());
+        let row = |(venue, stage): (Venue, Stage), it: GateResult| json!({"venue": venue, "stage": stage, "gate": it.gate, "limit": it.limit, "observed": it.observed, "passed": it.has_passed});
+        for step in steps_up(&instance) {
+            rows.extend(setting.assess(&instance, step)?.into_iter().map(|result| row(step, result)));
+        }
+        match &rows[..] {
+            rows if self.json => say!("{}", output::json(rows)),
+            [] => say!("No gate stands above {}.", self.instance),
+            rows => say!("{}", table(rows, "venue stage gate limit observed passed")),
+        }
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Capital {
+    instance: InstanceName,
+    /// For a live instance, from the account's unassigned cash
+    #[arg(long, value_name = "CNY", value_parser = parse_capital, required_unless_present = "withdraw")]
+    add: Option<Money>,
+    /// From its free cash
+    #[arg(long, value_name = "CNY", value_parser = parse_capital, conflicts_with = "add")]
+    withdraw: Option<Money>,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl Capital {
+    pub(super) fn run(self) -> Result<()> {
+        let from = recorded(&self.common.home, &self.instance)?.capital();
+        let to = from + self.add.unwrap_or_default() - self.withdraw.unwrap_or_default();
+        let (instance, reason) = (self.instance.to_string(), self.common.reason());
+        let request =
+            wire::MoveCapitalRequest { instance, from_capital: from.to_string(), to_capital: to.to_string(), reason };
+        self.common.client()?.call(request, async |stub, request| stub.move_capital(request).await)?;
+        say!("The capital of {} is {} CNY.", self.instance, cents(to));
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub(super) struct UsePolicies {
+    instance: InstanceName,
+    #[command(flatten)]
+    policies: Policies,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl UsePolicies {
+    pub(super) fn run(self) -> Result<()> {
+        let request = wire::SetPoliciesRequest {
+            instance: self.instance.to_string(),
+            policies: self.policies.message(),
+            reason: self.common.reason(),
+        };
+        self.common.client()?.call(request, async |stub, request| stub.set_policies(request).await)?;
+        let used = recorded(&self.common.home, &self.instance)?.spec.policies;
+        say!("{} runs under {}, {} and {}.", self.instance, used.risk.id, used.execution.id, used.cost.id);
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub(super) struct RollBack {
+    instance: InstanceName,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl RollBack {
+    pub(super) fn run(self) -> Result<()> {
+        let earlier = recorded(&self.common.home, &self.instance)?.earlier.pop();
+        let to = earlier.ok_or_else(|| BadInput::new(&self.instance, "it has run no other bundle"))?.bundle;
+        let request = wire::RollBackRequest {
+            instance: self.instance.to_string(),
+            to_bundle_hash: to.to_string(),
+            reason: self.common.reason(),
+        };
+        let stage = self.common.client()?.call(request, async |stub, request| stub.roll_back(request).await)?.stage;
+        say!("{} runs bundle {to} again, at stage {stage}.", self.instance);
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Retire {
+    instance: InstanceName,
+    /// Hand what it holds to the account's unassigned book, unsold
+    #[arg(long)]
+    release_holdings: bool,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl Retire {
+    pub(super) fn run(self) -> Result<()> {
+        let request = wire::RetireRequest {
+            instance: self.instance.to_string(),
+            release_holdings: self.release_holdings,
+            reason: self.common.reason(),
+        };
+        self.common.client()?.call(request, async |stub, request| stub.retire(request).await)?;
+        say!("{} is retired. Its record stays.", self.instance);
+        Ok(())
+    }
+}

@@ -1,0 +1,147 @@
+//! What forms do. Each is a call of the gRPC service as the visitor, so roles and checks are the same.
+
+use axum::{
+    Form,
+    extract::{Path, State},
+    http::{HeaderMap, StatusCode},
+    response::{IntoResponse, Redirect, Response},
+};
+use qlive_contracts::HaltScope;
+use tonic::{Code, Request, Status};
+
+use super::{
+    Shared, layout,
+    session::{Fields, Visitor, field, local_path},
+};
+use crate::{
+    proto::control::{self as wire, control_server::Control, halt_request::Scope, shrink_request::To},
+    runtime::Service,
+    words::tr,
+};
+
+pub(super) async fn act(
+    State(console): Shared,
+    Path(action): Path<String>,
+    visitor: Visitor,
+    headers: HeaderMap,
+    Form(fields): Form<Fields>,
+) -> Response {
+    let outcome = if visitor.has_sent(&fields) {
+        call(&console.service, &action, &visitor, &fields).await
+    } else {
+        Err(Status::permission_denied(
+            visitor.language().pick("That page is out of date. Load it again.", "页面已过期，请重新加载。"),
+        ))
+    };
+    let (is_by_script, back) = (headers.contains_key("x-qlive-script"), local_path(field(&fields, "back")));
+    match outcome {
+        Ok(said) if is_by_script => said.into_response(),
+        Ok(_) => Redirect::to(back).into_response(),
+        Err(refusal) => {
+            let status = match refusal.code() {
+                Code::PermissionDenied => StatusCode::FORBIDDEN,
+                Code::NotFound => StatusCode::NOT_FOUND,
+                Code::Unavailable | Code::Internal => StatusCode::SERVICE_UNAVAILABLE,
+                _ => StatusCode::UNPROCESSABLE_ENTITY,
+            };
+            let said = tr!(visitor.language(), "Not done: {}", "未执行：{}", refusal.message());
+            if is_by_script {
+                (status, said).into_response()
+            } else {
+                (status, layout::problem(visitor.preferences, &said, back)).into_response()
+            }
+        }
+    }
+}
+
+fn request<T>(visitor: &Visitor, message: T) -> Request<T> {
+    let mut request = Request::new(message);
+    request.extensions_mut().insert(visitor.caller.clone());
+    request
+}
+
+fn number<T: std::str::FromStr>(fields: &Fields, name: &str) -> Result<Option<T>, Status> {
+    let given = Some(field(fields, name)).filter(|text| !text.is_empty());
+    given
+        .map(|text| {
+            text.parse().map_err(|_| Status::invalid_argument(format!("{name}: {text:?} is not a whole number")))
+        })
+        .transpose()
+}
+
+fn switch(fields: &Fields) -> Result<wire::HaltRequest, Status> {
+    let scope = match (field(fields, "scope"), field(fields, "instrument")) {
+        ("instrument", code) => Some(Scope::Instrument(code.to_owned())),
+        (scope, "") => match scope.parse().map_err(Status::invalid_argument)? {
+            HaltScope::Everything => None,
+            HaltScope::Account => Some(Scope::Account(true)),
+            HaltScope::Instance(name) => Some(Scope::Instance(name.to_string())),
+            HaltScope::Instrument(symbol) => Some(Scope::Instrument(symbol.to_string())),
+        },
+        _ => return Err(Status::invalid_argument("a code is given, but the scope is not an instrument")),
+    };
+    Ok(wire::HaltRequest {
+        scope,
+        strength: field(fields, "strength").to_owned(),
+        reason: field(fields, "reason").to_owned(),
+    })
+}
+
+/// Returns what to tell the visitor.
+async fn call(service: &Service, action: &str, visitor: &Visitor, fields: &Fields) -> Result<String, Status> {
+    let (language, text) = (visitor.language(), |name| field(fields, name).to_owned());
+    let lines: Vec<u32> = number(fields, "line")?.into_iter().collect();
+    let decision =
+        wire::DecisionRequest { plan_id: text("plan"), plan_hash: text("hash"), lines, reason: text("reason") };
+    Ok(match action {
+        "approve" => match service.approve(request(visitor, decision)).await?.into_inner().lines_waiting {
+            0 => tr!(language, "Approved.", "已批准。"),
+            waiting => tr!(language, "Approved. Lines still waiting: {waiting}.", "已批准，还有 {waiting} 行待审批。"),
+        },
+        "reject" => service.reject(request(visitor, decision)).await.map(|_| tr!(language, "Rejected.", "已拒绝。"))?,
+        "shrink" => {
+            let to = number(fields, "quantity")?.map(To::Quantity).or(number(fields, "percent")?.map(To::Percent));
+            let wire::DecisionRequest { plan_id, plan_hash, lines, reason } = decision;
+            service.shrink(request(visitor, wire::ShrinkRequest { plan_id, plan_hash, lines, to, reason })).await?;
+            tr!(language, "Shrunk.", "已缩减。")
+        }
+        "halt" => match service.halt(request(visitor, switch(fields)?)).await?.into_inner() {
+            wire::HaltResponse { open_orders: 0, sales, .. } => {
+                match sales.iter().filter(|sale| !sale.hindrance.is_empty()).count() {
+                    0 => tr!(language, "The switch is on.", "熔断开关已生效。"),
+                    held => tr!(
+                        language,
+                        "The switch is on. Holdings that cannot all be sold yet: {held}. See Today.",
+                        "熔断开关已生效。{held} 只持仓暂时无法全部卖出，详见今日页面。"
+                    ),
+                }
+            }
+            wire::HaltResponse { open_orders, .. } => {
+                tr!(
+                    language,
+                    "The switch is on. Orders that may fill before their cancels are taken: {open_orders}.",
+                    "熔断开关已生效。{open_orders} 笔委托在撤单确认前仍可能成交。"
+                )
+            }
+        },
+        "resume" => service
+            .resume(request(visitor, switch(fields)?))
+            .await
+            .map(|_| tr!(language, "The switch is lifted.", "熔断开关已解除。"))?,
+        "stage" => {
+            let override_gates = fields.contains_key("override");
+            let change = wire::SetStageRequest {
+                instance: text("instance"),
+                stage: text("stage"),
+                override_gates,
+                reason: text("reason"),
+                ..Default::default()
+            };
+            service
+                .set_stage(request(visitor, change))
+                .await
+                .map(|_| tr!(language, "The stage is set.", "阶段已设置。"))?
+        }
+        _ => return Err(Status::not_found("there is no such action")),
+    })
+}

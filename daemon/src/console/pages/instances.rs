@@ -1,0 +1,99 @@
+//! Each instance's stage, the gates above it, and its equity against its benchmark.
+
+use axum::response::Html;
+use maud::{Markup, html};
+use qlive_contracts::{GateResult, Instance, Stage, Venue};
+use rust_decimal::prelude::ToPrimitive;
+
+use crate::{
+    console::{
+        parts::{change, table, text, yuan},
+        reader::View,
+        reviews::Review,
+        session::Fields,
+    },
+    output::chart::{Series, chart},
+    users::Role,
+    words::{self, tr},
+};
+
+pub(super) fn page(view: &View<'_>, _: &Fields) -> Html<String> {
+    let mut instances: Vec<&Instance> = view.state.instances.values().collect();
+    instances.sort_by_key(|instance| instance.is_retired);
+    view.page(view.t("Instances", "实例"), true, &html! { @for instance in instances { (card(view, instance)) } })
+}
+
+fn card(view: &View<'_>, instance: &Instance) -> Markup {
+    let (spec, language, review, equity) =
+        (&instance.spec, view.language, view.review(instance), view.book(instance).equity());
+    let own = view.ledger.closes(&spec.name).iter().filter_map(|close| Some((close.day, close.unit_value.to_f64()?)));
+    let series = [
+        Series {
+            class: "benchmark",
+            label: view.t("Benchmark", "基准"),
+            points: review.as_ref().map(|it| it.benchmark.clone()).unwrap_or_default(),
+        },
+        Series { class: "own", label: view.t("Instance", "本实例"), points: own.collect() },
+    ];
+    let overridden: Vec<String> = instance.overridden.iter().map(|gate| view.term(gate)).collect();
+    html! {
+        section.card.(spec.venue) id={ "instance-" (spec.name) } {
+            h2 { (view.instance(&spec.name)) " " span.tag { @if instance.is_retired { (view.t("Retired", "已退役")) } @else { (view.term(instance.stage)) } } }
+            dl.figures {
+                div { dt { (view.t("Capital", "本金")) } dd { (yuan(instance.capital())) } }
+                div { dt { (view.t("Equity", "总资产")) } dd { (yuan(equity)) } }
+                div { dt { (view.t("Total profit", "累计盈亏")) } dd { (change(equity - instance.capital(), None)) } }
+                div { dt { (view.t("Bundle", "策略包")) } dd { a href={ "/bundles#bundle-" (spec.bundle) } { (spec.bundle.short()) } } }
+            }
+            p.quiet {
+                (words::rule(language, &spec.rule)) " · " (spec.policies.risk.id) " · " (spec.policies.execution.id)
+                @if let Some(paper) = &spec.paper_record { " · " (tr!(language, "went live on the record of {paper}", "依据 {paper} 的模拟盘记录转为实盘")) }
+            }
+            @if !overridden.is_empty() { p.note.warn { (tr!(language, "An admin has overridden failed gates: {}", "管理员曾强制越过未通过的门槛：{}", overridden.join(", "))) } }
+            @if series[1].points.len() > 1 { div.chart { (chart(view.t("Equity against the benchmark", "净值与基准"), 240.0, &series, |value| format!("{value:.3}"))) } }
+            @else { p.quiet { (view.t("The chart begins after two closes.", "两个交易日收盘后开始显示净值曲线。")) } }
+            @match &review { Some(review) => (steps(view, review)), None => p.quiet { (view.t("Its gates are being checked…", "正在检查晋级门槛…")) } }
+            @if view.visitor.may_trade() && !instance.is_retired { (stage_form(view, instance)) }
+        }
+    }
+}
+
+fn steps(view: &View<'_>, review: &Review) -> Markup {
+    let row = |result: &GateResult| {
+        let verdict = html! { @if result.has_passed { span.tag.good { (view.t("Passed", "通过")) } } @else { span.tag.bad { (view.t("Not met", "未达标")) } } };
+        let observed = result.observed.as_deref().unwrap_or(view.t("too little", "记录不足"));
+        (String::new(), [text(view.term(result.gate)), text(observed), text(&result.limit), verdict])
+    };
+    let columns = [
+        (view.t("Gate", "门槛"), ""),
+        (view.t("Observed", "实际"), "number"),
+        (view.t("Limit", "要求"), "number"),
+        ("", "number"),
+    ];
+    html! {
+        div.columns { @for ((venue, stage), gates) in &review.steps { div.compact {
+            h3 { (tr!(view.language, "To {} · {}", "晋级至{} · {}", view.term(venue), view.term(stage))) }
+            @match gates {
+                Ok(gates) => (table(columns, gates.iter().map(row), view.t("It needs only a certificate.", "只需要证书。"))),
+                Err(cause) => p.note.bad { (cause) },
+            }
+        } } }
+    }
+}
+
+fn stage_form(view: &View<'_>, instance: &Instance) -> Markup {
+    let confirm = view.t("Let it trade LIVE money with nobody asked?", "让该实例在无人审批的情况下进行实盘交易？");
+    let fields = html! {
+        button disabled hidden {}
+        input type="hidden" name="instance" value=(instance.spec.name);
+        label.grow { (view.t("Why", "原因")) input name="reason" maxlength="1000"; }
+        @if view.visitor.caller.role == Role::Admin && instance.stage < Stage::Auto { label.check { input type="checkbox" name="override"; (view.t("Override failed gates", "越过未通过的门槛")) } }
+        @for &stage in Stage::ALL.iter().filter(|&&stage| stage != instance.stage) {
+            @let is_grave = stage == Stage::Auto && instance.spec.venue == Venue::Live;
+            button id={ "stage-" (instance.spec.name) "-" (stage) } name="stage" value=(stage) data-confirm=[is_grave.then_some(confirm)] {
+                @if stage > instance.stage { (tr!(view.language, "Raise to {}", "升为{}", view.term(stage))) } @else { (tr!(view.language, "Lower to {}", "降为{}", view.term(stage))) }
+            }
+        }
+    };
+    view.form("stage", "row answer", &fields)
+}

@@ -1,0 +1,60 @@
+//! Instruments' names, industries and listing dates: what gateways have said, and failing that the home's own list.
+
+use std::{collections::BTreeMap, path::PathBuf, sync::Mutex};
+
+use qlive_config::Home;
+use qlive_contracts::{BadInput, Day, InstrumentDay, Locate, Profile, Scores, Symbol, files};
+use qlive_market::user_files::read_profile_file;
+use qlive_policies::RiskPolicy;
+
+use crate::runtime::locked;
+
+pub(crate) struct Directory {
+    own: BTreeMap<Symbol, Profile>,
+    told: Mutex<BTreeMap<Symbol, Profile>>,
+    /// Locked while it is written, so that an older copy never replaces a newer.
+    path: Mutex<PathBuf>,
+}
+
+impl Directory {
+    pub(crate) fn open(home: &Home) -> Result<Self, BadInput> {
+        let own = if home.instruments().exists() { read_profile_file(&home.instruments())? } else { BTreeMap::new() };
+        // The gateway tells it all again each day.
+        let told = files::read_json(&home.profiles()).unwrap_or_default();
+        Ok(Self { own, told: Mutex::new(told), path: Mutex::new(home.profiles()) })
+    }
+
+    pub(crate) fn profile(&self, symbol: Symbol) -> Profile {
+        let told = locked(&self.told).get(&symbol).cloned().unwrap_or_default();
+        told.or(self.own.get(&symbol).unwrap_or(&Profile::default()))
+    }
+
+    /// Learns what the details say, and adds what they lack. Returns whether there is anything new to save.
+    pub(crate) fn exchange(&self, all: &mut [InstrumentDay]) -> bool {
+        let mut is_changed = false;
+        for details in all {
+            if details.profile != Profile::default() {
+                let mut told = locked(&self.told);
+                let known = told.entry(details.symbol).or_default();
+                let latest = details.profile.clone().or(known);
+                is_changed |= std::mem::replace(known, latest.clone()) != latest;
+            }
+            details.profile = self.profile(details.symbol);
+        }
+        is_changed
+    }
+
+    pub(crate) fn save(&self) -> Result<(), BadInput> {
+        let path = locked(&self.path);
+        let told = locked(&self.told).clone();
+        files::write_whole(&path, serde_json::to_vec(&told).at(path.display())?)
+    }
+
+    /// A plan may be made on a day when the gateway sends no details, so scores carry what it needs.
+    pub(crate) fn annotate(&self, scores: Scores, day: Day) -> Scores {
+        let is_new = |listed: Day| listed.plus(RiskPolicy::LONGEST_NEW_LISTING.into()) > day;
+        let profiles = scores.scores.iter().map(|score| (score.symbol, self.profile(score.symbol)));
+        let profiles = profiles.filter(|(_, it)| it.has_risk_warning() || it.listed_on.is_some_and(is_new)).collect();
+        Scores { profiles, ..scores }
+    }
+}

@@ -1,0 +1,61 @@
+//! What an instance would trade if it planned from the latest day of history.
+
+use anyhow::{Context, Result};
+use qlive_contracts::{BadInput, Instance, Line, LineProgress, Money, Plan, Side, Timestamp, bundle::Bundle, cents};
+use qlive_market::Provider;
+
+use super::{control::line_message, service::Service};
+use crate::{proto::control as wire, scoring::BundleScorer};
+
+impl Service {
+    /// Scores can come later, so a day that has none is only a warning.
+    pub(super) fn preview(
+        &self,
+        instance: &Instance,
+        bundle: &Bundle,
+        warnings: &mut Vec<String>,
+    ) -> Result<Option<wire::Preview>, BadInput> {
+        let (mut scorer, history) = (BundleScorer::new(&self.setting, bundle)?, self.setting.history()?);
+        warnings.extend(history.missing_field_warnings(&bundle.manifest().universe, &scorer.strategy.fields())?);
+        if !bundle.manifest().tables.is_empty() {
+            warnings.push("it reads dated tables, and makes no plan without them: schedule `qlive-nightly`".to_owned());
+        }
+        let plan = self.latest_plan(instance, &mut scorer, &history);
+        Ok(plan
+            .inspect_err(|cause| warnings.push(format!("there is no preview: {cause}")))
+            .ok()
+            .map(|plan| message(instance, &plan)))
+    }
+
+    fn latest_plan(&self, instance: &Instance, scorer: &mut BundleScorer, history: &Provider) -> Result<Plan> {
+        let rules = &self.setting.rules;
+        // A gateway's simulated clock has no time until its first frame.
+        let now = Some(self.now())
+            .filter(|&now| now != Timestamp::default())
+            .unwrap_or(history.last_day().plus(1).at(rules.as_of.history_deadline));
+        let day = *history
+            .days()
+            .iter()
+            .rfind(|&&day| rules.as_of.bar_available_at(day) <= now)
+            .context("the history has no day yet")?;
+        let scores = self.directory.annotate(scorer.score(&self.setting, day, now)?, day);
+        Ok(qlive_engine::preview(rules, instance, &scores, day)?)
+    }
+}
+
+fn message(instance: &Instance, plan: &Plan) -> wire::Preview {
+    let total = |side: Side| -> Money {
+        let trades = |line: &&Line| line.side == side && line.warning.is_none() && !line.size.is_conditional();
+        plan.lines.iter().filter(trades).map(|line| line.price.value_of(line.quantity)).sum()
+    };
+    let (sells, buys, untouched) = (total(Side::Sell), total(Side::Buy), LineProgress::default());
+    wire::Preview {
+        signal_day: plan.signal_day.to_string(),
+        lines: plan.lines.iter().map(|line| line_message((line, &untouched))).collect(),
+        passed_over: plan.passed_over.iter().map(|(symbol, refusal)| format!("{symbol}: {refusal}")).collect(),
+        sells: cents(sells).to_string(),
+        buys: cents(buys).to_string(),
+        idle_cash: cents((instance.book.cash + sells - buys).max(Money::ZERO)).to_string(),
+        equity: cents(instance.book.equity()).to_string(),
+    }
+}

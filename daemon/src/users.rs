@@ -1,0 +1,159 @@
+//! Who may do what. Only the hashes of tokens are kept. A token is 256 random bits, so a plain hash is enough.
+
+use std::{
+    collections::BTreeMap,
+    fmt,
+    sync::Mutex,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, anyhow};
+use clap::ValueEnum;
+use qlive_config::Home;
+use qlive_contracts::{BadInput, Hash, InstanceName, Locate, Signature, files};
+use serde::{Deserialize, Serialize};
+
+use crate::runtime::locked;
+
+const FORMAT_VERSION: u32 = 1;
+const MAX_USERS: usize = 200;
+const MAX_LINKS: usize = 100;
+/// Whoever can read the home's `control.token`.
+const OWNER: &str = "owner";
+/// Signs what a file in the home does.
+pub(crate) const FILE: &str = "file";
+
+/// Each may do all that the one before may.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Role {
+    Viewer,
+    Trader,
+    Admin,
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Viewer => "viewer",
+            Self::Trader => "trader",
+            Self::Admin => "admin",
+        })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct User {
+    pub(crate) role: Role,
+    token_hash: Hash,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Users {
+    format_version: u32,
+    pub(crate) users: BTreeMap<String, User>,
+}
+
+pub(crate) fn new_token() -> Result<String> {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).map_err(|error| anyhow!("no random numbers for a token: {error}"))?;
+    Ok(hex::encode(bytes))
+}
+
+impl Users {
+    pub(crate) fn read(home: &Home) -> Result<Self, BadInput> {
+        let path = home.users();
+        let found: Self = if path.exists() {
+            files::read_json(&path)?
+        } else {
+            Self { format_version: FORMAT_VERSION, users: BTreeMap::new() }
+        };
+        if found.format_version > FORMAT_VERSION {
+            return Err(BadInput::new(path.display(), "it was written by a newer qlive; upgrade this one"));
+        }
+        Ok(found)
+    }
+
+    pub(crate) fn write(&self, home: &Home) -> Result<()> {
+        Ok(files::StagedFile::create_private(&home.users())?.commit_with(serde_json::to_vec_pretty(self)?)?)
+    }
+
+    /// Returns the user's token, which cannot be found again.
+    pub(crate) fn add(&mut self, name: &str, role: Role) -> Result<String> {
+        name.parse::<InstanceName>().at("name")?;
+        let is_same = |taken: &str| taken.to_lowercase() == name.to_lowercase();
+        if self.users.keys().map(String::as_str).chain([OWNER, FILE, Signature::DAEMON]).any(is_same) {
+            return Err(
+                BadInput::new(name, "that name is taken; for a new token or role, remove the user first").into()
+            );
+        }
+        if self.users.len() >= MAX_USERS {
+            return Err(BadInput::new(name, format!("a home has at most {MAX_USERS} users")).into());
+        }
+        let token = new_token()?;
+        self.users.insert(name.to_owned(), User { role, token_hash: Hash::of(&token) });
+        Ok(token)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Caller {
+    pub(crate) name: String,
+    pub(crate) role: Role,
+    /// The hash of the token.
+    pub(crate) credential: Hash,
+}
+
+/// Tells a running daemon who is calling.
+pub(crate) struct Access {
+    home: Home,
+    owner: Hash,
+    /// The hash of each sign-in link's token, when it lapses, and the credential that it stands for.
+    links: Mutex<Vec<(Hash, Instant, Hash)>>,
+}
+
+impl Access {
+    /// Writes a new `control.token`, so one that is found at rest or in a backup opens nothing.
+    pub(crate) fn open(home: &Home) -> Result<Self> {
+        Users::read(home)?;
+        let token = new_token()?;
+        files::StagedFile::create_private(&home.control_token())?.commit_with(format!("{token}\n"))?;
+        Ok(Self { home: home.clone(), owner: Hash::of(token), links: Mutex::default() })
+    }
+
+    pub(crate) fn owner(&self) -> Caller {
+        Caller { name: OWNER.to_owned(), role: Role::Admin, credential: self.owner }
+    }
+
+    /// Reads the file each time, so that a user who is removed is out at once. Comparing hashes tells a caller
+    /// nothing about how much of a guess was right.
+    pub(crate) fn caller(&self, credential: Hash) -> Option<Caller> {
+        if credential == self.owner {
+            return Some(self.owner());
+        }
+        let users = Users::read(&self.home).inspect_err(|error| tracing::warn!("{error}")).ok()?.users;
+        let (name, user) = users.into_iter().find(|(_, user)| user.token_hash == credential)?;
+        Some(Caller { name, role: user.role, credential })
+    }
+
+    /// A token that signs a browser in as `caller`, and does nothing else.
+    pub(crate) fn new_link(&self, caller: &Caller, life: Duration) -> Result<String> {
+        let (token, mut links) = (new_token()?, locked(&self.links));
+        links.retain(|(_, lapses, _)| Instant::now() < *lapses);
+        if links.len() >= MAX_LINKS {
+            links.remove(0);
+        }
+        links.push((Hash::of(&token), Instant::now() + life, caller.credential));
+        Ok(token)
+    }
+
+    /// By a user's token or a link's.
+    pub(crate) fn sign_in(&self, token: &str) -> Option<Caller> {
+        let given = Hash::of(token.trim());
+        let linked = locked(&self.links)
+            .iter()
+            .find(|(link, lapses, _)| *link == given && Instant::now() < *lapses)
+            .map(|it| it.2);
+        self.caller(linked.unwrap_or(given))
+    }
+}

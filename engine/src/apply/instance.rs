@@ -1,0 +1,58 @@
+//! The facts of an instance's life.
+
+use qlive_contracts::{Admission, Day, Edition, Instance, InstanceName, InstanceSpec, Stage, State, Venue, Verdict};
+use qlive_execution::Contradiction;
+
+use super::{find, insert_new};
+
+pub(super) fn deploy(
+    state: &mut State,
+    spec: &InstanceSpec,
+    stage: Stage,
+    admission: Option<&Admission>,
+) -> Result<(), Contradiction> {
+    let mut instance = Instance::new(spec.clone(), stage);
+    if spec.venue == Venue::Live && state.account.opened_on.is_some() {
+        state.account.unassigned.cash -= spec.capital;
+    }
+    admission.into_iter().for_each(|admission| admit(&mut instance, admission));
+    insert_new(&mut state.instances, spec.name.clone(), instance)
+}
+
+pub(super) fn admit(instance: &mut Instance, admission: &Admission) {
+    if let Admission::Certified(certificate) = admission {
+        instance.overridden.extend(certificate.overridden.iter().cloned());
+    }
+    instance.admission = Some(admission.clone());
+}
+
+pub(super) fn change_stage(state: &mut State, name: &InstanceName, stage: Stage) -> Result<(), Contradiction> {
+    let instance = find(&mut state.instances, name)?;
+    (instance.stage, instance.rejects_in_a_row) = (stage, 0);
+    let plans = state.plans.values_mut().filter(|open| open.plan.instance == *name);
+    for line in plans.flat_map(|open| &mut open.progress) {
+        if line.end.is_none() && line.verdict != Some(Verdict::Rejected) {
+            (line.verdict, line.decided_at, line.approved_by) = (None, None, Vec::new());
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn replace_bundle(instance: &mut Instance, edition: &Edition) {
+    instance.earlier.push(instance.edition());
+    instance.run_edition(edition.clone());
+    edition.admission.iter().for_each(|admission| admit(instance, admission));
+}
+
+pub(super) fn roll_back(instance: &mut Instance) -> Result<(), Contradiction> {
+    let earlier = instance.earlier.pop();
+    instance
+        .run_edition(earlier.ok_or_else(|| Contradiction(format!("{} has no earlier bundle", instance.spec.name)))?);
+    Ok(())
+}
+
+pub(super) fn open_day(instance: &mut Instance, day: Day) {
+    let Instance { performance, book, exits, .. } = instance;
+    performance.open_day(book.equity());
+    exits.retain(|symbol, exit| book.positions.contains_key(symbol) && exit.overruled_on.is_none_or(|it| it >= day));
+}

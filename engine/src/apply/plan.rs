@@ -1,0 +1,71 @@
+//! The facts of plans, and of what people say to them.
+
+use qlive_contracts::{
+    Decision, Hash, LineProgress, OpenPlan, Plan, PlanId, Purpose, Shares, Signature, State, Timestamp, Verdict,
+};
+use qlive_execution::Contradiction;
+
+use super::{find, insert_new, progress};
+
+pub(super) fn make(state: &mut State, plan: &Plan, hash: Hash, at: Timestamp) -> Result<(), Contradiction> {
+    let instance = find(&mut state.instances, &plan.instance)?;
+    match plan.purpose {
+        Purpose::Strategy => (instance.last_signal_day, instance.planning_problem) = (Some(plan.signal_day), None),
+        Purpose::Stop | Purpose::Flatten => instance.exit_plans += 1,
+    }
+    let progress = vec![LineProgress::default(); plan.lines.len()];
+    let open = OpenPlan { plan: plan.clone(), hash, made_at: at, progress, buying_cash: None };
+    insert_new(&mut state.plans, plan.id.clone(), open)
+}
+
+pub(super) fn decide(
+    state: &mut State,
+    decision: &Decision,
+    by: &Signature,
+    at: Timestamp,
+) -> Result<(), Contradiction> {
+    let approvers = usize::from(find(&mut state.plans, &decision.plan)?.plan.approvers);
+    for &number in &decision.lines {
+        let line = progress(state, &decision.plan, number)?;
+        if decision.verdict == Verdict::Approved {
+            line.approved_by.push(by.who.clone());
+        }
+        if decision.verdict == Verdict::Rejected || line.approved_by.len() >= approvers {
+            (line.verdict, line.decided_at) = (Some(decision.verdict), Some(at));
+        }
+        if decision.verdict == Verdict::Rejected {
+            overrule(state, &decision.plan, number)?;
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn shrink(state: &mut State, plan: &PlanId, lines: &[(u32, Shares)]) -> Result<(), Contradiction> {
+    for &(number, most) in lines {
+        progress(state, plan, number)?.shrunk_to = Some(most);
+        overrule(state, plan, number)?;
+    }
+    Ok(())
+}
+
+/// No new plan may undo what a person has taken out of this one.
+fn overrule(state: &mut State, plan: &PlanId, line: u32) -> Result<(), Contradiction> {
+    let plan = &find(&mut state.plans, plan)?.plan;
+    let instance = find(&mut state.instances, &plan.instance)?;
+    match (plan.purpose, instance.exits.get_mut(&plan.lines[line as usize - 1].symbol)) {
+        (Purpose::Strategy, _) => instance.committed_on = instance.committed_on.max(Some(plan.trade_day)),
+        (Purpose::Stop, Some(exit)) => exit.overruled_on = Some(plan.trade_day),
+        _ => {}
+    }
+    Ok(())
+}
+
+pub(super) fn begin_trading(state: &mut State, plan: &PlanId) -> Result<(), Contradiction> {
+    let plan = &find(&mut state.plans, plan)?.plan;
+    let instance = find(&mut state.instances, &plan.instance)?;
+    if plan.purpose == Purpose::Strategy {
+        instance.committed_on = instance.committed_on.max(Some(plan.trade_day));
+        instance.built_on.get_or_insert(plan.trade_day);
+    }
+    Ok(())
+}

@@ -1,0 +1,51 @@
+//! Throwing and lifting kill switches. A weaker one never lifts a stronger.
+
+use qlive_contracts::{Fact, Halt, HaltScope, Signature, Strength, Switch};
+
+use crate::{CommandError, Turn};
+
+impl Turn<'_> {
+    fn check_scope(&self, scope: &HaltScope) -> Result<(), CommandError> {
+        match scope {
+            HaltScope::Instance(name) if !self.state.instances.contains_key(name) => {
+                Err(CommandError::UnknownInstance(name.clone()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn throw(&mut self, switch: &Switch, by: &Signature) -> Result<(), CommandError> {
+        self.check_scope(&switch.scope)?;
+        // A halt after a flatten stops it, and the reverse, even if the same switch was thrown before.
+        let is_opposed = |other: &Switch| {
+            other.strength != switch.strength && other.strength.min(switch.strength) > Strength::ReduceOnly
+        };
+        let latest =
+            self.state.halts.iter().map(|halt| &halt.switch).rfind(|other| *other == switch || is_opposed(other));
+        if latest != Some(switch) {
+            self.record(Fact::Halted { switch: switch.clone(), by: by.clone() });
+        }
+        Ok(())
+    }
+
+    pub(super) fn resume(
+        &mut self,
+        scope: &HaltScope,
+        strength: Option<Strength>,
+        by: &Signature,
+    ) -> Result<(), CommandError> {
+        self.check_scope(scope)?;
+        let is_meant =
+            |halt: &Halt| halt.switch.scope == *scope && strength.is_none_or(|it| it == halt.switch.strength);
+        if self.state.halts.iter().any(is_meant) {
+            self.record(Fact::Resumed { scope: scope.clone(), strength, by: by.clone() });
+            return Ok(());
+        }
+        // Whoever finds nothing to lift must not be left believing that trading goes on.
+        let in_the_way = match scope {
+            HaltScope::Instance(name) => self.state.switch_on(&self.state.instances[name].spec),
+            _ => self.state.halts.first().map(|halt| &halt.switch),
+        };
+        in_the_way.filter(|_| strength.is_none()).map_or(Ok(()), |switch| Err(CommandError::OtherHalt(switch.clone())))
+    }
+}

@@ -1,0 +1,162 @@
+"""The console in real Chromium, against `qlive demo` and `qlive run`."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import time
+from contextlib import contextmanager
+
+import pytest
+import trustme
+import yaml
+from playwright.sync_api import expect, sync_playwright
+from support import lacking, qlive
+
+PLAN = "demo-20260106"
+PAGES = ["/", "/orders", "/positions", "/risk", "/instances", "/bundles", "/audit"]
+expect.set_options(timeout=90_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if not found:
+        lacking("Chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=found, args=["--disable-gpu", "--disable-quic"])
+
+
+@pytest.fixture
+def visit(browser):
+    contexts, errors = [], []
+
+    def new_page(url, **options):
+        contexts.append(browser.new_context(**options))
+        page = contexts[-1].new_page()
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("console", lambda said: "Content Security Policy" in said.text and errors.append(said.text))
+        page.goto(url)
+        return page
+
+    yield new_page
+    for context in contexts:
+        context.close()
+    assert not errors
+
+
+@contextmanager
+def running(home, command, marker):
+    """Gives the address that follows `marker` in what it prints."""
+    qlive("--version").succeeded()
+    log = home.with_suffix(".log")
+    with log.open("w") as output:
+        line = [os.environ["QLIVE_BINARY"], *command.split(), "--home", home]
+        process = subprocess.Popen(line, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+    try:
+        while not (found := re.search(marker + r"([^\s;]+)[\s;]", log.read_text())):
+            assert process.poll() is None, log.read_text()
+            time.sleep(0.05)
+        yield found[1]
+    finally:
+        process.kill()
+        process.wait()
+
+
+def listed(home, *listing):
+    return json.loads(qlive(*listing, "--home", home, "--json").text)
+
+
+def sign_in(visit, link, home, name, role):
+    token = qlive("users", "add", name, "--role", role, "--home", home).text.split()[0]
+    page = visit(link.split("/sign-in")[0])
+    page.get_by_label("Your token").fill(token)
+    page.keyboard.press("Enter")
+    expect(page.locator("footer")).to_contain_text(name)
+    return page
+
+
+def change(page, number):
+    row = page.locator(f"#line-{PLAN}-{number}")
+    # The page ignores a click on a plan that has only just appeared.
+    page.wait_for_timeout(700)
+    row.locator("summary").focus()
+    page.keyboard.press("Enter")
+    return row
+
+
+def test_a_trader_answers_a_plan_sees_it_fill_and_halts_and_a_viewer_can_do_none_of_that(visit, tmp_path):
+    home = tmp_path / "home"
+    with running(home, "demo", "Console: ") as link:
+        page, viewer = (sign_in(visit, link, home, role, role) for role in ("trader", "viewer"))
+        plan = page.locator(f"#plan-{PLAN}")
+        expect(plan).to_contain_text("Waiting for approval")
+        lines = listed(home, "plans", PLAN)[0]["lines"]
+        for line in lines:
+            row = page.locator(f"#line-{PLAN}-{line['line']}")
+            for part in (line["instrument"], "模拟", f"{line['quantity']:,}", "rank"):
+                expect(row).to_contain_text(part, ignore_case=True)
+        expect(page.locator("#top")).to_contain_text("Paper only")
+
+        expect(viewer.locator(f"#plan-{PLAN}")).to_contain_text("Waiting for approval")
+        expect(viewer.locator("main form")).to_have_count(0)
+        expect(viewer.locator("#halt")).to_be_disabled()
+        viewer.evaluate("() => { const halt = document.querySelector('#halt'); halt.disabled = false; halt.click() }")
+        expect(viewer.locator("#toast")).to_contain_text("needs the role trader")
+
+        row = change(page, 1)
+        row.get_by_label("Why").fill("thin book")
+        row.get_by_label("At most this many shares").fill("300")
+        page.keyboard.press("Enter")
+        expect(row.locator("s")).to_have_text(f"{lines[0]['quantity']:,}")
+        row = change(page, 2)
+        row.get_by_role("button", name="Reject").click()
+        expect(row).to_contain_text("rejected", ignore_case=True)
+        assert not listed(home, "orders")
+        plan.get_by_role("button", name="Approve 7 on paper").click()
+
+        for watcher in (page, viewer):
+            expect(watcher.locator("#fills tbody tr")).to_have_count(7)
+        filled = {fill["instrument"]: fill["quantity"] for fill in listed(home, "fills")}
+        assert filled[lines[0]["instrument"]] == 300
+        assert filled.keys() == {line["instrument"] for line in lines} - {lines[1]["instrument"]}
+
+        page.get_by_role("link", name="Positions").click()
+        page.get_by_role("button", name="Halt everything").click()
+        expect(viewer.locator("#switches")).to_contain_text("trader")
+        expect(viewer.get_by_role("button", name="Resume")).to_have_count(0)
+        assert [(it["scope"], it["who"]) for it in listed(home, "status")[-1]["halts"]] == [("everything", "trader")]
+        page.get_by_role("button", name="Resume").click()
+        expect(viewer.locator("#switches")).to_be_empty()
+        assert not listed(home, "status")[-1]["halts"]
+        page.get_by_role("link", name="Audit").click()
+        expect(page.locator("#trail")).to_contain_text("thin book")
+    expect(page.locator("#offline")).to_be_visible()
+
+
+@pytest.mark.parametrize(("locale", "halt"), [("en-GB", "Halt everything"), ("zh-CN", "全部停止")])
+def test_every_page_fits_a_phone_and_has_the_kill_switch(visit, tmp_path, locale, halt):
+    home = tmp_path / "home"
+    qlive("demo", "--home", home, "--headless", "--stage", "auto", "--days", 3).succeeded()
+    with running(home, "demo --stage approve", "Console: ") as link:
+        page = visit(link, locale=locale, viewport={"width": 360, "height": 740})
+        for path in [*PAGES, f"/orders/{listed(home, 'orders')[0]['order_id']}"]:
+            assert page.goto(link.split("/sign-in")[0] + path).ok
+            page.keyboard.press("End")
+            expect(page.get_by_role("button", name=halt)).to_be_in_viewport()
+            assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
+
+
+def test_with_tls_a_browser_signs_in_and_its_cookie_stays_secure(visit, tmp_path):
+    home, issued = tmp_path / "home", trustme.CA().issue_cert("127.0.0.1")
+    qlive("demo", "--home", home, "--headless", "--days", 1).succeeded()
+    issued.cert_chain_pems[0].write_to_path(home / "console.pem")
+    issued.private_key_pem.write_to_path(home / "console.key")
+    settings = yaml.safe_load((home / "qlive.yaml").read_text())
+    settings["console"]["tls"] = {"certificate_file": "console.pem", "key_file": "console.key"}
+    (home / "qlive.yaml").write_text(yaml.safe_dump(settings))
+    with running(home, "demo", "Console: ") as link:
+        page = visit(link, ignore_https_errors=True)
+        expect(page.locator("h1")).to_have_text("Today")
+        assert link.startswith("https://") and [cookie["secure"] for cookie in page.context.cookies()] == [True]

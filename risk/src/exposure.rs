@@ -1,0 +1,74 @@
+//! How much of an instance's equity a name, a board, an industry and all stocks may take.
+
+use std::collections::BTreeMap;
+
+use qlive_contracts::{Book, Day, Instance, Money, Profile, Refusal, RefusalCode, Symbol};
+use qlive_policies::{AccountPolicy, MarketPolicy, RiskPolicy};
+use rust_decimal::Decimal;
+
+use crate::checklist::Checklist;
+
+/// The policies that bind an instance's orders.
+#[derive(Debug, Clone, Copy)]
+pub struct Limits<'a> {
+    pub market: &'a MarketPolicy,
+    pub account: &'a AccountPolicy,
+    pub risk: &'a RiskPolicy,
+}
+
+pub type Profiles<'a> = &'a dyn Fn(Symbol) -> Option<&'a Profile>;
+
+impl Limits<'_> {
+    /// As a multiple of equity.
+    pub(crate) fn turnover(self, instance: &Instance, day: Day) -> Option<Decimal> {
+        let is_building = instance.built_on.is_none_or(|built| built == day);
+        if is_building { self.risk.max_build_turnover } else { self.risk.max_daily_turnover }
+    }
+}
+
+pub(crate) struct Exposure<'a> {
+    pub(crate) limits: Limits<'a>,
+    profiles: Profiles<'a>,
+    pub(crate) equity: Money,
+    pub(crate) values: BTreeMap<Symbol, Money>,
+}
+
+impl<'a> Exposure<'a> {
+    /// At each holding's latest close or fill.
+    pub(crate) fn of(book: &Book, limits: Limits<'a>, profiles: Profiles<'a>) -> Self {
+        let values = book.positions.iter().map(|(&symbol, position)| (symbol, position.value())).collect();
+        Self { limits, profiles, equity: book.equity(), values }
+    }
+
+    pub(crate) fn add(&mut self, symbol: Symbol, value: Money) {
+        *self.values.entry(symbol).or_default() += value;
+    }
+
+    pub(crate) fn industry_of(&self, symbol: Symbol) -> Option<&'a str> {
+        (self.profiles)(symbol)?.industry.as_deref()
+    }
+
+    pub(crate) fn board_of(&self, symbol: Symbol) -> Option<&'a str> {
+        self.limits.market.board(symbol).map(|board| board.name.as_str())
+    }
+
+    pub(crate) fn total(&self, counts: impl Fn(Symbol) -> bool) -> Money {
+        self.values.iter().filter(|(symbol, _)| counts(**symbol)).map(|(_, value)| value).sum()
+    }
+
+    /// For a buy of `symbol` that has been added already.
+    pub(crate) fn check(&self, symbol: Symbol, checks: &mut Checklist) -> Result<(), Refusal> {
+        let (risk, board, industry) = (self.limits.risk, self.board_of(symbol), self.industry_of(symbol));
+        let of_equity = |weight: Option<Decimal>| weight.map(|weight| weight * self.equity);
+        let board_weight = board.and_then(|board| risk.max_board_weight.get(board).copied());
+        checks
+            .at_most(RefusalCode::PositionWeight, of_equity(Some(risk.max_position_weight)), || self.values[&symbol])?;
+        checks.at_most(RefusalCode::BoardWeight, of_equity(board_weight), || {
+            self.total(|it| self.board_of(it) == board)
+        })?;
+        checks.at_most(RefusalCode::IndustryWeight, of_equity(industry.and(risk.max_industry_weight)), || {
+            self.total(|it| self.industry_of(it) == industry)
+        })?;
+        checks.at_most(RefusalCode::GrossExposure, of_equity(risk.max_gross_exposure), || self.total(|_| true))
+    }
+}

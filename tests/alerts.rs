@@ -1,0 +1,204 @@
+//! Alerts, against webhooks on loopback that answer as each service's manual says.
+
+use std::{
+    io::{BufRead, BufReader, Read, Write},
+    net::TcpListener,
+    path::Path,
+    sync::{Arc, Mutex},
+    thread,
+};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use qlive_market::synthetic;
+use qlive_testkit::day;
+use ring::hmac;
+use serde_json::Value;
+
+use crate::support::*;
+
+/// A status line and a body. `None` keeps the caller waiting for good.
+type Answer = Option<(&'static str, &'static str)>;
+const TAKEN: Answer = Some(("200 OK", r#"{"errcode": 0, "code": 0}"#));
+
+#[derive(Default)]
+struct Inbox {
+    answer: Answer,
+    /// Each request's target and body, and whether it was taken.
+    requests: Vec<(String, Value, bool)>,
+}
+
+struct Webhook {
+    url: String,
+    inbox: Arc<Mutex<Inbox>>,
+}
+
+impl Webhook {
+    fn new(answer: Answer) -> Self {
+        let (listener, inbox) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(Mutex::new(Inbox::default())));
+        let hook = Self { url: format!("http://{}/send?key=k3y", listener.local_addr().unwrap()), inbox };
+        let (inbox, mut unanswered) = (Arc::clone(&hook.inbox), Vec::new());
+        hook.answer(answer);
+        thread::spawn(move || {
+            for mut stream in listener.incoming().flatten().map(BufReader::new) {
+                let head: Vec<String> =
+                    (&mut stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+                let length = |line: &String| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok();
+                let length = head.iter().find_map(length).unwrap_or_default();
+                let Ok(body) = serde_json::from_reader((&mut stream).take(length)) else { continue };
+                let mut inbox = inbox.lock().unwrap();
+                let answer = inbox.answer;
+                inbox.requests.push((head[0].split(' ').nth(1).unwrap().to_owned(), body, answer == TAKEN));
+                match answer {
+                    Some((status, said)) => {
+                        _ = write!(stream.get_mut(), "HTTP/1.1 {status}\r\nConnection: close\r\n\r\n{said}")
+                    }
+                    None => unanswered.push(stream),
+                }
+            }
+        });
+        hook
+    }
+
+    fn answer(&self, answer: Answer) {
+        self.inbox.lock().unwrap().answer = answer;
+    }
+
+    fn tries(&self) -> usize {
+        self.inbox.lock().unwrap().requests.len()
+    }
+
+    /// The target and body of the first message taken that holds `part`.
+    fn taken(&self, part: &str) -> (String, Value) {
+        eventually(part, || {
+            let requests = &self.inbox.lock().unwrap().requests;
+            let found = requests.iter().find(|(_, body, is_taken)| *is_taken && body.to_string().contains(part));
+            found.map(|(target, body, _)| (target.clone(), body.clone()))
+        })
+    }
+
+    /// Of the `json` format.
+    fn kinds(&self) -> Vec<String> {
+        let requests = &self.inbox.lock().unwrap().requests;
+        let taken = requests.iter().filter(|request| request.2);
+        taken.flat_map(|(_, body, _)| project(body["alerts"].as_array().unwrap(), "kind").concat()).collect()
+    }
+}
+
+fn configure(folder: &Folder, hooks: &[(&Webhook, &str)]) {
+    let entries: Vec<String> = hooks.iter().map(|(hook, more)| format!("{{url: '{}', {more}}}", hook.url)).collect();
+    folder.edit("home/qlive.yaml", "alerts: []", &format!("alerts: [{}]", entries.join(", ")));
+}
+
+fn signature(key: &str, data: &str) -> String {
+    STANDARD.encode(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes()), data.as_bytes()))
+}
+
+#[test]
+fn each_service_gets_its_own_form_and_a_reason_stays_text() {
+    let [wecom, dingtalk, feishu, slack] = [TAKEN; 4].map(Webhook::new);
+    let (folder, _daemon, address) = Folder::with_certified_daemon(|folder| {
+        let hooks = [
+            (&wecom, "format: wecom, language: zh"),
+            (&dingtalk, "format: dingtalk, secret: s3cret"),
+            (&feishu, "format: feishu, secret: s3cret"),
+            (&slack, "format: slack"),
+        ];
+        configure(folder, &hooks);
+    });
+    folder.run(&format!("{DEPLOY_ON_PAPER} --name a --stage approve"));
+    folder.serve(&address, "2026-01-05");
+    folder.run_with("halt --reason {}", &[Path::new("marker <!channel> @all\n<at user_id=\"all\">")]);
+
+    wecom.taken("计划 a-20260106 有 8 行等待审批");
+    let (_, body) = wecom.taken("marker");
+    assert!(body["msgtype"] == "text" && !text(&body["text"]["content"]).contains(['<', '@']), "{body}");
+    let said = text(&slack.taken("marker").1["text"]);
+    let line = said.lines().find(|line| line.contains("marker")).unwrap();
+    assert!(line.contains("&lt;!channel&gt;") && line.contains("&lt;at") && line.contains("owner"), "{said}");
+
+    let (target, _) = dingtalk.taken("marker");
+    let (time, sign) = target.strip_prefix("/send?key=k3y&timestamp=").unwrap().split_once("&sign=").unwrap();
+    let sign = sign.replace("%2B", "+").replace("%2F", "/").replace("%3D", "=");
+    assert_eq!((time.len(), sign), (13, signature("s3cret", &format!("{time}\ns3cret"))));
+    let (_, body) = feishu.taken("marker");
+    let time = text(&body["timestamp"]);
+    assert_eq!((time.len(), text(&body["sign"])), (10, signature(&format!("{time}\ns3cret"), "")));
+    assert!(body["msg_type"] == "text" && !text(&body["content"]["text"]).contains('<'));
+
+    folder.run("alerts test");
+    dingtalk.answer(Some(("200 OK", r#"{"errcode": 310000, "errmsg": "sign not match"}"#)));
+    let (code, said, _) = folder.attempt("alerts test", &[]);
+    assert!(code == 1 && said.contains("sign not match") && !said.contains("k3y"), "{said}");
+}
+
+#[test]
+fn a_webhook_that_hangs_or_fails_holds_up_nothing_and_loses_nothing() {
+    let (hung, failing) = (Webhook::new(None), Webhook::new(Some(("500 Internal Server Error", ""))));
+    let (folder, daemon, address) = Folder::with_certified_daemon(|folder| {
+        configure(folder, &[(&hung, "format: json"), (&failing, "format: json")]);
+    });
+    folder.run(&format!("{DEPLOY_ON_PAPER} --name a --stage auto"));
+    folder.run("halt");
+    folder.run("resume");
+    eventually("a second try", || (hung.tries() > 0 && failing.tries() > 1).then_some(()));
+    folder.serve(&address, "2026-01-05");
+    assert_eq!(folder.list("positions").len(), 8);
+    assert!(folder.run("status").contains("alerts are not reaching") && !daemon.output().contains("k3y"));
+
+    drop(daemon);
+    [&hung, &failing].iter().for_each(|hook| hook.answer(TAKEN));
+    let _daemon = folder.start_daemon(&format!("ws://{address}"));
+    for hook in [hung, failing] {
+        hook.taken("resume");
+        assert_eq!(hook.kinds(), ["halt", "resume"]);
+    }
+}
+
+/// Every stock of the synthetic market slides by 8% on that day, and goes on from there.
+fn write_crash(folder: &Path, crash: &str) {
+    let mut market = synthetic::generate(synthetic::DEMO_SEED);
+    let row = market.days.iter().position(|&it| it == day(crash)).unwrap();
+    for stock in market.instruments.iter_mut().filter(|stock| stock.first_row < row) {
+        let at = row - stock.first_row;
+        let (before, close) = (stock.fields["close"][at - 1], stock.fields["close"][at]);
+        if !(before * close).is_finite() {
+            continue;
+        }
+        stock.fields.get_mut("change").unwrap()[at] = -0.08;
+        for (field, level) in [("open", 0.99), ("high", 0.99), ("vwap", 0.95), ("low", 0.92), ("close", 0.92)] {
+            let prices = stock.fields.get_mut(field).unwrap();
+            prices[at] = before * level;
+            prices[at + 1..].iter_mut().for_each(|price| *price *= 0.92 * before / close);
+        }
+    }
+    market.write(folder).unwrap();
+}
+
+#[test]
+fn a_crash_day_demotes_and_alerts_with_nobody_present_and_a_restart_does_not_undo_it() {
+    let hook = Webhook::new(TAKEN);
+    let (folder, daemon, address) = Folder::with_certified_daemon(|folder| {
+        std::fs::remove_dir_all(folder.join("data")).unwrap();
+        write_crash(&folder.join("data"), "2026-01-08");
+        configure(folder, &[(&hook, "format: json")]);
+    });
+    folder.run(&format!("{DEPLOY_ON_PAPER} --name a --stage auto"));
+    folder.serve(&address, "2026-01-07");
+    assert_eq!(project(&[folder.instance("a")], "stage switch"), [["auto", "null"]]);
+    let orders = folder.list("orders");
+
+    folder.serve(&address, "2026-01-08");
+    let (_, body) = hook.taken("demotion");
+    let alerts = body["alerts"].as_array().unwrap();
+    let breach = alerts.iter().find(|alert| alert["kind"] == "breach").unwrap();
+    assert!(text(&breach["text"]).contains("against 5%") && text(&breach["time"]).starts_with("2026-01-08"), "{body}");
+    assert!(hook.kinds().contains(&"halt".to_owned()));
+
+    drop(daemon);
+    let _daemon = folder.start_daemon(&format!("ws://{address}"));
+    folder.serve(&address, "2026-01-12");
+    assert_eq!(project(&[folder.instance("a")], "stage switch"), [["approve", "reduce_only"]]);
+    assert_eq!(folder.list("orders"), orders);
+    folder.fails("stage a auto", 2, &["breaches"]);
+    folder.run("audit");
+}

@@ -1,0 +1,131 @@
+//! The console over plain HTTP: who is let in, and what text becomes. `python/tests/test_console.py` uses a browser.
+
+use std::{
+    fs,
+    io::{Read, Write},
+    net::TcpStream,
+    path::Path,
+};
+
+use crate::support::*;
+
+const PAGES: [&str; 9] =
+    ["/", "/orders", "/orders.csv", "/positions", "/risk", "/instances", "/bundles", "/audit", "/audit.csv"];
+
+#[derive(Clone)]
+struct Visitor {
+    address: String,
+    cookie: String,
+}
+
+impl Visitor {
+    fn of(daemon: &Running) -> Self {
+        let address = daemon.word_after("serving the console on http://").trim_end_matches(';').to_owned();
+        Self { address, cookie: String::new() }
+    }
+
+    /// The status, and the whole answer. `headers` may replace the host.
+    fn ask(&self, method: &str, path: &str, headers: &str, body: &str) -> (u16, String) {
+        let host = if headers.contains("Host:") { String::new() } else { format!("Host: {}\r\n", self.address) };
+        let (cookie, length, mut stream) = (&self.cookie, body.len(), TcpStream::connect(&self.address).unwrap());
+        let form = format!("Content-Type: application/x-www-form-urlencoded\r\nContent-Length: {length}\r\n");
+        let request = format!("{method} {path} HTTP/1.0\r\n{host}{headers}Cookie: {cookie}\r\n{form}\r\n{body}");
+        stream.write_all(request.as_bytes()).unwrap();
+        let mut answer = String::new();
+        _ = stream.read_to_string(&mut answer);
+        (answer[9..12].parse().unwrap(), answer)
+    }
+
+    fn get(&self, path: &str) -> (u16, String) {
+        self.ask("GET", path, "", "")
+    }
+
+    fn signed_in(&self, token: &str) -> Self {
+        let (status, answer) = self.ask("POST", "/sign-in", "", &format!("token={token}"));
+        assert!(status == 303 && answer.contains("HttpOnly"), "{answer}");
+        Self { cookie: after(&answer, "set-cookie: ", ';'), ..self.clone() }
+    }
+
+    fn form_key(&self) -> String {
+        format!("form_key={}", after(&self.get("/").1, "name=\"form_key\" value=\"", '"'))
+    }
+}
+
+fn after(text: &str, marker: &str, end: char) -> String {
+    text.split_once(marker).unwrap().1.split(end).next().unwrap().to_owned()
+}
+
+#[test]
+fn only_a_signed_in_trader_on_the_consoles_own_page_can_act() {
+    let (folder, daemon, address) = Folder::with_certified_daemon(|_| ());
+    folder.run(&format!("{DEPLOY_ON_PAPER} --name a --stage approve"));
+    folder.serve(&address, "2026-01-05");
+    let (stranger, plan) = (Visitor::of(&daemon), folder.list("plans").pop().unwrap());
+    let [viewer, trader] = ["viewer", "trader"].map(|role| stranger.signed_in(&folder.add_user(role, role)));
+    for page in PAGES {
+        assert_eq!((stranger.get(page).0, viewer.get(page).0), (401, 200), "{page}");
+    }
+    assert_eq!(stranger.get("/events").0, 401);
+
+    let fields = format!("scope=everything&plan=a-20260106&hash={}&percent=50", text(&plan["hash"]));
+    let act = |who: &Visitor, action: &str, headers: &str, key: &str| {
+        who.ask("POST", &format!("/act/{action}"), headers, &format!("{key}&{fields}&instance=a&stage=advice")).0
+    };
+    let key = trader.form_key();
+    for action in ["approve", "reject", "shrink", "halt", "resume", "stage"] {
+        assert_eq!((act(&stranger, action, "", &key), act(&viewer, action, "", &viewer.form_key())), (401, 403));
+        assert_eq!((act(&trader, action, "", ""), act(&trader, action, "", &viewer.form_key())), (403, 403));
+        for header in ["Host: other.test", "Origin: http://other.test", "Origin: null", "Sec-Fetch-Site: same-site"] {
+            assert_eq!(act(&trader, action, &format!("{header}\r\n"), &key), 403, "{action} with {header}");
+        }
+    }
+    assert_eq!(trader.ask("GET", "/", "Host: other.test\r\n", "").0, 403);
+    assert_eq!(act(&trader, "halt", "", &format!("{key}&reason={}", "x".repeat(40_000))), 413);
+    let other_plan = format!("{key}&plan=a-20260106&hash={}", "0".repeat(64));
+    assert_eq!(trader.ask("POST", "/act/approve", "", &other_plan).0, 422);
+    assert!(folder.list("plans").pop().unwrap() == plan && folder.instance("a")["halted"] == false);
+
+    assert_eq!(act(&trader, "halt", &format!("Origin: http://{}\r\n", trader.address), &key), 303);
+    assert_eq!(folder.daemon_status()["halts"][0]["who"], "trader");
+    assert!(trader.get("/preferences?language=zh&back=//other.test").1.contains("location: /\r\n"));
+    folder.run("users remove trader");
+    viewer.ask("POST", "/sign-out", "", &viewer.form_key());
+    assert_eq!((trader.get("/").0, viewer.get("/").0), (401, 401));
+}
+
+#[test]
+fn guessing_is_slowed_and_other_machines_need_tls() {
+    let (folder, daemon, _) = Folder::with_certified_daemon(|_| ());
+    let (stranger, link) = (Visitor::of(&daemon), folder.run("console"));
+    assert_eq!(stranger.get(link.trim().split_once(&stranger.address).unwrap().1).0, 303);
+    let answers: Vec<u16> = (0..20).map(|guess| stranger.get(&format!("/sign-in?token={guess}")).0).collect();
+    assert!(answers[..9] == [401; 9] && answers.contains(&429), "{answers:?}");
+
+    drop(daemon);
+    folder.edit("home/qlive.yaml", "needs `tls`.\n  listen: 127.0.0.1:0", "needs `tls`.\n  listen: 0.0.0.0:0");
+    folder.fails("run", 2, &["qlive.yaml", "tls"]);
+}
+
+#[test]
+fn names_and_reasons_stay_text_in_pages_and_sheets() {
+    const MARKUP: &str = "=1+1<i>\"x";
+    let (folder, daemon, address) = Folder::with_certified_daemon(|folder| {
+        let stocks = qlive_market::synthetic::generate(qlive_market::synthetic::DEMO_SEED).instruments;
+        let rows: String = stocks.iter().map(|stock| format!("{},<i>name,<i>trade\n", stock.symbol)).collect();
+        fs::write(folder.join("home/instruments.csv"), format!("code,name,industry\n{rows}")).unwrap();
+    });
+    folder.run(&format!("{DEPLOY_ON_PAPER} --name a --stage approve"));
+    folder.serve(&address, "2026-01-05");
+    folder.run_with("approve a-20260106 --reason {}", &[Path::new(MARKUP)]);
+    folder.serve(&address, "2026-01-06");
+    folder.run_with("halt --reason {}", &[Path::new(MARKUP)]);
+
+    let viewer = Visitor::of(&daemon).signed_in(&folder.add_user("viewer", "viewer"));
+    let order = format!("/orders/{}", text(&folder.list("orders")[0]["order_id"]));
+    for page in PAGES.into_iter().filter(|page| !page.ends_with(".csv")).chain([&*order]) {
+        let (status, answer) = viewer.get(page);
+        assert!(status == 200 && answer.contains("=1+1&lt;i&gt;") && !answer.contains("<i>"), "{page}: {answer}");
+    }
+    assert!(viewer.get("/positions").1.contains("&lt;i&gt;name"));
+    assert!(viewer.get("/audit.csv").1.contains(",\"'=1+1<i>\"\"x\""));
+}
