@@ -32,6 +32,10 @@ console:
 # and json. DingTalk and Feishu also take the bot's signing `secret`.
 alerts: []
 
+# A copy of fills, orders, equity and more for dashboards, as {url: 'http://127.0.0.1:9000'}. It also takes `prefix`
+# for the tables' names, `quotes: true`, and `credentials_file`, which holds user:password.
+questdb: null
+
 # Ids of files in policies/. `cost`, `risk` and `execution` are the defaults for new instances.
 policies:
   market: market_cn_v1

@@ -9,8 +9,19 @@ use std::{
 
 use crate::support::*;
 
-const PAGES: [&str; 9] =
-    ["/", "/orders", "/orders.csv", "/positions", "/risk", "/instances", "/bundles", "/audit", "/audit.csv"];
+const PAGES: [&str; 11] = [
+    "/",
+    "/orders",
+    "/orders.csv",
+    "/positions",
+    "/risk",
+    "/instances",
+    "/gap",
+    "/bundles",
+    "/research",
+    "/audit",
+    "/audit.csv",
+];
 
 #[derive(Clone)]
 struct Visitor {

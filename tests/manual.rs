@@ -22,7 +22,19 @@ fn the_listings_have_exactly_the_documented_fields() {
     let (folder, page) = (Folder::new(), page("commands.md"));
     folder.run("demo --home home --headless --stage auto --days 2");
     folder.add_user("desk", "viewer");
-    let listings = ["fills", "orders", "positions", "plans", "audit", "gates demo", "users list"];
+    let listings = [
+        "fills",
+        "orders",
+        "positions",
+        "plans",
+        "audit",
+        "gates demo",
+        "users list",
+        "equity",
+        "slippage",
+        "slippage --by order",
+        "gap demo --step fees",
+    ];
     let mut rows = listings.map(|listing| folder.list(listing).remove(0)).to_vec();
     rows.push(serde_json::from_str(&folder.run(&format!("why {} --json", text(&rows[0]["order_id"])))).unwrap());
     rows.push(rows[3]["lines"][0].clone());

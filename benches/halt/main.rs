@@ -34,7 +34,7 @@ impl Program {
     fn command(&self, line: &str) -> Result<Command> {
         let mut command = Command::new(env::current_exe()?);
         command.args(line.split(' ')).current_dir(&self.folder).stdout(Stdio::null());
-        command.env(OFFSET, self.offset_ms.to_string()).env("QLIVE_HOME", "home").env("QLIVE_LOG", "warn");
+        command.env(OFFSET, self.offset_ms.to_string()).env("QLIVE_HOME", "home").env("QLIVE_LOG", "error");
         Ok(command)
     }
 
@@ -69,6 +69,13 @@ fn main() -> Result<ExitCode> {
     program.run("parity --data data --out proof", Some(&export))?;
     program.run(&format!("init --data data --account {ACCOUNT}"), None)?;
 
+    // The standard limits and monitors, but for the cancel ratio, which this many halts would break.
+    let policies = scratch.path().join("home/policies");
+    let risk = fs::read_to_string(policies.join("risk_standard_v1.yaml"))?;
+    let risk = risk.replace("id: risk_standard", "id: risk_own").replace("from_orders: 200", "from_orders: 9999");
+    fs::write(policies.join("risk_own_v1.yaml"), risk)?;
+    program.run("policies lock", None)?;
+
     // Reconciling takes 15 s, and buying starts at 14:50.
     program.offset_ms = moment("2026-01-05 14:49:40").millis() - host_ms();
     let (gateway, home) = (Gateway::start(program.offset_ms)?, scratch.path().join("home"));
@@ -76,7 +83,10 @@ fn main() -> Result<ExitCode> {
     fs::write(home.join("qlive.yaml"), config.replace("127.0.0.1:7801", &gateway.address.to_string()))?;
     let _daemon = Daemon(program.command("run")?.spawn()?);
     let terms = "--name a --capital 2000000 --venue live --stage auto --execution-policy execution_passive_v1";
-    program.run(&format!("deploy {terms} --certificate proof --override-gates --reason benchmark"), Some(&export))?;
+    program.run(
+        &format!("deploy {terms} --risk-policy risk_own_v1 --certificate proof --override-gates --reason benchmark"),
+        Some(&export),
+    )?;
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(measure(&home, &gateway))?;
     Ok(ExitCode::SUCCESS)
 }

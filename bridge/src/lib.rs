@@ -1,9 +1,13 @@
-//! Research in: turns what a research run left into a bundle. It runs no research code and opens no pickle.
+//! Research in, as bundles and a catalogue of results, and feedback out. It runs no research code and opens no pickle.
 
+pub mod catalogue;
+pub mod delivery;
 mod evidence;
+pub mod feedback;
 mod node;
 mod qlib;
 mod quant_eam;
+mod remote;
 
 use std::path::Path;
 
@@ -11,6 +15,7 @@ pub use evidence::read_evidence;
 pub use qlib::{import_files, read_expressions};
 use qlive_contracts::{BadInput, bundle::Bundle};
 pub use quant_eam::python_float;
+pub use remote::{Remote, RemoteError};
 
 /// Imports an export folder.
 pub fn import(source: &Path) -> Result<Bundle, BadInput> {

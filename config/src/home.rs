@@ -128,6 +128,15 @@ impl Home {
     }
 
     /// Held by the running daemon. The operating system frees it however the daemon ends.
+    /// Research results that have been synced.
+    pub fn catalogue(&self) -> PathBuf {
+        self.root.join("research.json")
+    }
+
+    pub fn deliveries(&self) -> PathBuf {
+        self.root.join("deliveries")
+    }
+
     pub fn lock(&self) -> PathBuf {
         self.root.join("daemon.lock")
     }

@@ -5,5 +5,5 @@ mod outward;
 mod settings;
 
 pub use home::Home;
-pub use outward::{Console, Language, Tls, Webhook, WebhookFormat, WebhookUrl};
+pub use outward::{Console, HttpUrl, Language, QuestDb, Tls, Webhook, WebhookFormat};
 pub use settings::{ClockSource, Config, Control, Gateway, GatewayUrl, LoopbackAddress, PolicyIds, Setup};

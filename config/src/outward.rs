@@ -1,9 +1,10 @@
-//! The settings by which people are reached: the console and alerts.
+//! The settings by which people are reached: the console, alerts and dashboards.
 
 use std::{
     fmt,
     net::{IpAddr, SocketAddr},
     path::PathBuf,
+    str::FromStr,
 };
 
 use serde::{Deserialize, Deserializer, de::Error};
@@ -86,7 +87,8 @@ impl Language {
 #[serde(deny_unknown_fields)]
 pub struct Webhook {
     pub format: WebhookFormat,
-    pub url: WebhookUrl,
+    #[serde(deserialize_with = "private_url")]
+    pub url: HttpUrl,
     pub secret: Option<String>,
     #[serde(default)]
     pub language: Language,
@@ -109,12 +111,11 @@ pub enum WebhookFormat {
     Json,
 }
 
-/// Encrypted, or on this machine.
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "String")]
-pub struct WebhookUrl(pub String);
+pub struct HttpUrl(pub String);
 
-impl WebhookUrl {
+impl HttpUrl {
     fn authority(&self) -> &str {
         self.0.split_once("://").and_then(|(_, rest)| rest.split(['/', '?', '#']).next()).unwrap_or_default()
     }
@@ -126,19 +127,72 @@ impl WebhookUrl {
     pub fn is_loopback(&self) -> bool {
         is_loopback(self.host())
     }
+
+    /// Whether a credential may be sent to it.
+    pub fn is_private(&self) -> bool {
+        self.0.starts_with("https://") || self.is_loopback()
+    }
 }
 
-impl TryFrom<String> for WebhookUrl {
+/// The rest may be a credential.
+impl fmt::Debug for HttpUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.authority())
+    }
+}
+
+impl FromStr for HttpUrl {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let url = Self(text.trim().to_owned());
+        let is_plain = url.0.bytes().all(|byte| byte.is_ascii_graphic()) && !url.authority().contains(['@', '\\']);
+        if is_plain && (url.0.starts_with("https://") || url.0.starts_with("http://")) && !url.host().is_empty() {
+            Ok(url)
+        } else {
+            Err("that is not a URL: it starts with https:// or http://, and has no spaces or user name")
+        }
+    }
+}
+
+impl TryFrom<String> for HttpUrl {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        let url = Self(text.trim().to_owned());
-        let is_plain = url.0.bytes().all(|byte| byte.is_ascii_graphic()) && !url.authority().contains(['@', '\\']);
-        let is_safe = url.0.starts_with("https://") || (url.0.starts_with("http://") && url.is_loopback());
-        if is_plain && is_safe && !url.host().is_empty() {
-            Ok(url)
+        text.parse()
+    }
+}
+
+fn private_url<'de, D: Deserializer<'de>>(input: D) -> Result<HttpUrl, D::Error> {
+    let url = Some(HttpUrl::deserialize(input)?).filter(HttpUrl::is_private);
+    url.ok_or_else(|| D::Error::custom("a webhook's URL starts with https://, unless it is on this machine"))
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct QuestDb {
+    pub url: HttpUrl,
+    #[serde(default = "default_prefix")]
+    pub prefix: String,
+    #[serde(default)]
+    pub quotes: bool,
+    pub credentials_file: Option<PathBuf>,
+}
+
+fn default_prefix() -> String {
+    "qlive".to_owned()
+}
+
+impl QuestDb {
+    pub(crate) fn validate(&self) -> Result<(), &'static str> {
+        let is_plain =
+            self.prefix.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'_');
+        if !is_plain || !self.prefix.starts_with(char::is_alphabetic) || self.prefix.len() > 32 {
+            Err("a prefix is a small letter and up to 31 more, digits or '_'")
+        } else if self.credentials_file.is_some() && !self.url.is_private() {
+            Err("a password goes to another machine only over https://")
         } else {
-            Err("a webhook's URL starts with https://, or http:// on this machine, and has no spaces or user name")
+            Ok(())
         }
     }
 }

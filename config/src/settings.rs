@@ -7,7 +7,7 @@ use std::{
 use qlive_contracts::{BadInput, Calendar, Locate, files};
 use serde::Deserialize;
 
-use crate::{Console, Webhook, outward::parse_address};
+use crate::{Console, QuestDb, Webhook, outward::parse_address};
 
 const FORMAT_VERSION: u32 = 1;
 const EXAMPLE: &str = include_str!("../qlive.yaml");
@@ -23,6 +23,7 @@ pub struct Config {
     pub control: Control,
     pub console: Console,
     pub alerts: Vec<Webhook>,
+    pub questdb: Option<QuestDb>,
     pub policies: PolicyIds,
 }
 
@@ -143,7 +144,9 @@ impl Config {
         config.console.validate().at(format_args!("{}, at console", path.display()))?;
         let paths = [&mut config.history, &mut config.gateway.token_file, &mut config.gateway.ca_file];
         let tls = config.console.tls.iter_mut().flat_map(|tls| [&mut tls.certificate_file, &mut tls.key_file]);
-        for relative in paths.into_iter().flatten().chain(tls) {
+        config.questdb.iter().try_for_each(QuestDb::validate).at(format_args!("{}, at questdb", path.display()))?;
+        let credentials = config.questdb.iter_mut().flat_map(|it| &mut it.credentials_file);
+        for relative in paths.into_iter().flatten().chain(tls).chain(credentials) {
             *relative = path.with_file_name("").join(&relative);
         }
         Ok(config)
@@ -211,6 +214,9 @@ mod tests {
             ("hosts: []", "hosts: ['https://desk.example']", "no scheme", "console"),
             ("alerts: []", "alerts: [{format: slack, url: 'http://192.0.2.1/hook'}]", "https://", "line 33"),
             ("alerts: []", "alerts: [{format: mail, url: 'https://example.invalid'}]", "mail", "line 33"),
+            ("questdb: null", "questdb: {url: 'localhost:9000'}", "not a URL", "line 37"),
+            ("questdb: null", "questdb: {url: 'http://localhost', prefix: 'a;b'}", "prefix", "questdb"),
+            ("questdb: null", "questdb: {url: 'http://192.0.2.1', credentials_file: f}", "https://", "questdb"),
             ("format_version: 1", "format_version: 2\nnew: true", "format_version is 2", ""),
         ] {
             let message = read(&EXAMPLE.replace(from, to)).unwrap_err().to_string();

@@ -151,6 +151,12 @@ pub enum Fact {
         line: u32,
         volume: Shares,
     },
+    /// A line's time came, at this price, and no person had cleared it.
+    LineAwaited {
+        plan: PlanId,
+        line: u32,
+        price: Price,
+    },
     LineBlocked {
         plan: PlanId,
         line: u32,

@@ -153,7 +153,11 @@ pub fn write_whole(path: &Path, bytes: impl AsRef<[u8]>) -> Result<(), BadInput>
 }
 
 pub fn write_yaml(path: &Path, value: &impl Serialize) -> Result<(), BadInput> {
-    write_whole(path, serde_saphyr::to_string(value).at(path.display())?)
+    write_whole(path, to_yaml(value).at(path.display())?)
+}
+
+pub fn to_yaml(value: &impl Serialize) -> Result<String, String> {
+    serde_saphyr::to_string(value).map_err(|error| error.to_string())
 }
 
 pub fn require_new_folder(folder: &Path) -> Result<(), BadInput> {

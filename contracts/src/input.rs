@@ -107,6 +107,12 @@ pub enum Command {
         fills: Vec<EnteredFill>,
         known: u32,
     },
+    /// What the evening's monitors found of an instance while it ran this bundle.
+    ReportHealth {
+        instance: InstanceName,
+        bundle: Hash,
+        observed: Vec<(crate::Monitor, rust_decimal::Decimal)>,
+    },
     /// Undoes entered fill `number`, which `fill` is. `known` is as above.
     VoidFill {
         instance: InstanceName,

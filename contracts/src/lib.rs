@@ -47,11 +47,11 @@ pub use instance::{
     Admission, Certificate, Edition, InstanceName, InstancePolicies, InstanceSpec, PolicyRef, Signature, Stage, Timing,
     Venue,
 };
-pub use order::{EnteredFill, Fill, NewOrder, Order, OrderEvent, OrderId, OrderState, Side};
+pub use order::{Arrival, EnteredFill, Fill, NewOrder, Order, OrderEvent, OrderId, OrderState, Side};
 pub use performance::{Breach, Exit, GateResult, Monitor, Performance, PromotionGate, Stop, StopKind, percent};
 pub use plan::{Line, LineEnd, LineProgress, OpenPlan, Plan, PlanId, Purpose, Size};
 pub use profile::Profile;
-pub use quote::{Bar, DEPTH, DayBars, Distribution, InstrumentDay, Level, Limits, Quote};
+pub use quote::{Bar, DEPTH, DayBars, Distribution, InstrumentDay, Level, Limits, Quote, Traded};
 pub use reason::{Aim, Reason, Standing};
 pub use refusal::{Passed, Refusal, RefusalCode};
 pub use state::{Instance, Notice, SegmentHeader, State};

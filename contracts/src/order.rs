@@ -3,7 +3,7 @@ use std::{fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    InstanceName, Money, PlanId, Price, Shares, Symbol, Timestamp, Trade, Venue,
+    InstanceName, Money, PlanId, Price, Shares, Symbol, Timestamp, Trade, Traded, Venue,
     text_type::{serde_as_text, word_enum},
 };
 
@@ -96,6 +96,15 @@ word_enum! {
     }
 }
 
+/// The market as an order was checked.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Arrival {
+    pub middle: Price,
+    /// The other side's best price.
+    pub touch: Price,
+    pub traded: Traded,
+}
+
 /// A limit order for one day.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct NewOrder {
@@ -108,8 +117,7 @@ pub struct NewOrder {
     pub side: Side,
     pub quantity: Shares,
     pub limit: Price,
-    /// The middle of the quote when it was checked.
-    pub arrival: Price,
+    pub arrival: Arrival,
     /// The most that its fees can come to, held back with a buy's value.
     pub fee_reserve: Money,
     /// Whether what it buys can be sold today, as with some funds.
@@ -177,6 +185,8 @@ pub struct Fill {
     pub fees: Money,
     /// The broker's. Empty on paper.
     pub trade_id: String,
+    /// In the latest snapshot, if there was one.
+    pub traded: Option<Traded>,
 }
 
 impl Fill {

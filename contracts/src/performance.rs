@@ -59,7 +59,18 @@ word_enum! {
         Drawdown = "drawdown",
         ValueAtRisk = "value_at_risk",
         Volatility = "volatility",
+        IcDecay = "ic_decay",
+        FactorDecay = "factor_decay",
+        ScoreDrift = "score_drift",
+        FeatureDrift = "feature_drift",
+        MissingData = "missing_data",
+        TrackingError = "tracking_error",
     }
+}
+
+impl Monitor {
+    /// The others need history, and are reported to the engine each evening.
+    pub const ALL_DAY: [Self; 4] = [Self::DailyLoss, Self::Drawdown, Self::ValueAtRisk, Self::Volatility];
 }
 
 /// Both figures are fractions.

@@ -108,6 +108,8 @@ pub struct LineProgress {
     pub approved_by: Vec<String>,
     /// The most shares that a person lets it trade.
     pub shrunk_to: Option<Shares>,
+    /// The price when its time came, if it was not cleared then.
+    pub awaited_at: Option<Price>,
     /// What a conditional sell came to.
     pub size: Option<Size>,
     /// When its algorithm began, and the instrument's volume by then.

@@ -38,6 +38,13 @@ pub struct Quote {
     pub asks: [Level; DEPTH],
 }
 
+/// An instrument's running totals of the day.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Traded {
+    pub volume: Shares,
+    pub amount_cents: i64,
+}
+
 impl Quote {
     /// A snapshot of an instrument that has not traded and has an empty book.
     pub fn untraded(symbol: Symbol, at: Timestamp, reference: Price) -> Self {
@@ -109,6 +116,10 @@ impl Quote {
     /// Between the best bid and ask, or the one price that there is.
     pub fn middle(&self) -> Price {
         Price((self.touch(Side::Buy) + self.touch(Side::Sell)).0 / 2)
+    }
+
+    pub fn totals(&self) -> Traded {
+        Traded { volume: self.volume, amount_cents: self.amount_cents }
     }
 
     /// False for a delayed snapshot, which must not move a price back or make a volume negative.

@@ -1,11 +1,10 @@
 //! Gathers the evidence for a promotion: the journal, the tapes, and a shadow run over history.
 
 use anyhow::Result;
-use qlive_contracts::{BadInput, Fact, GateResult, Instance, InstanceName, Stage, Venue};
-use qlive_replay::{Audited, DayScores, Ledger, TrackRecord};
-use qlive_strategies::Strategy;
+use qlive_contracts::{GateResult, Instance, InstanceName, Stage, Venue};
+use qlive_replay::{Audited, Career, TrackRecord};
 
-use crate::{audit::Auditor, record::Follower, setting::Setting};
+use crate::{audit::Auditor, review::Review, setting::Setting};
 
 pub(crate) fn all_passed(gates: &[GateResult]) -> bool {
     gates.iter().all(|result| result.has_passed)
@@ -35,17 +34,11 @@ impl Setting {
     fn judge(&self, name: &InstanceName, (venue, stage): (Venue, Stage)) -> Result<Vec<GateResult>> {
         let policy = self.rules.library.promotion(&self.config.policies.promotion)?;
         let Some(gates) = policy.to(venue, stage) else { return Ok(Vec::new()) };
-        let mut scored = DayScores::new();
-        let follower = Follower::open_with(&self.home, |record, _| match &record.fact {
-            Fact::ScoresUsed { instance, day, scores, .. } if instance == name => {
-                _ = scored.insert(*day, scores.scores.clone())
-            }
-            _ => {}
-        })?;
-        let record = TrackRecord::of(&follower.ledger, name, policy.window_days);
+        let review = Review::of_all(self, vec![Career::new(name.clone())])?;
+        let record = TrackRecord::of(review.ledger(), name, policy.window_days);
         let audited = gates.clean_audit.then(|| self.audit(&record)).transpose()?.flatten();
         let tracking_error = gates.max_tracking_error.and(record.window()).and_then(|_| {
-            let found = self.tracking_error(&follower.ledger, name, &record, &scored);
+            let found = review.inquire(|inquiry| record.tracking_error(inquiry));
             found.inspect_err(|cause| tracing::warn!("{name} has no tracking error: {cause}")).ok()?
         });
         Ok(record.judge(&gates, audited, tracking_error))
@@ -56,16 +49,5 @@ impl Setting {
         let mut auditor = Auditor::new(self.home.clone(), window)?;
         auditor.walk(|_| ())?;
         Ok(Some((auditor.rows.iter().filter(|row| row["result"] == "matched").count(), auditor.rows.len())))
-    }
-
-    fn tracking_error(
-        &self,
-        ledger: &Ledger,
-        name: &InstanceName,
-        record: &TrackRecord<'_>,
-        scores: &DayScores,
-    ) -> Result<Option<rust_decimal::Decimal>, BadInput> {
-        let strategy = Strategy::load(&self.bundle(ledger.state.instances[name].spec.bundle)?, None)?;
-        record.tracking_error(&strategy, scores, &self.history()?, &self.rules)
     }
 }

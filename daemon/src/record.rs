@@ -36,11 +36,19 @@ impl Follower {
         Self::open_with(home, |_, _| ())
     }
 
+    pub(crate) fn unread(home: &Home) -> Result<Self, JournalError> {
+        Ok(Self { journal: Journal::open_to_read(&home.journal())?, facts: 0, ledger: Ledger::default() })
+    }
+
     pub(crate) fn open_with(home: &Home, seen: impl FnMut(&Record, &Ledger)) -> Result<Self, JournalError> {
-        let mut follower =
-            Self { journal: Journal::open_to_read(&home.journal())?, facts: 0, ledger: Ledger::default() };
+        let mut follower = Self::unread(home)?;
         follower.catch_up(seen)?;
         Ok(follower)
+    }
+
+    /// It covers every fact that has been read.
+    pub(crate) fn hash(&self) -> &str {
+        self.journal.as_ref().map_or("", Journal::read_hash)
     }
 
     /// `seen` gets each new fact, with the ledger after it.

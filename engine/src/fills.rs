@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use qlive_contracts::{
-    Due, DueKind, Fact, Fill, Money, Movement, MovementKind, Order, OrderId, Owner, ShareMovement, Shares, Side,
+    Due, DueKind, Fact, Fill, Money, Movement, MovementKind, Order, OrderId, Owner, Quote, ShareMovement, Shares, Side,
     Signature, Trade, Venue,
 };
 use qlive_execution::books;
@@ -61,7 +61,17 @@ impl Turn<'_> {
         }
         self.owe_dividend_tax(&owner, trade);
         let Trade { at, quantity, price, .. } = *trade;
-        self.record(Fact::Filled(Fill { order, number, at, quantity, price, fees, trade_id: trade.id.clone() }));
+        let traded = self.today.quotes.get(trade.symbol).filter(|quote| quote.at.day() == at.day()).map(Quote::totals);
+        self.record(Fact::Filled(Fill {
+            order,
+            number,
+            at,
+            quantity,
+            price,
+            fees,
+            trade_id: trade.id.clone(),
+            traded,
+        }));
     }
 
     /// Changes an instance's book. On a broker's account the total must stay, so the unassigned book gets the opposite.

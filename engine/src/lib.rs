@@ -36,6 +36,7 @@ pub use qlive_risk::CheckedOrder;
 use qlive_risk::OrderRate;
 use rules::InstanceRules;
 pub use rules::Rules;
+pub use wishes::{settle_by_gain, share_of};
 
 /// Raised whenever the same inputs would give other facts. Tapes of another version cannot be audited.
 pub const DECISION_VERSION: u32 = 1;

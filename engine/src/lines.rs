@@ -23,6 +23,7 @@ pub(crate) enum Next {
     /// A cancel that only makes way for another order, and so waits until that could be sent.
     Replace(&'static str),
     Blocked(Refusal),
+    Await(Price),
     FixCash(Money),
     Start {
         volume: Shares,
@@ -94,8 +95,12 @@ impl Turn<'_> {
             .map_or(market.sessions.phase(self.now.time()), |board| market.phase(board, self.now));
         let is_time =
             self.now >= plan.trade_day.at(window.leg(line.side).from) && phase.takes_orders() && pace.trades_in(phase);
-        if !gate.is_cleared() || !is_time {
+        if !is_time {
             return Next::Nothing;
+        }
+        if !gate.is_cleared() {
+            let first = gate.quote.filter(|_| progress.awaited_at.is_none() && orders.is_empty());
+            return first.map_or(Next::Nothing, |quote| Next::Await(quote.middle()));
         }
         self.after_refusals(gate, &orders)
             .unwrap_or_else(|| self.next_orders(gate, &orders, pace).unwrap_or_else(Next::Blocked))

@@ -41,6 +41,7 @@ impl Turn<'_> {
         match self.next(&self.gate(plan, line)) {
             Next::Nothing => {}
             Next::End(end) => self.record(Fact::LineEnded { plan: plan.clone(), line, end }),
+            Next::Await(price) => self.record(Fact::LineAwaited { plan: plan.clone(), line, price }),
             Next::Blocked(refusal) => self.report_obstacle(plan, line, refusal),
             Next::AskAgain { price, rest } => self.ask_again(plan, line, price, rest),
             Next::Send(release) => self.send(plan, line, release),

@@ -7,6 +7,7 @@ use qlive_contracts::{
     SymbolMap, Timestamp, Venue,
 };
 use qlive_risk::{StopLevels, is_new_breach, observe};
+use rust_decimal::Decimal;
 
 use crate::{Engine, Rules, Today, Turn};
 
@@ -113,18 +114,24 @@ impl Turn<'_> {
     }
 
     fn run_monitors(&mut self, name: &InstanceName) {
-        let (policy, day, mut equity) = (self.instance_rules[name].risk.monitors, self.now.day(), None);
-        for (monitor, alarm) in Monitor::ALL.iter().filter_map(|&monitor| Some((monitor, policy.alarm(monitor)?))) {
+        let (policy, mut equity) = (self.instance_rules[name].risk.monitors, None);
+        for monitor in Monitor::ALL_DAY.into_iter().filter(|&monitor| policy.alarm(monitor).is_some()) {
             let instance = &self.state.instances[name];
             let equity = *equity.get_or_insert_with(|| self.equity_now(instance));
-            let Some(observed) = observe(monitor, &instance.performance, equity, &policy) else { continue };
-            let (breach, known) =
-                (Breach { monitor, day, limit: alarm.limit, observed }, instance.breaches.get(&monitor));
-            if is_new_breach(&breach, known) {
-                self.act_on(name, breach, alarm.switch);
-            } else if observed <= alarm.limit && known.is_some_and(|known| known.day < day) {
-                self.record(Fact::Recovered { instance: name.clone(), monitor });
+            if let Some(observed) = observe(monitor, &instance.performance, equity, &policy) {
+                self.judge(name, monitor, observed);
             }
+        }
+    }
+
+    pub(crate) fn judge(&mut self, name: &InstanceName, monitor: Monitor, observed: Decimal) {
+        let Some(alarm) = self.instance_rules[name].risk.monitors.alarm(monitor) else { return };
+        let breach = Breach { monitor, day: self.now.day(), limit: alarm.limit, observed };
+        let known = self.state.instances[name].breaches.get(&monitor);
+        if is_new_breach(&breach, known) {
+            self.act_on(name, breach, alarm.switch);
+        } else if observed <= alarm.limit && known.is_some_and(|known| known.day < breach.day) {
+            self.record(Fact::Recovered { instance: name.clone(), monitor });
         }
     }
 

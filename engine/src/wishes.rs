@@ -35,7 +35,7 @@ fn decimal(value: f64) -> Decimal {
     Decimal::try_from(value).unwrap_or_default()
 }
 
-pub(crate) fn share_of(cash: Money, share: Decimal) -> Money {
+pub fn share_of(cash: Money, share: Decimal) -> Money {
     // A share such as 0.95/3 is cut short, which must not cost a cent.
     (cash.max(Money::ZERO) * share).round_dp(10).trunc_with_scale(2)
 }
@@ -138,7 +138,7 @@ impl Evening<'_> {
 
 /// Settles a conditional sell at the day's price: its size, and the base of a first taking of profit. `None` if
 /// it sells nothing.
-pub(crate) fn settle_by_gain(
+pub fn settle_by_gain(
     rule: &Rule,
     book: &Book,
     (symbol, is_wanted): (Symbol, bool),

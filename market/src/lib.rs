@@ -5,6 +5,7 @@ mod feed_history;
 mod history;
 mod provider;
 mod provider_writer;
+mod restatement;
 mod simulation;
 mod snapshot_file;
 pub mod synthetic;
@@ -15,7 +16,7 @@ pub use bars::{day_bars, minute_bars};
 pub use history::{ExactBar, History, Members, NotAvailable, Row, Visible};
 pub use provider::Provider;
 pub use provider_writer::{InstrumentData, ProviderData, Span};
-pub use simulation::{INVENTED_PATH, SimulatedMarket, Step, steps_after};
+pub use simulation::{INVENTED_PATH, SimulatedMarket, Step, instrument_day, steps_after};
 pub use snapshot_file::read_snapshots;
 pub use tables::{DayTable, Tables};
 

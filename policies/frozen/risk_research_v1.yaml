@@ -29,8 +29,15 @@ rules:
     drawdown: null
     value_at_risk: null
     volatility: null
+    ic_decay: null
+    factor_decay: null
+    score_drift: null
+    feature_drift: null
+    missing_data: null
+    tracking_error: null
     window_days: 60
     min_days: 20
     confidence: "0.95"
   demote_on: {stale_feed_seconds: null, disagreement: false, rejects_in_a_row: null}
   stops: {stop_loss: null, take_profit: null, trailing_stop: null, sell_without_approval: false}
+  objectives: {max_drawdown: "0.1", max_slippage_cost: "0.001", min_annual_return: "0.1"}

@@ -54,7 +54,18 @@ rules:
     value_at_risk: {limit: "0.04", switch: null}
     # Yearly.
     volatility: {limit: "0.45", switch: null}
-    # The days of returns behind those two. With fewer than min_days they say nothing.
+    # These six are measured each evening, as `qlive health` shows them.
+    # The share of the research run's rank IC that is lost, and of its useful factors that have decayed.
+    ic_decay: {limit: "0.75", switch: null}
+    factor_decay: {limit: "0.5", switch: null}
+    # The share of scores, and of the median feature's values, that has moved to other deciles.
+    score_drift: {limit: "0.4", switch: null}
+    feature_drift: {limit: "0.4", switch: null}
+    # The rise in the share of feature values that are missing.
+    missing_data: {limit: "0.1", switch: null}
+    # Yearly, against its shadow book.
+    tracking_error: {limit: "0.2", switch: null}
+    # The days behind all but the first two. With fewer than min_days they say nothing.
     window_days: 60
     min_days: 20
     confidence: "0.95"
@@ -74,3 +85,6 @@ rules:
     trailing_stop: null
     # Lets a stop sell at stage `approve` with nobody asked.
     sell_without_approval: false
+
+  # What `qlive feedback` asks research for, where the instance has fallen short.
+  objectives: {max_drawdown: "0.1", max_slippage_cost: "0.001", min_annual_return: "0.1"}

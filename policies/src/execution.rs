@@ -65,6 +65,18 @@ pub enum Algorithm {
     },
 }
 
+impl Algorithm {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Cross => "cross",
+            Self::Auction => "auction",
+            Self::Twap { .. } => "twap",
+            Self::Participation { .. } => "participation",
+            Self::Passive { .. } => "passive",
+        }
+    }
+}
+
 /// What becomes of the part that an algorithm has not traded.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]

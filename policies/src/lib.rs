@@ -19,7 +19,7 @@ pub use execution::{Algorithm, ExecutionPolicy, Leg, PaperPolicy, Remainder, Win
 pub use library::{Frozen, Library, PolicyError, ids};
 pub use market::{Board, Listing, Lot, MarketPolicy, ex_rights_price};
 pub use promotion::{Promotion, PromotionPolicy};
-pub use risk::{Alarm, CancelRatio, Demotion, Monitors, RiskPolicy, Stops, Unbuyable};
+pub use risk::{Alarm, CancelRatio, Demotion, Monitors, Objectives, RiskPolicy, Stops, Unbuyable};
 pub use session::{Phase, Sessions};
 pub use trading::{AsOfPolicy, GatesPolicy, StressPolicy, Tolerance};
 

@@ -52,6 +52,7 @@ pub struct RiskPolicy {
     pub monitors: Monitors,
     pub demote_on: Demotion,
     pub stops: Stops,
+    pub objectives: Objectives,
 }
 
 #[derive(Debug, Clone, Copy, Deserialize)]
@@ -81,6 +82,18 @@ pub struct Monitors {
     pub value_at_risk: Option<Alarm>,
     #[serde(deserialize_with = "bounded::optional")]
     pub volatility: Option<Alarm>,
+    #[serde(deserialize_with = "bounded::optional")]
+    pub ic_decay: Option<Alarm>,
+    #[serde(deserialize_with = "bounded::optional")]
+    pub factor_decay: Option<Alarm>,
+    #[serde(deserialize_with = "bounded::optional")]
+    pub score_drift: Option<Alarm>,
+    #[serde(deserialize_with = "bounded::optional")]
+    pub feature_drift: Option<Alarm>,
+    #[serde(deserialize_with = "bounded::optional")]
+    pub missing_data: Option<Alarm>,
+    #[serde(deserialize_with = "bounded::optional")]
+    pub tracking_error: Option<Alarm>,
     pub window_days: usize,
     pub min_days: usize,
     #[serde(deserialize_with = "bounded::fraction")]
@@ -103,6 +116,12 @@ impl Monitors {
             Monitor::Drawdown => self.drawdown,
             Monitor::ValueAtRisk => self.value_at_risk,
             Monitor::Volatility => self.volatility,
+            Monitor::IcDecay => self.ic_decay,
+            Monitor::FactorDecay => self.factor_decay,
+            Monitor::ScoreDrift => self.score_drift,
+            Monitor::FeatureDrift => self.feature_drift,
+            Monitor::MissingData => self.missing_data,
+            Monitor::TrackingError => self.tracking_error,
         }
     }
 }
@@ -160,4 +179,16 @@ impl RiskPolicy {
             Ok(())
         }
     }
+}
+
+/// What feedback asks research for when the instance falls short of them.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Objectives {
+    #[serde(deserialize_with = "bounded::fraction")]
+    pub max_drawdown: Decimal,
+    #[serde(deserialize_with = "bounded::fraction")]
+    pub max_slippage_cost: Decimal,
+    #[serde(deserialize_with = "bounded::fraction")]
+    pub min_annual_return: Decimal,
 }

@@ -1,1 +1,1 @@
-"""The Python side of qlive. Its commands are `qlive-export` and `qlive-nightly`; `_` modules are internal."""
+"""The Python side of qlive. `qlive.client` and `qlive.strategy` are public, and `_` modules are internal."""

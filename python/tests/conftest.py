@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import research_runs
+from recorded_api import RecordedApi
 from support import Outcome, lacking, qlive
 
 from qlive._export import cli as export_cli
@@ -17,6 +18,13 @@ def rd_agent():
     if not (shared / "fixtures/rd-agent").is_dir():
         lacking("the fixtures (set QLIVE_SHARED)")
     return shared.resolve() / "fixtures/rd-agent"
+
+
+@pytest.fixture
+def api():
+    server = RecordedApi()
+    yield server
+    server.close()
 
 
 @pytest.fixture

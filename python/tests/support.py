@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+REPOSITORY = Path(__file__).resolve().parents[2]
+
 
 @dataclass
 class Outcome:
@@ -35,6 +37,19 @@ def qlive(*arguments):
         lacking("the qlive program (set QLIVE_BINARY)")
     done = subprocess.run([os.environ["QLIVE_BINARY"], *map(str, arguments)], capture_output=True, text=True)
     return Outcome(done.returncode, done.stdout + done.stderr)
+
+
+def listed(home, *listing):
+    done = subprocess.run(
+        [os.environ["QLIVE_BINARY"], *map(str, listing), "--home", home, "--json"], capture_output=True
+    )
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def run_demo(home, days, *flags):
+    qlive("demo", "--home", home, "--headless", "--stage", "auto", "--days", days, *flags).succeeded()
+    return home
 
 
 def read_json(path):

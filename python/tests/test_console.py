@@ -1,6 +1,5 @@
 """The console in real Chromium, against `qlive demo` and `qlive run`."""
 
-import json
 import os
 import re
 import shutil
@@ -12,10 +11,10 @@ import pytest
 import trustme
 import yaml
 from playwright.sync_api import expect, sync_playwright
-from support import lacking, qlive
+from support import lacking, listed, qlive, run_demo
 
 PLAN = "demo-20260106"
-PAGES = ["/", "/orders", "/positions", "/risk", "/instances", "/bundles", "/audit"]
+PAGES = ["/", "/orders", "/positions", "/risk", "/instances", "/gap?step=fees", "/bundles", "/research", "/audit"]
 expect.set_options(timeout=90_000)
 
 
@@ -62,10 +61,6 @@ def running(home, command, marker):
     finally:
         process.kill()
         process.wait()
-
-
-def listed(home, *listing):
-    return json.loads(qlive(*listing, "--home", home, "--json").text)
 
 
 def sign_in(visit, link, home, name, role):
@@ -137,12 +132,14 @@ def test_a_trader_answers_a_plan_sees_it_fill_and_halts_and_a_viewer_can_do_none
 
 @pytest.mark.parametrize(("locale", "halt"), [("en-GB", "Halt everything"), ("zh-CN", "全部停止")])
 def test_every_page_fits_a_phone_and_has_the_kill_switch(visit, tmp_path, locale, halt):
-    home = tmp_path / "home"
-    qlive("demo", "--home", home, "--headless", "--stage", "auto", "--days", 3).succeeded()
+    home = run_demo(tmp_path / "home", 3)
     with running(home, "demo --stage approve", "Console: ") as link:
         page = visit(link, locale=locale, viewport={"width": 360, "height": 740})
         for path in [*PAGES, f"/orders/{listed(home, 'orders')[0]['order_id']}"]:
             assert page.goto(link.split("/sign-in")[0] + path).ok
+            if "gap" in path:
+                expect(page.locator("#ladder tbody tr")).to_have_count(10)
+                expect(page.locator("#behind")).to_contain_text("E1N1")
             page.keyboard.press("End")
             expect(page.get_by_role("button", name=halt)).to_be_in_viewport()
             assert page.evaluate("document.documentElement.scrollWidth") <= 360, path

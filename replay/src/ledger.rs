@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use qlive_contracts::{
-    Breach, Day, Fact, InstanceName, LineEnd, Money, NewOrder, OpenPlan, Order, OrderId, Owner, PlanId, Record, Shares,
-    Signature, State, Symbol, Timestamp, Trade, Venue,
+    Breach, Day, Fact, Instance, InstanceName, LineEnd, Money, NewOrder, OpenPlan, Order, OrderId, Owner, PlanId,
+    Record, Shares, Signature, State, Symbol, Timestamp, Trade, Venue,
 };
 use qlive_engine::{Contradiction, apply};
 use rust_decimal::Decimal;
@@ -36,6 +36,10 @@ impl FillSource {
         }
     }
 
+    pub fn is_simulated(self) -> bool {
+        matches!(self, Self::Order { venue: Venue::Paper, .. })
+    }
+
     /// An entered fill stands for an order of its own, such as `M7`.
     pub fn order_id(self) -> Option<String> {
         match self {
@@ -63,8 +67,16 @@ pub struct LedgerMovement {
 pub struct DayEnd {
     pub day: Day,
     pub equity: Money,
+    pub capital: Money,
     /// It starts at 1, and capital that comes or goes does not move it.
     pub unit_value: Decimal,
+}
+
+impl DayEnd {
+    fn of(day: Day, instance: &Instance) -> Self {
+        let equity = instance.book.equity();
+        Self { day, equity, capital: instance.capital(), unit_value: instance.performance.unit_value(equity) }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -76,6 +88,7 @@ pub struct Ledger {
     closes: BTreeMap<InstanceName, Vec<DayEnd>>,
     closed_plans: Vec<OpenPlan>,
     orders: BTreeMap<OrderId, Order>,
+    orders_by_line: BTreeMap<(PlanId, u32), Vec<OrderId>>,
 }
 
 impl Ledger {
@@ -86,7 +99,11 @@ impl Ledger {
         apply(&mut self.state, record)?;
         let at = record.at;
         match &record.fact {
-            Fact::OrderPlaced(NewOrder { id, .. }) | Fact::OrderUpdated { order: id, .. } => self.keep_order(*id),
+            Fact::OrderPlaced(NewOrder { id, plan, line, .. }) => {
+                self.orders_by_line.entry((plan.clone(), *line)).or_default().push(*id);
+                self.keep_order(*id);
+            }
+            Fact::OrderUpdated { order, .. } => self.keep_order(*order),
             Fact::Filled(fill) => {
                 self.keep_order(fill.order);
                 let terms = &self.state.orders[&fill.order].terms;
@@ -96,18 +113,7 @@ impl Ledger {
             }
             Fact::DayClosed { day, .. } => {
                 for instance in self.state.active_instances() {
-                    let equity = instance.book.equity();
-                    let close = DayEnd { day: *day, equity, unit_value: instance.performance.unit_value(equity) };
-                    self.closes.entry(instance.spec.name.clone()).or_default().push(close);
-                }
-            }
-            // History has priced what the feed did not.
-            Fact::Marked { instance: name, .. } => {
-                let (instance, closes) = (&self.state.instances[name], self.closes.get_mut(name));
-                if let Some(close) = closes.and_then(|it| it.last_mut()).filter(|_| self.state.current_day().is_none())
-                {
-                    close.equity = instance.book.equity();
-                    close.unit_value = instance.performance.unit_value(close.equity);
+                    self.closes.entry(instance.spec.name.clone()).or_default().push(DayEnd::of(*day, instance));
                 }
             }
             Fact::Breached { instance, breach } => self.breaches.push((instance.clone(), *breach)),
@@ -155,6 +161,13 @@ impl Ledger {
             }),
             _ => {}
         }
+        // In the evening, history prices what the feed did not, and a person enters the day's trades.
+        if let Fact::Marked { instance: name, .. } | Fact::FillEntered { instance: name, .. } = &record.fact
+            && self.state.current_day().is_none()
+            && let Some(close) = self.closes.get_mut(name).and_then(|closes| closes.last_mut())
+        {
+            *close = DayEnd::of(close.day, &self.state.instances[name]);
+        }
         Ok(())
     }
 
@@ -193,6 +206,11 @@ impl Ledger {
     /// Oldest first.
     pub fn orders(&self) -> impl DoubleEndedIterator<Item = &Order> {
         self.orders.values()
+    }
+
+    /// Oldest first.
+    pub(crate) fn orders_of(&self, plan: &PlanId, line: u32) -> Vec<&Order> {
+        self.orders_by_line.get(&(plan.clone(), line)).into_iter().flatten().map(|id| &self.orders[id]).collect()
     }
 
     /// Finished plans, then open ones.

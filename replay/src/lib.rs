@@ -3,13 +3,20 @@
 
 mod audit;
 mod benchmark;
+mod career;
+mod costs;
 mod exchange;
+mod gap;
+mod health;
+mod inquiry;
 mod ledger;
+mod metrics;
 mod parity;
 mod period;
 mod promotion;
 mod repeats;
 mod research;
+mod statistics;
 mod stress;
 mod tables;
 #[cfg(test)]
@@ -17,12 +24,19 @@ mod tests;
 
 pub use audit::{SegmentAudit, Verdict};
 pub use benchmark::benchmark_returns;
+pub use career::{Career, Stint};
+pub use costs::{CostModel, Execution, FillSlippage, Shortfall, SideCost, Slippage, Summary};
 pub use exchange::{replay_exchange, research_spec};
+pub use gap::{Dealt, Ladder, LadderDay, Step, StepLine};
+pub use health::{FactorHealth, Health, Realised};
+pub use inquiry::Inquiry;
 pub use ledger::{DayEnd, FillSource, Ledger, LedgerFill, LedgerMovement};
+pub use metrics::LiveMetrics;
 pub use parity::{Balance, Basis, Check, Divergence, Evidence, Frame, Layer, Parity, Prediction, QlibEvidence};
 pub use period::Period;
 pub use promotion::{Audited, TrackRecord};
 pub use repeats::{Sifted, sift_repeats};
 pub use research::{KernelPosition, KernelReplay, ResearchReplay, Trade, replay_research};
+pub use statistics::Estimate;
 pub use stress::{Gate, GateStatus, stress};
 pub use tables::{DayScores, OrderRow, PositionRow, Replay, ReportRow};

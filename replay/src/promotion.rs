@@ -1,23 +1,13 @@
 //! Holds an instance's own record to a promotion's gates.
 
-use std::{collections::BTreeMap, ops::RangeInclusive};
+use std::ops::RangeInclusive;
 
-use qlive_contracts::{
-    BadInput, Day, GateResult, InstanceName, InstanceSpec, Money, OrderState, PromotionGate, Side, bundle, percent,
-};
-use qlive_engine::Rules;
-use qlive_market::Provider;
-use qlive_policies::{Promotion, ids};
-use qlive_strategies::Strategy;
+use qlive_contracts::{BadInput, Day, GateResult, InstanceName, Money, OrderState, PromotionGate, Side, percent};
+use qlive_policies::Promotion;
 use rust_decimal::Decimal;
 
-use crate::{
-    DayEnd, DayScores, Ledger, Period,
-    exchange::{float, from_scores, trade},
-    research::{Market, Precedence},
-};
+use crate::{DayEnd, Inquiry, Ledger, health::tracking_error};
 
-const TRADING_DAYS_A_YEAR: f64 = 242.0;
 /// A deviation of fewer says nothing.
 const FEWEST_RETURNS: usize = 4;
 
@@ -51,52 +41,9 @@ impl<'a> TrackRecord<'a> {
         self.recent().first().map(|first| first.day..=Day::MAX)
     }
 
-    /// Against its own scores, traded with nothing in the way under the research run's rules. A Quant-EAM kernel
-    /// cannot trade given scores, so there exchange rules stand in.
-    pub fn tracking_error(
-        &self,
-        strategy: &Strategy,
-        scores: &DayScores,
-        provider: &Provider,
-        rules: &Rules,
-    ) -> Result<Option<Decimal>, BadInput> {
-        let (spec, research) = (&self.ledger.state.instances[self.name].spec, &strategy.manifest().research);
-        let span = self.closes.first().zip(self.closes.last());
-        let Some(days) = span.and_then(|(first, last)| provider.days_between(first.day, last.day).ok()) else {
-            return Ok(None);
-        };
-        let first_signal_day = provider.days()[provider.row_from(days[0]).saturating_sub(1)];
-        let period =
-            Period { days: days.to_vec(), first_signal_day, last_signal_day: days[days.len() - 1], cut_from: None };
-        let capital = self.closes[0].equity.max(Money::ONE);
-        let shadow = match &research.backtest {
-            bundle::Backtest::Qlib(settings) => {
-                let market = Market::load((research, settings), provider, &period, &rules.as_of)?;
-                market.backtest(settings)?.run(spec.rule, float(capital), scores, &Precedence::new())
-            }
-            bundle::Backtest::QuantEam(_) => {
-                let twin = InstanceSpec {
-                    capital,
-                    venue: qlive_contracts::Venue::Paper,
-                    policies: rules.pin(ids::COST, ids::RESEARCH_RISK, ids::EXECUTION).expect("they are built in"),
-                    first_signal_day: Some(first_signal_day),
-                    ..spec.clone()
-                };
-                trade(strategy, (twin, from_scores(scores)), provider, &period, rules, &mut |_| ())?
-            }
-        };
-        Ok(self.deviation_from(&shadow.report.iter().map(|row| (row.date, row.account)).collect()))
-    }
-
-    fn deviation_from(&self, shadow: &BTreeMap<Day, f64>) -> Option<Decimal> {
-        let gap = |pair: &[DayEnd]| {
-            let own = float(pair[1].unit_value) / float(pair[0].unit_value);
-            Some(own - shadow.get(&pair[1].day)? / shadow.get(&pair[0].day)?)
-        };
-        let gaps: Vec<f64> = self.recent().windows(2).filter_map(gap).collect();
-        let (count, sum) = (gaps.len() as f64, gaps.iter().sum::<f64>());
-        let variance = gaps.iter().map(|gap| (gap - sum / count).powi(2)).sum::<f64>() / (count - 1.0);
-        Decimal::try_from((variance * TRADING_DAYS_A_YEAR).sqrt()).ok().filter(|_| gaps.len() >= FEWEST_RETURNS)
+    pub fn tracking_error(&self, inquiry: &Inquiry<'_>) -> Result<Option<Decimal>, BadInput> {
+        let found = tracking_error(&inquiry.shadow()?, self.recent(), FEWEST_RETURNS);
+        Ok(found.and_then(|error| Decimal::try_from(error).ok()))
     }
 
     /// `audited` and `tracking_error` are `None` if they could not be told.
@@ -111,7 +58,7 @@ impl<'a> TrackRecord<'a> {
             self.ledger.orders().filter(|order| order.terms.instance == *self.name && is_recent(order.placed_at.day()))
         };
         let slipped = orders().map(|order| {
-            let dearer = order.filled_value - order.terms.arrival.value_of(order.filled);
+            let dearer = order.filled_value - order.terms.arrival.middle.value_of(order.filled);
             if order.terms.side == Side::Buy { dearer } else { -dearer }
         });
         let slippage = slipped.sum::<Money>().checked_div(orders().map(|order| order.filled_value).sum());

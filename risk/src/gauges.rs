@@ -88,5 +88,5 @@ pub fn gauges<'a>(
         count(RefusalCode::WorkingOrders, risk.max_working_orders, account.own_orders().count() as u32),
         count(RefusalCode::DailyOrders, Some(limits.account.rate.per_day), account.messages(day)),
     ];
-    Monitor::ALL.iter().map(watched).chain(boards).chain(others).collect()
+    Monitor::ALL_DAY.iter().map(watched).chain(boards).chain(others).collect()
 }

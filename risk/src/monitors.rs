@@ -4,7 +4,7 @@ use qlive_contracts::{Breach, Money, Monitor, Performance};
 use qlive_policies::Monitors;
 use rust_decimal::{Decimal, prelude::ToPrimitive};
 
-const TRADING_DAYS_A_YEAR: f64 = 242.0;
+pub const TRADING_DAYS_A_YEAR: f64 = 242.0;
 
 /// A fraction, with `equity` for the present. `None` while there are too few days to tell.
 pub fn observe(monitor: Monitor, performance: &Performance, equity: Money, policy: &Monitors) -> Option<Decimal> {
@@ -26,6 +26,7 @@ pub fn observe(monitor: Monitor, performance: &Performance, equity: Money, polic
             let squares: f64 = returns.iter().map(|it| (it - sum / days) * (it - sum / days)).sum();
             statistic((squares / (days - 1.0) * TRADING_DAYS_A_YEAR).sqrt())
         }
+        _ => None,
     };
     observed.map(|observed| observed.round_dp(8))
 }

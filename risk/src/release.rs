@@ -1,8 +1,8 @@
 //! The checks on each order as it is released.
 
 use qlive_contracts::{
-    InstrumentDay, Line, LineProgress, Money, NewOrder, OpenPlan, Order, OrderId, Passed, Price, Purpose, Quote,
-    Refusal, RefusalCode, Shares, Side, Stage, Strength, SymbolMap, Timestamp,
+    Arrival, InstrumentDay, Line, LineProgress, Money, NewOrder, OpenPlan, Order, OrderId, Passed, Price, Purpose,
+    Quote, Refusal, RefusalCode, Shares, Side, Stage, Strength, SymbolMap, Timestamp,
 };
 use qlive_policies::{Board, CostPolicy, Phase};
 use rust_decimal::Decimal;
@@ -167,7 +167,11 @@ impl<'a> Gate<'a> {
             side,
             quantity,
             limit,
-            arrival: market.quote.middle(),
+            arrival: Arrival {
+                middle: market.quote.middle(),
+                touch: market.quote.touch(self.line.side),
+                traded: market.quote.totals(),
+            },
             fee_reserve,
             same_day_resale: self.limits.market.allows_same_day_resale(symbol),
             completes_line,

@@ -76,6 +76,8 @@ pub struct Journal {
     path: PathBuf,
     /// The end of the chain as this writer knows it.
     head: Link,
+    /// The hash that covers all that has been read.
+    read_hash: String,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -135,7 +137,13 @@ impl Journal {
             Builder::new_current_thread().build().map_err(|error| failed(Cause::Database(error.to_string())))?;
         let options = options.filename(path).disable_statement_logging();
         let connection = runtime.block_on(options.connect()).map_err(|error| failed(error.into()))?;
-        Ok(Self { connection: Some(connection), runtime, path: path.to_owned(), head: Link::default() })
+        Ok(Self {
+            connection: Some(connection),
+            runtime,
+            path: path.to_owned(),
+            head: Link::default(),
+            read_hash: String::new(),
+        })
     }
 
     fn run<T>(&mut self, work: impl AsyncFnOnce(&mut SqliteConnection) -> Result<T, Cause>) -> Result<T, JournalError> {
@@ -176,7 +184,7 @@ impl Journal {
         facts: u64,
         mut visit: impl FnMut(Entry) -> Result<(), String>,
     ) -> Result<u64, JournalError> {
-        self.run(async |connection| {
+        let head = self.run(async |connection| {
             // One transaction, so that a commit meanwhile cannot look like damage.
             let mut transaction = connection.begin().await?;
             let head = read_head(&mut transaction).await?;
@@ -202,8 +210,14 @@ impl Journal {
                 )));
             }
             transaction.rollback().await?;
-            Ok(head.number as u64)
-        })
+            Ok(head)
+        })?;
+        self.read_hash = head.hash;
+        Ok(head.number as u64)
+    }
+
+    pub fn read_hash(&self) -> &str {
+        &self.read_hash
     }
 }
 

@@ -1,9 +1,11 @@
-//! What a daemon stores: the journal of facts, and the tapes of inputs.
+//! What a daemon stores: the journal of facts, the tapes of inputs, and a copy in QuestDB.
 
 mod journal;
+mod series;
 mod tape;
 #[cfg(test)]
 mod tests;
 
 pub use journal::{Entry, Journal, JournalError};
+pub use series::{Cell, Series, SeriesError, SeriesServer, Table};
 pub use tape::{TapeError, TapeReader, TapeWriter, segment_path, segments_beyond};

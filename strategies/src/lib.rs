@@ -15,6 +15,6 @@ mod scorer;
 
 pub use dsl::{Dsl, Signal};
 pub use explanation::{Explanation, Method};
-pub use expression::{FactorStream, Factors, LookAhead};
+pub use expression::{FactorStream, Factors, LookAhead, table_named_by};
 pub use pipeline::{Pipeline, PipelineStream};
 pub use scorer::{Scorer, Strategy};

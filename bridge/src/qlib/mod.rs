@@ -21,6 +21,7 @@ use serde::{
     de::{Deserializer, Error, MapAccess, Visitor},
 };
 use serde_json::Value;
+pub(crate) use workflow::default_backtest;
 
 const WORKFLOW: &str = "conf.yaml";
 const FEATURES: &str = "features.json";

@@ -88,7 +88,7 @@ fn check_dataset(root: &Node<'_>, model: &Model) -> Result<(), BadInput> {
 }
 
 /// What `PortAnaRecord` runs when it is given no configuration.
-fn default_backtest() -> Value {
+pub(crate) fn default_backtest() -> Value {
     json!({
         "strategy": {"class": "TopkDropoutStrategy", "kwargs": {"topk": 50, "n_drop": 5}},
         "backtest": {"account": 1e8, "exchange_kwargs": {"open_cost": 0.0005, "close_cost": 0.0015}},

@@ -7,10 +7,10 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use qlive_config::{Webhook, WebhookFormat};
 use ring::hmac;
 use serde_json::{Value, json};
-use ureq::{Agent, tls::TlsConfig};
+use ureq::Agent;
 
 use super::message::Alert;
-use crate::{output::printable, runtime::Clock, wire::crypto_provider, words::tr};
+use crate::{http, output::printable, runtime::Clock, words::tr};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// WeCom takes 2,048, the least of them.
@@ -29,11 +29,7 @@ pub(crate) fn send_test(webhook: &Webhook) -> Result<()> {
 
 impl Courier {
     pub(super) fn new(webhook: Webhook) -> Self {
-        let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(crypto_provider()).build();
-        let settings =
-            Agent::config_builder().timeout_global(Some(TIMEOUT)).max_redirects(0).http_status_as_error(false);
-        let settings = if webhook.url.is_loopback() { settings.proxy(None) } else { settings };
-        Self { agent: settings.tls_config(tls).build().into(), webhook }
+        Self { agent: http::agent(&webhook.url, TIMEOUT), webhook }
     }
 
     /// Sends as many of the first alerts as fit in one message, and returns how many that is.

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     assessment::steps_up,
-    output::{self, say, table, warn},
+    output::{list, say, table, warn},
     proto::control as wire,
     record::read_state,
     setting::Setting,
@@ -82,11 +82,7 @@ impl Gates {
         for step in steps_up(&instance) {
             rows.extend(setting.assess(&instance, step)?.into_iter().map(|result| row(step, result)));
         }
-        match &rows[..] {
-            rows if self.json => say!("{}", output::json(rows)),
-            [] => say!("No gate stands above {}.", self.instance),
-            rows => say!("{}", table(rows, "venue stage gate limit observed passed")),
-        }
+        list("gates stand above it", &rows, "venue stage gate limit observed passed", self.json);
         Ok(())
     }
 }

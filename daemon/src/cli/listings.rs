@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::HomeOption;
 use crate::{
-    output::{json, rows, say, shell_word, table},
+    output::{list, rows, say, shell_word},
     record::{Follower, read_state},
 };
 
@@ -39,11 +39,7 @@ impl Options {
     }
 
     fn print(&self, what: &str, rows: impl Iterator<Item = Value>, columns: &str) {
-        match rows.collect::<Vec<Value>>() {
-            rows if self.json => say!("{}", json(&rows)),
-            rows if rows.is_empty() => say!("No {what}."),
-            rows => say!("{}", table(&rows, columns)),
-        }
+        list(what, &rows.collect::<Vec<Value>>(), columns, self.json);
     }
 
     pub(super) fn positions(self) -> Result<()> {
@@ -88,6 +84,16 @@ impl Dated {
         let ledger = self.ledger()?;
         let fills = ledger.fills.iter().filter(|fill| self.wants(&fill.owner, fill.trade.at.day()));
         self.options.print("fills", fills.map(rows::fill), rows::FILL_COLUMNS);
+        Ok(())
+    }
+
+    pub(super) fn equity(self) -> Result<()> {
+        let (ledger, mut rows) = (self.ledger()?, Vec::new());
+        for (name, instance) in &ledger.state.instances {
+            let closes = ledger.closes(name).iter().filter(|close| self.wants(name, close.day));
+            rows.extend(closes.map(|close| rows::equity(instance, close)));
+        }
+        self.options.print("closes", rows.into_iter(), "date instance venue equity capital unit_value");
         Ok(())
     }
 

@@ -4,7 +4,9 @@ mod account;
 mod audit;
 mod books;
 mod client;
+mod copies;
 mod data;
+mod deliver;
 mod deploy;
 mod gateway;
 mod instance;
@@ -13,7 +15,9 @@ mod operate;
 mod parity;
 mod people;
 mod research;
+mod review;
 mod serve;
+mod slippage;
 mod status;
 mod trades;
 mod why;
@@ -113,6 +117,27 @@ enum Command {
     Movements(listings::Dated),
     /// Show the books of the broker's account, and any disagreement with it
     Account(account::Options),
+    /// List each instance's equity at each close
+    Equity(listings::Dated),
+    /// Show what trading cost, against four prices and as implementation shortfall
+    Slippage(slippage::Options),
+    /// Explain the difference between an instance's profit and its backtest's
+    Gap(review::Gap),
+    /// Show whether an instance's scores and factors still work as they did in research
+    Health(review::HealthOptions),
+    /// Write LiveFeedback
+    Feedback(review::Feedback),
+    /// Take feedback to a research tool
+    #[command(subcommand)]
+    Deliver(deliver::Deliver),
+    /// List the deliveries that have been made
+    Deliveries(deliver::Listing),
+    /// Work with RD-Agent's results
+    #[command(subcommand)]
+    Research(copies::Research),
+    /// Work with the copy in QuestDB
+    #[command(subcommand)]
+    Questdb(copies::QuestDb),
     /// Verify the journal, and replay the tapes against it
     Audit(audit::Options),
     /// Work with a home's policies
@@ -184,6 +209,15 @@ pub(crate) fn run(Arguments { command }: Arguments, host_clock: Clock) -> Result
         Command::Basket(options) => options.run(),
         Command::Trades(command) => command.run(),
         Command::Movements(options) => options.movements(),
+        Command::Equity(options) => options.equity(),
+        Command::Slippage(options) => options.run(),
+        Command::Gap(options) => options.run(),
+        Command::Health(options) => options.run(),
+        Command::Feedback(options) => options.run(),
+        Command::Deliver(command) => command.run(),
+        Command::Deliveries(options) => options.deliveries(),
+        Command::Research(command) => command.run(),
+        Command::Questdb(command) => command.run(),
         Command::Account(options) => options.run(),
         Command::Status(options) => options.run(),
         Command::Plans(options) => options.run(),

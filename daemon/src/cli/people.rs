@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::{Client, HomeOption};
 use crate::{
     alerts::send_test,
-    output::{self, note, say, table},
+    output::{list, note, say},
     proto::control as wire,
     users::{Role, Users},
 };
@@ -63,16 +63,11 @@ impl UserCommand {
                 known.write(&home)?;
                 say!("Removed {name}.");
             }
-            Self::List { json, .. } => match &known
-                .users
-                .iter()
-                .map(|(name, it)| json!({"user": name, "role": it.role}))
-                .collect::<Vec<Value>>()[..]
-            {
-                rows if json => say!("{}", output::json(rows)),
-                [] => say!("No users."),
-                rows => say!("{}", table(rows, "user role")),
-            },
+            Self::List { json, .. } => {
+                let rows: Vec<Value> =
+                    known.users.iter().map(|(name, it)| json!({"user": name, "role": it.role})).collect();
+                list("users", &rows, "user role", json);
+            }
         }
         Ok(())
     }

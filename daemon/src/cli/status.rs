@@ -79,7 +79,9 @@ fn daemon_row(home: &Home, state: &State) -> Value {
         files::read_json::<wire::Health>(&home.last_health()).ok().filter(|health| health.epoch == state.epoch)
     };
     let health = health.unwrap_or_default();
-    warnings.extend(Some(health.alert_problem.clone()).filter(|problem| running && !problem.is_empty()));
+    warnings.extend(
+        [&health.alert_problem, &health.series_problem].into_iter().filter(|it| running && !it.is_empty()).cloned(),
+    );
     let now = state.last_at.max(Timestamp::from_millis(health.engine_time_ms));
     match home.config().and_then(|config| Ok((config.gateway.clock, home.calendar()?))) {
         Ok((ClockSource::Host, calendar)) => warnings.extend(calendar_warning(&calendar, Clock::HOST.now().day())),

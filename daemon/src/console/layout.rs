@@ -70,7 +70,9 @@ impl View<'_> {
             ("/positions", self.t("Positions", "持仓")),
             ("/risk", self.t("Risk", "风控")),
             ("/instances", self.t("Instances", "实例")),
+            ("/gap", self.t("Gap", "归因")),
             ("/bundles", self.t("Bundles", "策略包")),
+            ("/research", self.t("Research", "研究")),
             ("/audit", self.t("Audit", "审计")),
         ];
         let section = path.split('?').next().unwrap_or_default().split('/').nth(1).unwrap_or_default();

@@ -1,6 +1,7 @@
 //! The web console: pages rendered here, kept live by server-sent events, and actions that go through the gRPC service.
 
 mod actions;
+mod background;
 mod guard;
 mod layout;
 mod live;

@@ -1,60 +1,57 @@
-//! An instance's gates and benchmark. They replay tapes and read history, so they are worked out in the background.
+//! An instance's gates and benchmark, and the explanation of its results.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex, atomic::Ordering::Relaxed},
-    thread::{self, JoinHandle},
-};
+use std::sync::Arc;
 
 use anyhow::Result;
-use qlive_contracts::{Day, GateResult, Instance, InstanceName, Stage, Venue};
-use qlive_replay::{Period, benchmark_returns};
+use qlive_contracts::{Day, GateResult, Instance, Stage, Venue};
+use qlive_replay::{Health, Ladder, Period, Summary, benchmark_returns};
 
-use super::reader::View;
-use crate::{assessment::steps_up, runtime::locked, setting::Setting};
+use super::{background::Background, reader::View};
+use crate::{
+    assessment::steps_up,
+    review::{Review, health},
+    setting::Setting,
+};
 
 type Step = (Venue, Stage);
 
-pub(super) struct Review {
-    /// It holds for as long as these stay the same: days closed, the stage, and breaches so far.
-    basis: (u32, Stage, usize),
+pub(super) struct Standing {
     pub(super) steps: Vec<(Step, Result<Vec<GateResult>>)>,
-    /// A multiple of its value before the instance's first day.
+    /// Each is a multiple of its value before the instance's first day.
     pub(super) benchmark: Vec<(Day, f64)>,
+    pub(super) shadow: Vec<(Day, f64)>,
+}
+
+pub(super) struct Explanation {
+    pub(super) ladder: Ladder,
+    pub(super) costs: Summary,
+    pub(super) health: Vec<Health>,
 }
 
 #[derive(Default)]
 pub(super) struct Reviews {
-    done: Arc<Mutex<BTreeMap<InstanceName, Arc<Review>>>>,
-    worker: Mutex<Option<JoinHandle<()>>>,
+    standings: Background<Standing>,
+    explanations: Background<Result<Explanation>>,
 }
 
 impl View<'_> {
-    /// The latest that there is. If that is out of date, a new one is begun, and pages are told when it is ready.
-    pub(super) fn review(&self, instance: &Instance) -> Option<Arc<Review>> {
-        let (name, reviews) = (&instance.spec.name, self.reviews);
-        let (latest, basis) = (
-            locked(&reviews.done).get(name).cloned(),
-            (self.state.days_closed, instance.stage, self.ledger.breaches.len()),
-        );
-        let mut worker = locked(&reviews.worker);
-        if latest.as_ref().is_none_or(|review| review.basis != basis)
-            && worker.as_ref().is_none_or(JoinHandle::is_finished)
-        {
-            let (service, instance, done) = (self.service.clone(), instance.clone(), Arc::clone(&reviews.done));
-            let days: Vec<Day> = self.ledger.closes(name).iter().map(|close| close.day).collect();
-            let work = move || {
-                let steps = steps_up(&instance)
-                    .into_iter()
-                    .map(|step| (step, service.setting.assess(&instance, step)))
-                    .collect();
-                let benchmark = benchmark(&service.setting, &instance, &days).unwrap_or_default();
-                locked(&done).insert(instance.spec.name, Arc::new(Review { basis, steps, benchmark }));
-                service.meters.changes.fetch_add(1, Relaxed);
-            };
-            *worker = thread::Builder::new().name("review".to_owned()).spawn(work).ok();
-        }
-        latest
+    pub(super) fn standing(&self, instance: &Instance) -> Option<Arc<Standing>> {
+        self.reviews.standings.latest(self, instance, |setting, instance| {
+            let steps = steps_up(instance).into_iter().map(|step| (step, setting.assess(instance, step))).collect();
+            let shadow = || anyhow::Ok(Review::of(setting, &instance.spec.name)?.inquire(|inquiry| inquiry.shadow())?);
+            let shadow: Vec<(Day, f64)> = shadow().unwrap_or_default().into_iter().collect();
+            let days: Vec<Day> = shadow.iter().map(|&(day, _)| day).collect();
+            Standing { steps, benchmark: benchmark(setting, instance, &days).unwrap_or_default(), shadow }
+        })
+    }
+
+    pub(super) fn explanation(&self, instance: &Instance) -> Option<Arc<Result<Explanation>>> {
+        self.reviews.explanations.latest(self, instance, |setting, instance| {
+            Ok(Review::of(setting, &instance.spec.name)?.inquire(|inquiry| {
+                let costs = inquiry.slippage()?.grouped(|_| ()).into_values().next().unwrap_or_default();
+                Ok(Explanation { ladder: inquiry.ladder()?, costs, health: health(inquiry, usize::MAX)? })
+            })?)
+        })
     }
 }
 

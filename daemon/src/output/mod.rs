@@ -4,13 +4,14 @@ pub(crate) mod chart;
 mod factor_file;
 mod progress;
 mod replay_files;
+pub(crate) mod review_rows;
 pub(crate) mod rows;
 mod table;
 
 pub(crate) use factor_file::FactorFile;
 pub(crate) use progress::Progress;
 pub(crate) use replay_files::{check_replay_folder, write_kernel_replay, write_replay};
-pub(crate) use table::{json, table};
+pub(crate) use table::{json, list, table};
 
 /// Prints a line. A reader that has gone, as with `| head`, is no error.
 macro_rules! say {

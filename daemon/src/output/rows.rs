@@ -1,7 +1,7 @@
 //! The rows of the listings. Their field names are part of the command line's contract.
 
 use qlive_contracts::{Instance, LineEnd, Money, OpenPlan, Order, Stage, State, cents};
-use qlive_replay::{FillSource, LedgerFill, LedgerMovement};
+use qlive_replay::{DayEnd, FillSource, LedgerFill, LedgerMovement};
 use serde_json::{Value, json};
 
 use super::table;
@@ -30,9 +30,21 @@ pub(crate) fn fill(LedgerFill { owner, source, line, trade, fees }: &LedgerFill)
         "price": trade.price.to_string(),
         "fees": money(*fees),
         "source": source.word(),
+        "simulated": source.is_simulated(),
         "trade_id": Some(&trade.id).filter(|id| !id.is_empty()),
         "plan_id": line.as_ref().map(|(plan, _)| plan),
         "line": line.as_ref().map(|(_, line)| line),
+    })
+}
+
+pub(crate) fn equity(instance: &Instance, close: &DayEnd) -> Value {
+    json!({
+        "date": close.day,
+        "instance": instance.spec.name,
+        "venue": instance.spec.venue,
+        "equity": money(close.equity),
+        "capital": money(close.capital),
+        "unit_value": close.unit_value.normalize().to_string(),
     })
 }
 

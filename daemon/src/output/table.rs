@@ -2,10 +2,18 @@
 
 use serde_json::Value;
 
-use super::printable;
+use super::{printable, say};
 
 pub(crate) fn json(rows: &[Value]) -> String {
     serde_json::to_string_pretty(rows).expect("JSON values can be written")
+}
+
+pub(crate) fn list(what: &str, rows: &[Value], columns: &str, as_json: bool) {
+    match rows {
+        rows if as_json => say!("{}", json(rows)),
+        [] => say!("No {what}."),
+        rows => say!("{}", table(rows, columns)),
+    }
 }
 
 /// The named columns, separated by spaces in `columns`. Numbers align right.

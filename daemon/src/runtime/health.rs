@@ -54,6 +54,7 @@ pub(crate) struct Meters {
     pub(crate) prices: Mutex<BTreeMap<InstanceName, BTreeMap<Symbol, Price>>>,
     /// By the number of the webhook.
     pub(crate) alert_problems: Mutex<BTreeMap<usize, String>>,
+    pub(crate) series_problem: Mutex<String>,
     pub(super) epoch: AtomicU32,
     pub(super) inputs_recorded: AtomicU64,
     pub(super) broker_ready: AtomicBool,
@@ -82,6 +83,7 @@ impl Meters {
             changes: AtomicU64::default(),
             prices: Mutex::default(),
             alert_problems: Mutex::default(),
+            series_problem: Mutex::default(),
             epoch: AtomicU32::default(),
             inputs_recorded: AtomicU64::default(),
             broker_ready: AtomicBool::default(),
@@ -136,6 +138,7 @@ impl Meters {
             engine_time_ms: self.engine_time_ms.load(Relaxed),
             feed_connected: self.feed_connected.load(Relaxed),
             feed_problem: locked(&self.feed_problem).clone(),
+            series_problem: locked(&self.series_problem).clone(),
             alert_problem: locked(&self.alert_problems).values().next().cloned().unwrap_or_default(),
             quotes: self.quotes.load(Relaxed),
             quotes_conflated: self.quotes_conflated.load(Relaxed),

@@ -11,6 +11,7 @@ mod books;
 mod clock;
 mod control;
 mod engine_thread;
+mod evening;
 mod health;
 mod intake;
 mod life;
@@ -57,7 +58,8 @@ use self::{
     service::MAX_INSTANCES,
 };
 use crate::{
-    alerts::Alerts, console, directory::Directory, record::recover, setting::Setting, users::Access, wire::Endpoint,
+    alerts::Alerts, console, directory::Directory, record::recover, series, setting::Setting, users::Access,
+    wire::Endpoint,
 };
 
 /// Time for answers that are on their way to reach their callers.
@@ -146,6 +148,7 @@ impl Daemon {
         spawn("scoring", &report, move || scoring::dispatch(&to_score, &scores, new_worker))?;
         // Before the first fact of this start, so that a new webhook misses none.
         let alerts = Alerts::start(&setting, &recorded, &meters)?;
+        series::start(&setting, &meters)?;
         let engine = EngineThread::new(engine, rules.calendar.clone(), clock, record, requests, Arc::clone(&meters));
         let engine = engine.started()?;
         spawn("engine", &report, move || engine.run(&from_control, &from_scoring, &from_feed))?;
@@ -162,6 +165,7 @@ impl Daemon {
         });
         runtime.block_on(service.obey_files()).map_err(|status| anyhow!("{}", status.message()))?;
         runtime.spawn(Arc::clone(&service).watch_files());
+        runtime.spawn(Arc::clone(&service).watch_health());
         let (address, reporter) = (listener.local_addr()?, report.clone());
         let (serving, showing) = (Arc::clone(&service).serve(listener), console.serve(Arc::clone(&service)));
         runtime.spawn(async move { report.send(("control", serving.await)) });

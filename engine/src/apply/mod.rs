@@ -91,6 +91,7 @@ pub fn apply(state: &mut State, record: &Record) -> Result<(), Contradiction> {
             }
         }
         Fact::LineStarted { plan, line, volume } => progress(state, plan, *line)?.started = Some((at, *volume)),
+        Fact::LineAwaited { plan, line, price } => progress(state, plan, *line)?.awaited_at = Some(*price),
         Fact::LineBlocked { plan, line, refusal } => progress(state, plan, *line)?.obstacle = Some(refusal.clone()),
         Fact::LineEnded { plan, line, end } => progress(state, plan, *line)?.end = Some(*end),
         Fact::PlanClosed { plan } => _ = state.plans.remove(plan).ok_or_else(|| unknown(plan))?,

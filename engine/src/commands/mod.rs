@@ -62,6 +62,12 @@ impl Turn<'_> {
             Command::ReplaceBundle { instance, edition } => self.replace_bundle(instance, edition, by),
             Command::RollBack { instance, to } => self.roll_back(instance, *to, by),
             Command::Retire { instance, releases_holdings } => self.retire(instance, *releases_holdings, by),
+            Command::ReportHealth { instance, bundle, observed } => {
+                if self.instance(instance)?.spec.bundle == *bundle {
+                    observed.iter().for_each(|&(monitor, figure)| self.judge(instance, monitor, figure));
+                }
+                Ok(())
+            }
             Command::Decide(decision) => self.decide(decision, by),
             Command::Shrink(shrink) => self.shrink(shrink, by),
             Command::Halt(switch) => self.throw(switch, by),

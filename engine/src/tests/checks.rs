@@ -74,7 +74,7 @@ impl Case {
             side,
             quantity: Shares(shares),
             limit: price(limit),
-            arrival: price(limit),
+            arrival: Default::default(),
             fee_reserve: dec!(0),
             same_day_resale: false,
             completes_line: true,

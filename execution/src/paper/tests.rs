@@ -20,7 +20,7 @@ fn order(number: u32, side: Side, quantity: i64, limit: f64, placed: &str) -> Or
         side,
         quantity: Shares(quantity),
         limit: price(limit),
-        arrival: Price::ZERO,
+        arrival: Default::default(),
         fee_reserve: 0.into(),
         same_day_resale: false,
         completes_line: true,

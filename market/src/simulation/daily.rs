@@ -64,7 +64,8 @@ pub(super) fn distribution_of(
     row.has_row(index).then(|| instrument_day(row, index, rules.board(symbol)?))??.0.distribution
 }
 
-fn instrument_day(row: Row<'_>, index: usize, board: &Board) -> Option<(InstrumentDay, Option<Bar>)> {
+/// The row needs the fields open, high, low, volume, factor and change. There is no bar on a day without trades.
+pub fn instrument_day(row: Row<'_>, index: usize, board: &Board) -> Option<(InstrumentDay, Option<Bar>)> {
     let (symbol, day, tick) = (row.symbols()[index], row.day(), board.tick);
     let before = row.number().checked_sub(1).and_then(|number| row.back_to(number)?.last_traded(index));
     let previous_close = before.and_then(|before| before.raw_price("close", index, tick));

@@ -9,6 +9,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use qlive_contracts::{BadInput, Day, Distribution, Event, Quote, Symbol, SymbolMap, TimeOfDay, Timestamp};
 use qlive_policies::{AsOfPolicy, Frozen, MarketPolicy};
 
+pub use self::daily::instrument_day;
 use crate::Provider;
 
 /// What to tell anyone who is shown results from expanded daily bars.

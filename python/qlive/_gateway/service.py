@@ -84,5 +84,11 @@ async def _serve(door: Door, subscribers: Subscribers, desk: Desk | None) -> Non
     host = f"[{door.host}]" if ":" in door.host else door.host
     port = next(iter(server.sockets)).getsockname()[1]
     say(f"listening on {'wss' if door.tls else 'ws'}://{host}:{port}")
+    parts = [asyncio.create_task(run) for run in (market.run(), archive.run(), *([desk.run()] if desk else []))]
     async with server:
-        await asyncio.gather(market.run(), archive.run(), *([desk.run()] if desk else []))
+        try:
+            await asyncio.gather(*parts)
+        except asyncio.CancelledError:
+            # Left running, they would be cancelled again while they reap their children.
+            await asyncio.wait(parts)
+            raise

@@ -18,7 +18,7 @@ pub(crate) type Precedence = BTreeMap<(Day, Symbol), i64>;
 
 /// The bars of a backtest.
 pub(crate) struct Market {
-    history: History,
+    pub(crate) history: History,
     days: Vec<(Day, f64)>,
     as_of: AsOfPolicy,
 }

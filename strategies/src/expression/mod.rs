@@ -46,7 +46,7 @@ pub enum LookAhead {
 }
 
 /// The text inside `Table('…')`, if that is the whole expression.
-pub(crate) fn table_named_by(expression: &str) -> Option<String> {
+pub fn table_named_by(expression: &str) -> Option<String> {
     match parse::parse(expression).ok()?.kind {
         Kind::Call(name, arguments) if name == "Table" => match &arguments[..] {
             [Expr { kind: Kind::Text(id), .. }] => Some(id.clone()),

@@ -9,7 +9,7 @@ use crate::{
     console::{
         parts::{change, table, text, yuan},
         reader::View,
-        reviews::Review,
+        reviews::Standing,
         session::Fields,
     },
     output::chart::{Series, chart},
@@ -25,7 +25,7 @@ pub(super) fn page(view: &View<'_>, _: &Fields) -> Html<String> {
 
 fn card(view: &View<'_>, instance: &Instance) -> Markup {
     let (spec, language, review, equity) =
-        (&instance.spec, view.language, view.review(instance), view.book(instance).equity());
+        (&instance.spec, view.language, view.standing(instance), view.book(instance).equity());
     let own = view.ledger.closes(&spec.name).iter().filter_map(|close| Some((close.day, close.unit_value.to_f64()?)));
     let series = [
         Series {
@@ -34,6 +34,11 @@ fn card(view: &View<'_>, instance: &Instance) -> Markup {
             points: review.as_ref().map(|it| it.benchmark.clone()).unwrap_or_default(),
         },
         Series { class: "own", label: view.t("Instance", "本实例"), points: own.collect() },
+        Series {
+            class: "shadow",
+            label: view.t("Shadow book", "影子账户"),
+            points: review.as_ref().map(|it| it.shadow.clone()).unwrap_or_default(),
+        },
     ];
     let overridden: Vec<String> = instance.overridden.iter().map(|gate| view.term(gate)).collect();
     html! {
@@ -58,7 +63,7 @@ fn card(view: &View<'_>, instance: &Instance) -> Markup {
     }
 }
 
-fn steps(view: &View<'_>, review: &Review) -> Markup {
+fn steps(view: &View<'_>, review: &Standing) -> Markup {
     let row = |result: &GateResult| {
         let verdict = html! { @if result.has_passed { span.tag.good { (view.t("Passed", "通过")) } } @else { span.tag.bad { (view.t("Not met", "未达标")) } } };
         let observed = result.observed.as_deref().unwrap_or(view.t("too little", "记录不足"));

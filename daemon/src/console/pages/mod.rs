@@ -2,10 +2,13 @@
 
 mod audit;
 mod bundles;
+mod gap;
+mod health;
 mod instances;
 mod orders;
 mod plan;
 mod positions;
+mod research;
 mod risk;
 mod today;
 mod why;
@@ -42,6 +45,8 @@ pub(super) fn routes() -> Router<Arc<Console>> {
         .route("/positions", page(positions::page))
         .route("/risk", page(risk::page))
         .route("/instances", page(instances::page))
+        .route("/gap", page(gap::page))
+        .route("/research", page(research::page))
         .route("/bundles", page(bundles::page))
         .route("/bundles/report/{dossier}", get(bundles::report))
         .route("/audit", page(audit::page))

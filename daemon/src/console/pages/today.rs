@@ -88,7 +88,10 @@ fn warnings(view: &View<'_>, health: &Health) -> Vec<String> {
         .iter()
         .filter(|it| it.at.day().plus(NOTICE_DAYS) >= state.last_at.day())
         .map(|it| it.text.clone());
-    let problems = [&health.feed_problem, &health.alert_problem].into_iter().filter(|it| !it.is_empty()).cloned();
+    let problems = [&health.feed_problem, &health.alert_problem, &health.series_problem]
+        .into_iter()
+        .filter(|it| !it.is_empty())
+        .cloned();
     let is_real = setting.config.gateway.clock == qlive_config::ClockSource::Host;
     let calendar = calendar_warning(&setting.rules.calendar, view.service.now().day()).filter(|_| is_real);
     differences.chain(unknown).chain(problems).chain(unplanned).chain(calendar).chain(notices).collect()

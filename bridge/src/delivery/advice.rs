@@ -1,0 +1,78 @@
+//! Feedback in words, for a language model or a person.
+
+use qlive_contracts::Venue;
+
+use super::Brief;
+
+/// Begins each line, so that later advice can replace it.
+pub(super) const MARK: &str = "[qlive]";
+const MOST_FACTORS_NAMED: usize = 40;
+
+fn percent(fraction: f64) -> String {
+    format!("{:.2}%", fraction * 100.0)
+}
+
+impl Brief<'_> {
+    pub(super) fn advice(&self) -> Vec<String> {
+        let (feedback, decayed) = (self.feedback, self.feedback.decayed());
+        let (metrics, wishes, gap) = (&feedback.live_metrics, &feedback.desired_improvement, &feedback.gap);
+        let figures = [
+            metrics.annual_return.map(|it| format!("annual return {}", percent(it))),
+            Some(format!("maximum drawdown {}", percent(metrics.max_drawdown))),
+            metrics.sharpe.map(|it| format!("Sharpe ratio {it:.2}")),
+            metrics.turnover.map(|it| format!("one-way turnover {it:.1} times equity")),
+            metrics.slippage_cost.map(|it| format!("slippage {:.1} bps", it * 1e4)),
+        ];
+        let (how, [first, last]) = (
+            if feedback.venue == Venue::Paper { "Paper trading, with simulated fills," } else { "Live trading" },
+            feedback.eval_window,
+        );
+        let figures: Vec<String> = figures.into_iter().flatten().collect();
+        let steps: Vec<String> = gap
+            .steps
+            .iter()
+            .filter(|step| step.pnl.abs() >= 0.5)
+            .map(|step| format!("{} {:+.0}", step.name, step.pnl))
+            .collect();
+        let costs = feedback.cost_model.buy.rate().zip(feedback.cost_model.sell.rate());
+        let ics = feedback.health().and_then(|it| it.rank_ic.live.as_ref().zip(it.rank_ic.research.as_ref()));
+        let lines = [
+            Some(format!("{how} for {} days, from {first} to {last}: {}.", feedback.sample.days, figures.join(", "))),
+            (!steps.is_empty()).then(|| {
+                let (research, actual) = (gap.research_pnl, gap.actual_pnl);
+                format!(
+                    "The backtest's rules gave {research:+.0} CNY and trading {actual:+.0}. The gap, in CNY: {}.",
+                    steps.join(", ")
+                )
+            }),
+            costs.map(|(buy, sell)| {
+                format!("Assume costs of {:.1} bps on buys and {:.1} bps on sells.", buy * 1e4, sell * 1e4)
+            }),
+            ics.map(|(live, research)| {
+                format!("Rank IC was {:.4}, against {:.4} in research.", live.value, research.value)
+            }),
+            (!decayed.is_empty()).then(|| {
+                let named = decayed[..decayed.len().min(MOST_FACTORS_NAMED)].join(", ");
+                format!("These factors have decayed; replace them, and do not propose them again: {named}.")
+            }),
+            (!metrics.risk_events.is_empty()).then(|| format!("Risk events: {}.", metrics.risk_events.join(", "))),
+            wishes.reduce_max_drawdown.then(|| "Reduce the maximum drawdown.".to_owned()),
+            wishes.reduce_slippage.then(|| "Reduce slippage: prefer slower signals and more liquid stocks.".to_owned()),
+            Some(format!("Keep the annual return at or above {}.", percent(wishes.keep_return_not_lower_than))),
+            Some(self.note.trim().to_owned()).filter(|note| !note.is_empty()),
+        ];
+        // Prompts are rendered as Jinja, which acts on braces.
+        let inert = |c: char| match c {
+            '{' => '(',
+            '}' => ')',
+            '\u{2028}' | '\u{2029}' => ' ',
+            c if c.is_control() => ' ',
+            c => c,
+        };
+        lines
+            .into_iter()
+            .flatten()
+            .map(|line| format!("{MARK} {}", line.chars().map(inert).collect::<String>()))
+            .collect()
+    }
+}

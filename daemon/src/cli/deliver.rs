@@ -1,0 +1,231 @@
+//! Takes feedback to a research tool, and keeps a record of having done so.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+use qlive_bridge::{
+    Remote,
+    delivery::{Brief, PROMPTS_PATH, Parcel, current_prompts},
+    feedback::Feedback,
+};
+use qlive_config::HttpUrl;
+use qlive_contracts::{BadInput, Day, Venue, files};
+use serde_json::{Value, json};
+
+use super::HomeOption;
+use crate::{
+    http,
+    output::{list, printable, say, warn},
+    runtime::Clock,
+    setting::Setting,
+};
+
+pub(super) const RESULTS_API: &str = "http://127.0.0.1:9000";
+/// The Results API can take two minutes over a task that it has not cached.
+const TIMEOUT: Duration = Duration::from_secs(300);
+
+#[derive(Args)]
+pub(super) struct Common {
+    /// A file that `qlive feedback` wrote
+    feedback: PathBuf,
+    /// The folder for the files
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// The most research loops that may be spent on it
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..=100))]
+    loops: u32,
+    /// Your own words, added to the advice
+    #[arg(long, value_name = "TEXT")]
+    note: Option<String>,
+    /// Print what would be written and sent, and do neither
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    home: HomeOption,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Deliver {
+    /// The RD-Agent fork: a TaskConfig and an ExperimentRequest, and if asked a new version of its prompts
+    RdAgent {
+        #[command(flatten)]
+        common: Common,
+        /// Also publish the prompts, with the advice added, as a new template version
+        #[arg(long, requires = "base")]
+        publish: bool,
+        /// The template version on the server whose prompts are added to
+        #[arg(long, value_name = "V", group = "base", requires = "publish")]
+        base_version: Option<String>,
+        /// Or a prompts.yaml to add to
+        #[arg(long, value_name = "FILE", group = "base", requires = "publish")]
+        prompts: Option<PathBuf>,
+        /// The Results API
+        #[arg(long, default_value = RESULTS_API)]
+        url: HttpUrl,
+    },
+    /// Upstream RD-Agent: the factors that have not decayed, and an instruction
+    RdAgentUpstream(Common),
+    /// Qlib: the run's workflow with the measured costs, and another with its dates rolled forward
+    Qlib {
+        #[command(flatten)]
+        common: Common,
+        /// The last day of the rolled test period [default: the feedback's last]
+        #[arg(long, value_name = "D")]
+        roll_to: Option<Day>,
+    },
+    /// Quant-EAM: an idea, which waits there for a person's approval
+    QuantEam {
+        #[command(flatten)]
+        common: Common,
+        /// The kernel's snapshot to research on
+        #[arg(long, value_name = "ID")]
+        snapshot: String,
+        /// The kernel's strategy template, such as ma_crossover
+        #[arg(long, value_name = "NAME")]
+        template: Option<String>,
+        /// The kernel's API
+        #[arg(long, default_value = "http://127.0.0.1:8002")]
+        url: HttpUrl,
+        /// A file with user:password, if the kernel asks for one
+        #[arg(long, value_name = "FILE")]
+        credentials_file: Option<PathBuf>,
+    },
+}
+
+pub(super) fn remote(url: &HttpUrl, credentials: Option<&Path>) -> Result<Remote, BadInput> {
+    if credentials.is_some() && !url.is_private() {
+        return Err(BadInput::new("--url", "a password goes to another machine only over https://"));
+    }
+    let credentials = credentials.map(http::read_credentials).transpose()?;
+    Ok(Remote { agent: http::agent(url, TIMEOUT), url: url.0.clone(), credentials })
+}
+
+impl Deliver {
+    pub(super) fn run(self) -> Result<()> {
+        let (Self::RdAgent { common, .. }
+        | Self::RdAgentUpstream(common)
+        | Self::Qlib { common, .. }
+        | Self::QuantEam { common, .. }) = &self;
+        let (setting, feedback) = (Setting::load(&common.home.open()?)?, Feedback::read(&common.feedback)?);
+        if !setting.home.bundle(feedback.evidence.bundle).exists() {
+            return Err(BadInput::new(
+                common.feedback.display(),
+                "this home does not have its bundle; give the --home that it came from",
+            )
+            .into());
+        }
+        let (bundle, note) = (setting.bundle(feedback.evidence.bundle)?, common.note.as_deref().unwrap_or_default());
+        let brief = Brief { feedback: &feedback, bundle: &bundle, loops: common.loops, note };
+        let (target, parcel, remote) = match &self {
+            Self::RdAgent { base_version, prompts, url, .. } => {
+                let remote = remote(url, None)?;
+                let base = match (base_version, prompts) {
+                    (Some(version), _) => {
+                        Some((current_prompts(&remote, version)?, format!("{PROMPTS_PATH} of {version}")))
+                    }
+                    (_, Some(path)) => Some((files::read_text(path)?, path.display().to_string())),
+                    _ => None,
+                };
+                let parcel = brief.for_rd_agent(base.as_ref().map(|(text, place)| (&**text, &**place)))?;
+                ("rd-agent", parcel, base.and(Some(remote)))
+            }
+            Self::RdAgentUpstream(_) => ("rd-agent-upstream", brief.for_upstream_rd_agent()?, None),
+            Self::Qlib { roll_to, .. } => {
+                // Outside the calendar, the last day that is known to trade.
+                let calendar = &setting.rules.calendar;
+                let day_before = |end: Day| {
+                    calendar.between(end.plus(-3660), end).iter().rev().nth(1).copied().unwrap_or(end.plus(-1))
+                };
+                ("qlib", brief.for_qlib(*roll_to, day_before)?, None)
+            }
+            Self::QuantEam { snapshot, template, url, credentials_file, .. } => {
+                let remote = remote(url, credentials_file.as_deref())?;
+                ("quant-eam", brief.for_quant_eam(snapshot, template.as_deref())?, Some(remote))
+            }
+        };
+        warn(
+            (feedback.venue == Venue::Paper)
+                .then(|| "this is a paper record, so its fills and costs are simulated".to_owned()),
+        );
+        warn(parcel.warnings.iter().cloned());
+        if common.dry_run {
+            show(&parcel, remote.as_ref());
+            return Ok(());
+        }
+        common.deliver(target, &feedback, &parcel, remote.as_ref())
+    }
+}
+
+fn show(parcel: &Parcel, remote: Option<&Remote>) {
+    for (name, text) in &parcel.files {
+        say!("--- {name}");
+        text.lines().for_each(|line| say!("{}", printable(line)));
+    }
+    remote.zip(parcel.route()).inspect(|(remote, route)| say!("It would be posted to {}{route}.", remote.url));
+    say!("That was a dry run, so nothing was written or sent.");
+}
+
+impl Common {
+    fn deliver(&self, target: &str, feedback: &Feedback, parcel: &Parcel, remote: Option<&Remote>) -> Result<()> {
+        let paths = || parcel.files.iter().map(|(name, text)| (self.out.join(name), text));
+        if let Some((path, _)) =
+            paths().find(|(path, text)| path.exists() && files::read(path).ok().as_deref() != Some(text.as_bytes()))
+        {
+            return Err(BadInput::new(path.display(), "it exists, with other content; choose another --out").into());
+        }
+        paths().try_for_each(|(path, text)| files::write_whole(&path, text))?;
+        say!("Wrote {} to {}.", parcel.files.keys().cloned().collect::<Vec<String>>().join(", "), self.out.display());
+
+        let (url, folder) = (remote.map(|remote| remote.url.as_str()), self.home.open()?.deliveries());
+        let (id, path) = (parcel.id(url), folder.join(format!("{}.json", parcel.id(url))));
+        if path.exists() {
+            say!("It is delivery {id}, which was made before, so nothing is sent again.");
+        } else {
+            let answer = remote.map(|remote| parcel.send(remote)).transpose()?.flatten();
+            answer.as_ref().inspect(|answer| say!("The server answered: {}", printable(&answer.to_string())));
+            let record = json!({
+                "delivery": id,
+                "time": Clock::HOST.now().to_string(),
+                "target": target,
+                "instance": feedback.strategy_instance_id,
+                "bundle": feedback.evidence.bundle,
+                "loops": self.loops,
+                "url": url,
+                "answer": answer,
+                "files": parcel.files,
+            });
+            files::write_whole(&path, format!("{record:#}\n"))?;
+            say!("Recorded as delivery {id}. No research has been started.");
+        }
+        parcel.next.iter().for_each(|line| say!("{line}"));
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Listing {
+    /// Print an array of objects
+    #[arg(long)]
+    pub(super) json: bool,
+    #[command(flatten)]
+    pub(super) home: HomeOption,
+}
+
+impl Listing {
+    pub(super) fn deliveries(self) -> Result<()> {
+        let paths =
+            fs::read_dir(self.home.open()?.deliveries()).into_iter().flatten().flatten().map(|entry| entry.path());
+        let records = paths
+            .filter(|path| path.extension().is_some_and(|ending| ending == "json"))
+            .map(|path| files::read_json(&path));
+        let mut rows: Vec<Value> = records.collect::<Result<_, _>>()?;
+        rows.sort_by_key(|row| row["time"].to_string());
+        list("deliveries", &rows, "delivery time target instance loops url", self.json);
+        Ok(())
+    }
+}

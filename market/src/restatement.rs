@@ -1,0 +1,34 @@
+//! Undoes a source's revisions, from what was recorded at the time.
+
+use qlive_contracts::{Day, Price, Symbol};
+
+use crate::History;
+
+impl History {
+    /// Puts back an unadjusted close that the source now gives otherwise. It needs the fields factor and change.
+    pub fn restate_close(&mut self, day: Day, symbol: Symbol, seen: Price) {
+        let row = self.days.binary_search(&day).ok().filter(|&row| row >= self.first_row);
+        let Some((row, index)) = row.zip(self.symbols.binary_search(&symbol).ok()) else { return };
+        let factor = self.row(row).value("factor", index);
+        let now = f64::from(self.row(row).value("close", index)) / f64::from(factor);
+        // Adjusting again moves a float32 close by its last bits.
+        if !now.is_finite() || (now - seen.as_f64()).abs() < (now * 1e-5).max(0.0009) {
+            return;
+        }
+        self.set("close", row, index, (seen.as_f64() * f64::from(factor)) as f32);
+        for later in
+            [row, row + 1].into_iter().filter(|&it| it > self.first_row && it < self.days.len()).collect::<Vec<_>>()
+        {
+            let value = |row: usize, field: &str| self.row(row).value(field, index);
+            // On an ex-date only the source knows the reference price.
+            if value(later - 1, "factor") == value(later, "factor") {
+                self.set("change", later, index, value(later, "close") / value(later - 1, "close") - 1.0);
+            }
+        }
+    }
+
+    fn set(&mut self, field: &str, row: usize, index: usize, value: f32) {
+        let at = (row - self.first_row) * self.symbols.len() + index;
+        self.columns.iter_mut().filter(|column| column.field == field).for_each(|column| column.values[at] = value);
+    }
+}

@@ -1,0 +1,126 @@
+//! What explaining an instance needs from the journal, beyond the ledger.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use qlive_contracts::{
+    Book, Day, Fact, Hash, InstanceName, InstanceSpec, Movement, OrderId, PlanId, Record, Scores, State, Traded,
+};
+use qlive_risk::is_cleared;
+
+#[derive(Debug)]
+pub struct Career {
+    pub name: InstanceName,
+    /// By signal day. A day with no plan has none.
+    pub(crate) scores: BTreeMap<Day, Scores>,
+    keeps_scores: bool,
+    /// As they stood for each signal day that was planned for, or waited for.
+    specs: BTreeMap<Day, InstanceSpec>,
+    /// The book before each day's first fill.
+    pub(crate) mornings: BTreeMap<Day, Book>,
+    last_fill_day: Option<Day>,
+    /// Each counts from the first close on or after its day.
+    pub(crate) movements: Vec<(Day, Movement)>,
+    /// Lines that no person had cleared when they ended.
+    pub(crate) uncleared: BTreeSet<(PlanId, u32)>,
+    pub(crate) traded_by_fill: BTreeMap<(OrderId, u32), Traded>,
+    /// Each kind once, in the order in which they first came.
+    pub(crate) risk_events: Vec<String>,
+}
+
+/// Signal days in a row on which an instance ran one bundle.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Stint {
+    pub bundle: Hash,
+    pub first: Day,
+    pub last: Day,
+}
+
+impl Career {
+    pub fn new(name: InstanceName) -> Self {
+        Self {
+            name,
+            scores: BTreeMap::new(),
+            keeps_scores: true,
+            specs: BTreeMap::new(),
+            mornings: BTreeMap::new(),
+            last_fill_day: None,
+            movements: Vec::new(),
+            uncleared: BTreeSet::new(),
+            traded_by_fill: BTreeMap::new(),
+            risk_events: Vec::new(),
+        }
+    }
+
+    /// Enough for slippage, and far smaller.
+    pub fn without_scores(name: InstanceName) -> Self {
+        Self { keeps_scores: false, ..Self::new(name) }
+    }
+
+    /// `state` is after the record.
+    pub fn add(&mut self, record @ Record { at, fact, .. }: &Record, state: &State) {
+        let Some(own) = state.instances.get(&self.name) else { return };
+        let is_own_plan = |plan: &PlanId| state.plans.get(plan).filter(|open| open.plan.instance == self.name);
+        match fact {
+            Fact::ScoresUsed { instance, day, scores, .. } if *instance == self.name => {
+                self.specs.insert(*day, own.spec.clone());
+                self.scores.extend(self.keeps_scores.then(|| (*day, scores.clone())));
+            }
+            Fact::PlanDelayed { instance, day, .. } if *instance == self.name => {
+                self.specs.insert(*day, own.spec.clone());
+            }
+            Fact::Filled(fill) if state.orders[&fill.order].terms.instance == self.name => {
+                self.last_fill_day = Some(at.day());
+                self.traded_by_fill.extend(fill.traded.map(|traded| ((fill.order, fill.number), traded)));
+            }
+            Fact::FillEntered { instance, fill, .. } if *instance == self.name => {
+                self.last_fill_day = self.last_fill_day.max(Some(fill.trade.at.day()));
+            }
+            Fact::Moved { movement, .. } if movement.owner.as_ref() == Some(&self.name) => {
+                self.movements.push((at.day().plus((state.closed_day == Some(at.day())).into()), movement.clone()));
+            }
+            Fact::LineEnded { plan, line, .. } => {
+                let ended = is_own_plan(plan).and_then(|open| Some((&open.plan, open.line(*line)?.1.clone())));
+                if let Some((plan, progress)) = ended
+                    && !is_cleared(own.stage, plan, &qlive_contracts::LineProgress { end: None, ..progress })
+                {
+                    self.uncleared.insert((plan.id.clone(), *line));
+                }
+            }
+            _ => {}
+        }
+        let may_change_book = matches!(
+            fact,
+            Fact::DayOpened { .. }
+                | Fact::Deployed { .. }
+                | Fact::Distributed { .. }
+                | Fact::DueEnded { .. }
+                | Fact::Moved { .. }
+                | Fact::FillEntered { .. }
+        );
+        if let Some(day) = state.current_day().filter(|&day| may_change_book && self.last_fill_day < Some(day)) {
+            self.mornings.insert(day, own.book.clone());
+        }
+        let event = crate::metrics::risk_event(record, &own.spec);
+        self.risk_events.extend(event.filter(|event| !self.risk_events.contains(event)));
+    }
+
+    /// What it traded under on that day. `None` if it has never been planned for.
+    pub(crate) fn spec_on(&self, trade_day: Day) -> Option<&InstanceSpec> {
+        self.specs.range(..trade_day).next_back().or(self.specs.first_key_value()).map(|(_, spec)| spec)
+    }
+
+    /// Oldest first, and with no gap between them.
+    pub fn stints(&self) -> Vec<Stint> {
+        let mut stints: Vec<Stint> = Vec::new();
+        for (&day, spec) in &self.specs {
+            match stints.last_mut() {
+                Some(stint) if stint.bundle == spec.bundle => stint.last = day,
+                earlier => {
+                    earlier.into_iter().for_each(|earlier| earlier.last = day.plus(-1));
+                    stints.push(Stint { bundle: spec.bundle, first: day, last: day });
+                }
+            }
+        }
+        stints
+    }
+}

@@ -1,0 +1,175 @@
+//! The rungs under exchange rules: the daemon's own planner and books, a day at a time at reference prices.
+
+use qlive_contracts::{
+    Book, Day, Instance, InstanceSpec, Money, Movement, MovementKind, ShareMovement, Shares, Side, Stage, Symbol,
+    bundle::{Backtest, Research},
+    cents,
+};
+use qlive_engine::preview;
+use qlive_execution::books;
+use qlive_policies::{CostPolicy, PolicyError, ids};
+use rust_decimal::Decimal;
+
+use super::{
+    Key, Run, Step,
+    dealing::{Deal, Dealer, Desk, whole},
+    is_capital,
+    reality::{Real, RealDay, Reality, policy_fees},
+};
+use crate::{Inquiry, exchange::float, inquiry::Bars};
+
+/// With every piece of reality up to `step`.
+pub(super) fn run(
+    inquiry: &Inquiry<'_>,
+    days: &[Day],
+    bars: &Bars<'_>,
+    reality: &Reality,
+    step: Step,
+) -> Result<Run, PolicyError> {
+    let Inquiry { career, provider, rules, .. } = inquiry;
+    let (mut book, mut run) = (Book::with_cash(inquiry.opening_capital()), Run::default());
+    for (at, &day) in days.iter().enumerate() {
+        let (own, research) = career.spec_on(day).zip(inquiry.research_on(day)).expect("it was planned for");
+        let mut spec: InstanceSpec = own.clone();
+        if step < Step::Risk {
+            spec.policies.risk = rules.library.risk(ids::RESEARCH_RISK)?.reference().clone();
+        }
+        let is_charge =
+            |kind| step >= Step::Fees && matches!(kind, MovementKind::FeeCorrection | MovementKind::DividendTax);
+        inquiry
+            .movements_before(days, at)
+            .filter(|it| is_capital(it.kind) || is_charge(it.kind))
+            .for_each(|it| take(&mut book, it));
+
+        let signal_day = provider.days()[provider.row_from(day).saturating_sub(1)];
+        let instance = Instance { book: book.clone(), ..Instance::new(spec.clone(), Stage::Auto) };
+        let plan =
+            career.scores.get(&signal_day).map(|scores| preview(rules, &instance, scores, signal_day)).transpose()?;
+        open(&mut book, bars, day);
+
+        let (cost, real) = (rules.library.cost(&spec.policies.cost.id)?, &reality.0[&day]);
+        let mut rung = Rung { inquiry, bars, research, cost: &cost, real, day, step };
+        let taxes = (step >= Step::Fees).then_some(rung.cost);
+        let mut desk = Desk { book: &mut book, day, market: &rules.market, taxes, done: Vec::new() };
+        for (&(_, key), other) in real.unplanned.iter().filter(|((cause, _), _)| *cause <= step) {
+            desk.book(key, rung.repeat(key, other, desk.book.held(key.0)));
+        }
+        desk.work(&spec, plan.as_ref().map_or(&[], |plan| &plan.lines), &mut rung);
+        desk.done.into_iter().for_each(|(key, deal)| run.note(day, key, deal.into()));
+        for (&symbol, position) in &mut book.positions {
+            position.mark = bars.bar(day, symbol).map_or(position.mark, |bar| bar.close);
+        }
+        run.equity.push(float(book.equity()));
+    }
+    Ok(run)
+}
+
+/// Shares that the book lacks leave as their value in cash.
+fn take(book: &mut Book, movement: &Movement) {
+    book.cash += movement.value();
+    if let Some(moved) = movement.shares {
+        let quantity = moved.quantity.max(-book.held(moved.symbol));
+        book.cash -= moved.price.value_of(quantity);
+        books::move_shares(
+            book,
+            ShareMovement { quantity, sellable: quantity, ..moved },
+            moved.price.value_of(quantity),
+        );
+    }
+}
+
+/// Dividends, bonus shares and yesterday's taxes are paid at once, as on paper.
+fn open(book: &mut Book, bars: &Bars<'_>, day: Day) {
+    for symbol in book.positions.keys().copied().collect::<Vec<Symbol>>() {
+        let Some((details, _)) = bars.session(day, symbol) else { continue };
+        let due =
+            details.distribution.and_then(|it| Some((it, books::entitlement(&book.positions[&symbol], day, it)?)));
+        if let Some((distribution, due)) = due {
+            let mark = details.reference;
+            let ratio = mark.yuan() / (mark.yuan() * (Decimal::ONE + distribution.bonus_shares) + distribution.cash);
+            books::book_distribution(book, (symbol, day), due, (mark, ratio.round_dp(12))).expect("it is entitled");
+        }
+    }
+    book.cash += book.cash_due();
+    book.dues.clear();
+    books::settle(book);
+}
+
+struct Rung<'a> {
+    inquiry: &'a Inquiry<'a>,
+    bars: &'a Bars<'a>,
+    research: &'a Research,
+    cost: &'a CostPolicy,
+    real: &'a RealDay,
+    day: Day,
+    step: Step,
+}
+
+impl Rung<'_> {
+    fn research_cost(&self, (symbol, side): Key, value: Money) -> f64 {
+        let value = float(value);
+        match &self.research.backtest {
+            Backtest::Qlib(settings) => {
+                let traded = self.bars.bar(self.day, symbol).map_or(value, |bar| float(bar.close.value_of(bar.volume)));
+                let rate = if side == Side::Buy { settings.buy_cost } else { settings.sell_cost };
+                (value * (rate + settings.impact_cost * (value / traded).powi(2))).max(settings.min_cost)
+            }
+            Backtest::QuantEam(run) => value * (run.commission_bps + run.slippage_bps) / 1e4,
+        }
+    }
+
+    fn priced(&self, key: Key, real: Option<&Real>, shares: Shares, price: Money) -> Deal {
+        let value = (price * Money::from(shares.0)).round_dp(8);
+        let ratio = |real: &Real| match self.step {
+            Step::ExchangeRules => None,
+            // Splitting a line into orders, each with its minimum commission, is part of how it was executed.
+            Step::Slippage => real.deal.fees.checked_div(self.fees(key, real.deal.value)),
+            _ => real.deal.fees.checked_div(real.policy_fees),
+        };
+        Deal { shares, value, fees: cents(self.fees(key, value) * real.and_then(ratio).unwrap_or(Decimal::ONE)) }
+    }
+
+    /// A trade that no rule of the strategy made. A sell takes the same part of the holding.
+    fn repeat(&self, key: Key, real: &Real, held: Shares) -> Deal {
+        let part = Money::from(held.0).checked_div(real.wanted.0.into()).filter(|_| key.1 == Side::Sell);
+        let shares = whole(Money::from(real.deal.shares.0) * part.unwrap_or(Decimal::ONE));
+        let price = real.arrival.filter(|_| self.step < Step::Slippage).or(real.price());
+        self.priced(key, Some(real), shares, price.unwrap_or_default())
+    }
+
+    /// At its limit, or in a day of one price, nobody is on the other side.
+    fn is_sealed(&self, key @ (symbol, side): Key) -> bool {
+        let Some((details, Some(bar))) = self.bars.session(self.day, symbol) else { return true };
+        let limit = details.limits.map(|limits| limits.edge(side));
+        self.bars.deal_price(self.research, self.day, key) == limit
+            || (bar.high == bar.low && (bar.close >= bar.reference) == (side == Side::Buy))
+    }
+}
+
+impl Dealer for Rung<'_> {
+    fn price(&self, key: Key) -> Option<Money> {
+        let real = self.real.planned.get(&key);
+        let delay = real.and_then(|real| real.delay).filter(|_| self.step >= Step::People).unwrap_or(Decimal::ONE);
+        let reference = || Some(self.bars.deal_price(self.research, self.day, key)?.yuan() * delay);
+        real.filter(|_| self.step == Step::Slippage).and_then(Real::price).or_else(reference)
+    }
+
+    fn fees(&self, key: Key, value: Money) -> Money {
+        match self.step {
+            Step::ExchangeRules => Decimal::try_from(self.research_cost(key, value)).unwrap_or_default(),
+            _ => policy_fees(self.inquiry, self.cost, self.day, key, value),
+        }
+    }
+
+    fn deal(&mut self, key: Key, wanted: Shares) -> Deal {
+        let real = self.real.planned.get(&key);
+        let has_filled = self.step >= Step::Unfilled && real.is_some_and(|real| real.deal.shares.is_positive());
+        let shares = match real {
+            _ if self.is_sealed(key) && !has_filled => Shares::ZERO,
+            Some(real) if self.step == Step::Slippage && real.wanted == Shares::ZERO && has_filled => real.deal.shares,
+            Some(real) => whole(Money::from(wanted.0) * real.part_left(self.step)),
+            None => wanted,
+        };
+        self.priced(key, real, shares, self.price(key).unwrap_or_default())
+    }
+}

@@ -1,0 +1,109 @@
+//! Means, correlations and a fitted line, with their uncertainty.
+
+use std::collections::BTreeMap;
+
+use qlive_contracts::Day;
+use serde::Serialize;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct Estimate {
+    pub value: f64,
+    pub standard_error: f64,
+}
+
+pub(crate) fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
+}
+
+/// Of a sample. NaN for fewer than two values.
+pub(crate) fn deviation(values: &[f64]) -> f64 {
+    let (mean, freedom) = (mean(values), values.len().saturating_sub(1) as f64);
+    (values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / freedom).sqrt()
+}
+
+pub(crate) fn finite(value: f64) -> Option<f64> {
+    value.is_finite().then_some(value)
+}
+
+/// The standard error of a sum of terms that may move together within a day, as a day's trades do.
+fn error_by_day(terms: impl Iterator<Item = (Day, f64)>) -> f64 {
+    let mut days: BTreeMap<Day, f64> = BTreeMap::new();
+    terms.for_each(|(day, term)| *days.entry(day).or_default() += term);
+    let count = days.len() as f64;
+    (days.values().map(|sum| sum * sum).sum::<f64>() * count / (count - 1.0)).sqrt()
+}
+
+impl Estimate {
+    /// `None` for fewer than `fewest` values.
+    pub(crate) fn of_mean(values: &[f64], fewest: usize) -> Option<Self> {
+        let standard_error = deviation(values) / (values.len() as f64).sqrt();
+        (values.len() >= fewest.max(2)).then(|| Self { value: mean(values), standard_error })
+    }
+
+    /// The sum of the first figures over the sum of the second.
+    pub(crate) fn of_ratio(parts: &[(Day, f64, f64)]) -> Option<Self> {
+        let (above, below) = parts.iter().fold((0.0, 0.0), |(a, b), &(_, above, below)| (a + above, b + below));
+        let value = finite(above / below)?;
+        let error = error_by_day(parts.iter().map(|&(day, part, whole)| (day, (part - value * whole) / below)));
+        Some(Self { value, standard_error: finite(error)? })
+    }
+
+    /// The intercept and the slope, by least squares. `None` if x does not vary.
+    pub(crate) fn of_line(points: &[(Day, f64, f64)]) -> Option<[Self; 2]> {
+        let count = points.len() as f64;
+        let (mean_x, mean_y) = points.iter().fold((0.0, 0.0), |(a, b), &(_, x, y)| (a + x / count, b + y / count));
+        let spread: f64 = points.iter().map(|(_, x, _)| (x - mean_x).powi(2)).sum();
+        let weight = |x: f64| (x - mean_x) / spread;
+        let slope: f64 = points.iter().map(|&(_, x, y)| weight(x) * (y - mean_y)).sum();
+        let intercept = mean_y - slope * mean_x;
+        let estimate = |value: f64, weight: &dyn Fn(f64) -> f64| {
+            let terms = points.iter().map(|&(day, x, y)| (day, weight(x) * (y - intercept - slope * x)));
+            Some(Self { value: finite(value)?, standard_error: finite(error_by_day(terms))? })
+        };
+        let varies = spread > 1e-12 * count * mean_x * mean_x;
+        Some([estimate(intercept, &|x| 1.0 / count - mean_x * weight(x))?, estimate(slope, &weight)?])
+            .filter(|_| varies)
+    }
+}
+
+/// `None` if either does not vary.
+pub(crate) fn correlation(xs: &[f64], ys: &[f64]) -> Option<f64> {
+    let varies = |values: &[f64]| values.iter().any(|value| *value != values[0]);
+    let (mean_x, mean_y) = (mean(xs), mean(ys));
+    let sum = |term: fn(f64, f64) -> f64| xs.iter().zip(ys).map(|(x, y)| term(x - mean_x, y - mean_y)).sum::<f64>();
+    finite(sum(|x, y| x * y) / (sum(|x, _| x * x) * sum(|_, y| y * y)).sqrt()).filter(|_| varies(xs) && varies(ys))
+}
+
+/// Equal values share the mean of their ranks.
+pub(crate) fn ranks(values: &[f64]) -> Vec<f64> {
+    let mut order: Vec<(f64, usize)> = values.iter().copied().zip(0..).collect();
+    order.sort_unstable_by(|one, other| one.0.total_cmp(&other.0));
+    let (mut ranks, mut below) = (vec![0.0; values.len()], 0.0);
+    for equals in order.chunk_by(|one, other| one.0 == other.0) {
+        equals.iter().for_each(|&(_, at)| ranks[at] = below + (equals.len() as f64 + 1.0) / 2.0);
+        below += equals.len() as f64;
+    }
+    ranks
+}
+
+#[cfg(test)]
+mod tests {
+    use qlive_testkit::day;
+
+    use super::*;
+
+    #[test]
+    fn ties_share_a_rank_and_a_constant_correlates_with_nothing() {
+        assert_eq!(ranks(&[3.0, -1.0, 3.0, 0.0]), [3.5, 1.0, 3.5, 2.0]);
+        assert_eq!(correlation(&[1.0, 2.0, 3.0], &[1.0, 3.0, 2.0]), Some(0.5));
+        assert_eq!(correlation(&[0.1; 3], &[1.0, 3.0, 2.0]), None);
+    }
+
+    #[test]
+    fn copies_within_a_day_make_an_estimate_no_surer() {
+        let once: Vec<_> = (0..).zip([1.0, 2.0, 6.0]).map(|(n, y)| (day("2026-01-05").plus(n), y, 1.0)).collect();
+        let (plain, copied) =
+            (Estimate::of_mean(&[1.0, 2.0, 6.0], 3).unwrap(), Estimate::of_ratio(&once.repeat(9)).unwrap());
+        assert!(copied.value == 3.0 && (copied.standard_error - plain.standard_error).abs() < 1e-12, "{copied:?}");
+    }
+}
