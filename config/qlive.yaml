@@ -47,3 +47,9 @@ policies:
   # A certificate counts only if it was proved under this one.
   gates: gates_standard_v1
   promotion: promotion_standard_v1
+
+# For a machine with cores to spare. With `spin` the engine's thread never sleeps, which takes a whole core and saves
+# its waking. `core` pins it to one, counted from 0.
+engine:
+  spin: false
+  core: null

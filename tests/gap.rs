@@ -297,7 +297,7 @@ fn the_fitted_costs_are_the_planted_ones() {
     fn plant(quote: &mut Quote, state: &State) {
         static DATA: std::sync::LazyLock<ProviderData> =
             std::sync::LazyLock::new(|| synthetic::generate(synthetic::DEMO_SEED));
-        let Some(terms) = state.open_orders().map(|order| &order.terms).find(|terms| terms.symbol == quote.symbol)
+        let Some(terms) = state.orders.open().map(|order| &order.terms).find(|terms| terms.symbol == quote.symbol)
         else {
             return;
         };

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fs};
 
 use qlive_testkit::repository;
 
-const LAYERS: [(&str, &str); 13] = [
+const LAYERS: [(&str, &str); 14] = [
     ("contracts", ""),
     ("testkit", "contracts"),
     ("policies", "contracts"),
@@ -15,6 +15,7 @@ const LAYERS: [(&str, &str); 13] = [
     ("strategies", "market policies contracts"),
     ("execution", "risk market policies contracts"),
     ("engine", "execution risk strategies market policies contracts"),
+    ("benches", "engine market policies contracts"),
     ("replay", "engine execution risk strategies market policies contracts"),
     ("bridge", "replay engine execution risk strategies market policies contracts"),
     ("daemon", "bridge replay store config engine execution risk strategies market policies contracts"),

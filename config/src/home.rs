@@ -127,7 +127,6 @@ impl Home {
         self.root.join("alerts").join(webhook.short())
     }
 
-    /// Held by the running daemon. The operating system frees it however the daemon ends.
     /// Research results that have been synced.
     pub fn catalogue(&self) -> PathBuf {
         self.root.join("research.json")
@@ -137,6 +136,7 @@ impl Home {
         self.root.join("deliveries")
     }
 
+    /// Held by the running daemon. The operating system frees it however the daemon ends.
     pub fn lock(&self) -> PathBuf {
         self.root.join("daemon.lock")
     }

@@ -6,4 +6,6 @@ mod settings;
 
 pub use home::Home;
 pub use outward::{Console, HttpUrl, Language, QuestDb, Tls, Webhook, WebhookFormat};
-pub use settings::{ClockSource, Config, Control, Gateway, GatewayUrl, LoopbackAddress, PolicyIds, Setup};
+pub use settings::{
+    ClockSource, Config, Control, EngineTuning, Gateway, GatewayUrl, LoopbackAddress, PolicyIds, Setup,
+};

@@ -25,6 +25,8 @@ pub struct Config {
     pub alerts: Vec<Webhook>,
     pub questdb: Option<QuestDb>,
     pub policies: PolicyIds,
+    #[serde(default)]
+    pub engine: EngineTuning,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -49,6 +51,13 @@ pub enum ClockSource {
 #[serde(deny_unknown_fields)]
 pub struct Control {
     pub listen: LoopbackAddress,
+}
+
+#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct EngineTuning {
+    pub spin: bool,
+    pub core: Option<usize>,
 }
 
 #[derive(Debug, Clone, Deserialize)]

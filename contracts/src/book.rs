@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Day, InstanceName, Money, Price, Shares, Symbol, text_type::word_enum};
+use crate::{Day, InstanceName, Money, Price, Shares, Symbol, Thousandths, text_type::word_enum};
 
 /// Whose book: an instance's, or with `None` the unassigned one, which has the rest of the broker's account.
 pub type Owner = Option<InstanceName>;
@@ -91,7 +91,7 @@ impl Book {
     }
 
     pub fn stock_value(&self) -> Money {
-        self.positions.values().map(Position::value).sum()
+        self.positions.values().map(|it| it.mark.times(it.quantity)).sum::<Thousandths>().yuan()
     }
 
     pub fn equity(&self) -> Money {

@@ -15,6 +15,7 @@ mod hash;
 mod input;
 mod instance;
 mod order;
+mod orders;
 mod performance;
 mod plan;
 mod profile;
@@ -48,6 +49,7 @@ pub use instance::{
     Venue,
 };
 pub use order::{Arrival, EnteredFill, Fill, NewOrder, Order, OrderEvent, OrderId, OrderState, Side};
+pub use orders::{OrderGroup, Orders};
 pub use performance::{Breach, Exit, GateResult, Monitor, Performance, PromotionGate, Stop, StopKind, percent};
 pub use plan::{Line, LineEnd, LineProgress, OpenPlan, Plan, PlanId, Purpose, Size};
 pub use profile::Profile;
@@ -58,4 +60,4 @@ pub use state::{Instance, Notice, SegmentHeader, State};
 pub use switch::{Halt, HaltScope, Strength, Switch};
 pub use symbol::{Exchange, Symbol, SymbolMap};
 pub use time::{Day, TimeOfDay, Timestamp};
-pub use units::{MAX_CAPITAL, Money, Price, Shares, cents, parse_capital};
+pub use units::{MAX_CAPITAL, Money, Price, Shares, Thousandths, cents, parse_capital};

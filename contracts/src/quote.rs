@@ -18,7 +18,7 @@ impl Level {
     }
 }
 
-/// One exchange snapshot. Tapes store it by position, so a new field needs a new tape record kind.
+/// One exchange snapshot. Tapes store it by position, so a new field needs a new kind of frame there.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Quote {
     pub symbol: Symbol,
@@ -65,7 +65,31 @@ impl Quote {
     }
 
     /// Checks a snapshot from outside, so that nothing inside has to.
+    #[inline]
     pub fn validate(&self) -> Result<(), String> {
+        if self.is_plainly_valid() { Ok(()) } else { self.find_fault() }
+    }
+
+    /// Nearly every snapshot passes this, which has no branch.
+    #[inline]
+    fn is_plainly_valid(&self) -> bool {
+        let is_price = |price: Price| price.0 as u64 <= Price::MAX.0 as u64;
+        let is_size = |size: Shares| size.0 as u64 <= Shares::MAX.0 as u64;
+        let mut is_valid = is_size(self.volume) & (self.amount_cents >= 0) & self.reference.is_positive();
+        for price in [self.reference, self.open, self.high, self.low, self.last] {
+            is_valid &= is_price(price);
+        }
+        let (mut bid_above, mut ask_below) = (Price::MAX, Price::ZERO);
+        for (bid, ask) in self.bids.iter().zip(&self.asks) {
+            is_valid &= is_price(bid.price) & is_price(ask.price) & is_size(bid.size) & is_size(ask.size);
+            is_valid &= (bid.price <= bid_above) & ((ask.price >= ask_below) | (ask.price == Price::ZERO));
+            (bid_above, ask_below) = (bid.price, ask_below.max(ask.price));
+        }
+        is_valid
+    }
+
+    #[cold]
+    fn find_fault(&self) -> Result<(), String> {
         let levels = || self.bids.iter().chain(&self.asks);
         let totals = [self.reference, self.open, self.high, self.low, self.last];
         let mut prices = totals.into_iter().chain(levels().map(|level| level.price));
@@ -104,6 +128,7 @@ impl Quote {
         level.is_quoted().then_some(level.price)
     }
 
+    #[inline]
     pub fn traded(&self) -> Option<Price> {
         (self.volume.is_positive() && self.last.is_positive()).then_some(self.last)
     }
@@ -123,6 +148,7 @@ impl Quote {
     }
 
     /// False for a delayed snapshot, which must not move a price back or make a volume negative.
+    #[inline]
     pub fn follows(&self, earlier: &Self) -> bool {
         self.at >= earlier.at && self.volume >= earlier.volume
     }

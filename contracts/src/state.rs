@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Admission, Book, Breach, BrokerAccount, Calendar, Day, Edition, Exit, Halt, InstanceName, InstanceSpec, Money,
-    Monitor, OpenPlan, Order, OrderId, Owner, Performance, PlanId, PolicyRef, Stage, Symbol, Timestamp, Venue,
+    Monitor, OpenPlan, Orders, Owner, Performance, PlanId, PolicyRef, Stage, Symbol, Timestamp, Venue,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -25,7 +25,7 @@ pub struct State {
     pub instances: BTreeMap<InstanceName, Instance>,
     pub plans: BTreeMap<PlanId, OpenPlan>,
     /// Those of `opened_day`, finished ones included, and live ones that the broker may still report on.
-    pub orders: BTreeMap<OrderId, Order>,
+    pub orders: Orders,
     pub account: BrokerAccount,
     /// How often a fill has been entered or voided.
     pub fill_entries: u32,
@@ -48,14 +48,6 @@ impl State {
     /// Whether a person has yet to answer some of the plan.
     pub fn is_waiting(&self, open: &OpenPlan) -> bool {
         self.instances[&open.plan.instance].stage == Stage::Approve && open.undecided() > 0
-    }
-
-    pub fn open_orders(&self) -> impl Iterator<Item = &Order> {
-        self.orders.values().filter(|order| order.state.is_open())
-    }
-
-    pub fn orders_of_line<'a>(&'a self, plan: &'a PlanId, line: u32) -> impl Iterator<Item = &'a Order> {
-        self.orders.values().filter(move |order| order.terms.line == line && order.terms.plan == *plan)
     }
 
     /// Every book, the unassigned one last.

@@ -28,6 +28,34 @@ impl Symbol {
         Self(exchange as u32 * CODES + code)
     }
 
+    /// The inverse of [`Symbol::number`].
+    pub fn from_number(number: u32) -> Option<Self> {
+        (number < 3 * CODES).then_some(Self(number))
+    }
+
+    /// As tapes store it.
+    pub fn number(self) -> u32 {
+        self.0
+    }
+
+    /// Reads `SH600000` and `600000.SH` quickly, and no other spelling.
+    #[inline]
+    pub fn from_plain(text: &[u8]) -> Option<Self> {
+        let (exchange, digits) = match text.len() {
+            8 => text.split_at(2),
+            9 if text[6] == b'.' => (&text[7..], &text[..6]),
+            _ => return None,
+        };
+        let exchange = match exchange {
+            b"SH" => Exchange::Shanghai,
+            b"SZ" => Exchange::Shenzhen,
+            b"BJ" => Exchange::Beijing,
+            _ => return None,
+        };
+        let code = digits.iter().try_fold(0, |code, digit| Some(code * 10 + char::from(*digit).to_digit(10)?))?;
+        Some(Self::new(exchange, code))
+    }
+
     pub fn exchange(self) -> Exchange {
         EXCHANGES[(self.0 / CODES) as usize].0
     }
@@ -53,6 +81,9 @@ impl FromStr for Symbol {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        if let Some(symbol) = Self::from_plain(text.as_bytes()) {
+            return Ok(symbol);
+        }
         let trimmed = text.trim();
         let digits = trimmed.trim_matches(|c: char| !c.is_ascii_digit());
         let market = trimmed.strip_prefix(digits).or(trimmed.strip_suffix(digits)).unwrap_or(trimmed);
@@ -77,8 +108,7 @@ impl<'de> Deserialize<'de> for Symbol {
         if deserializer.is_human_readable() {
             return String::deserialize(deserializer)?.parse().map_err(D::Error::custom);
         }
-        let packed = u32::deserialize(deserializer)?;
-        if packed < 3 * CODES { Ok(Self(packed)) } else { Err(D::Error::custom("unknown exchange")) }
+        Self::from_number(u32::deserialize(deserializer)?).ok_or_else(|| D::Error::custom("unknown exchange"))
     }
 }
 
@@ -125,6 +155,10 @@ impl<T> SymbolMap<T> {
     /// In the order of first insertion.
     pub fn values(&self) -> &[T] {
         &self.values
+    }
+
+    pub fn values_mut(&mut self) -> &mut [T] {
+        &mut self.values
     }
 
     pub fn into_values(self) -> Vec<T> {

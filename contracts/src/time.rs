@@ -44,6 +44,7 @@ impl Day {
         self.date().weekday().number_from_monday() > 5
     }
 
+    #[inline]
     pub fn at(self, time: TimeOfDay) -> Timestamp {
         Timestamp(i64::from(self.0) * DAY_MS + i64::from(time.0) - CHINA_OFFSET_MS)
     }
@@ -137,6 +138,7 @@ impl Timestamp {
     }
 
     /// For outside input. The range (1990 to 2199) catches seconds or microseconds sent by mistake.
+    #[inline]
     pub fn checked(millis: i64) -> Result<Self, String> {
         if (631_152_000_000..7_258_118_400_000).contains(&millis) {
             Ok(Self(millis))
@@ -149,14 +151,17 @@ impl Timestamp {
         self.0
     }
 
+    #[inline]
     pub fn day(self) -> Day {
         Day((self.0 + CHINA_OFFSET_MS).div_euclid(DAY_MS) as i32)
     }
 
+    #[inline]
     pub fn time(self) -> TimeOfDay {
         TimeOfDay((self.0 + CHINA_OFFSET_MS).rem_euclid(DAY_MS) as i32)
     }
 
+    #[inline]
     pub fn plus_millis(self, millis: i64) -> Self {
         Self(self.0 + millis)
     }

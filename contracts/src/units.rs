@@ -42,6 +42,7 @@ macro_rules! integer_unit {
         impl $name {
             pub const ZERO: Self = Self(0);
 
+            #[inline]
             pub fn is_positive(self) -> bool {
                 self.0 > 0
             }
@@ -50,6 +51,7 @@ macro_rules! integer_unit {
         impl Add for $name {
             type Output = Self;
 
+            #[inline]
             fn add(self, other: Self) -> Self {
                 Self(self.0 + other.0)
             }
@@ -58,6 +60,7 @@ macro_rules! integer_unit {
         impl Sub for $name {
             type Output = Self;
 
+            #[inline]
             fn sub(self, other: Self) -> Self {
                 Self(self.0 - other.0)
             }
@@ -75,16 +78,45 @@ integer_unit! {
     Shares
 }
 
+/// An exact value of shares, in thousandths of a yuan. Many of these add up far faster than decimals do.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Thousandths(pub i128);
+
+impl Thousandths {
+    pub(crate) fn of(mut value: Money) -> Self {
+        value.rescale(3);
+        Self(value.mantissa())
+    }
+
+    /// Equal values are written alike, however they came about.
+    #[inline]
+    pub fn yuan(self) -> Money {
+        match i64::try_from(self.0) {
+            Ok(small) => Price(small).yuan(),
+            Err(_) => Decimal::from_i128_with_scale(self.0, 3),
+        }
+    }
+}
+
+impl Sum for Thousandths {
+    fn sum<I: Iterator<Item = Self>>(values: I) -> Self {
+        Self(values.map(|value| value.0).sum())
+    }
+}
+
 impl Price {
     /// One million yuan: far above any price, and low enough that no product overflows.
     pub const MAX: Self = Self(1_000_000_000);
 
     /// The nearest price to a float, if that lies between zero and [`Price::MAX`].
+    #[inline]
     pub fn from_yuan(yuan: f64) -> Option<Self> {
-        let thousandths = (yuan * 1000.0).round();
-        (0.0..=Self::MAX.0 as f64).contains(&thousandths).then_some(Self(thousandths as i64))
+        // Without SSE4.1, `round` is a call, and a quote has fifteen prices.
+        let raised = yuan * 1000.0 + 0.5;
+        (raised > 0.0 && raised < (Self::MAX.0 + 1) as f64).then_some(Self(raised as i64))
     }
 
+    #[inline]
     pub fn yuan(self) -> Money {
         if self.0 % 10 == 0 { Decimal::new(self.0 / 10, 2) } else { Decimal::new(self.0, 3) }
     }
@@ -95,6 +127,11 @@ impl Price {
 
     pub fn value_of(self, quantity: Shares) -> Money {
         self.yuan() * Decimal::from(quantity.0)
+    }
+
+    #[inline]
+    pub fn times(self, quantity: Shares) -> Thousandths {
+        Thousandths(i128::from(self.0) * i128::from(quantity.0))
     }
 
     /// How many whole shares `budget` pays for at this price.

@@ -103,7 +103,7 @@ impl Why {
     }
 
     fn begin(ledger: &Ledger, placed: &Record, id: OrderId, decisions: &[Record]) -> Self {
-        let order = ledger.state.orders[&id].clone();
+        let order = ledger.state.orders[id].clone();
         let (plan, number) = (ledger.state.plans[&order.terms.plan].plan.clone(), order.terms.line);
         let instance = &ledger.state.instances[&plan.instance];
         let is_on_it = |record: &&Record| match &record.fact {

@@ -1,24 +1,28 @@
 //! Plans that only sell: for stops, and for a switch that flattens. What one day leaves is planned again for the next.
 
 use qlive_contracts::{
-    Day, Instance, InstanceName, Line, Money, Plan, PlanId, Purpose, Reason, Refusal, RefusalCode, Side, Size, Symbol,
-    Timestamp,
+    Day, Instance, InstanceName, Line, Money, Plan, PlanId, Purpose, Reason, Refusal, RefusalCode, Side, Size,
+    Strength, Symbol, Timestamp,
 };
 
-use crate::{Turn, wishes::Wish};
+use crate::{Turn, key_after, wishes::Wish};
 
 impl Turn<'_> {
     pub(crate) fn plan_exits(&mut self) {
-        let is_concerned = |instance: &&Instance| !instance.exits.is_empty() || !self.state.halts.is_empty();
-        let names: Vec<InstanceName> =
-            self.state.instances.values().filter(is_concerned).map(|it| it.spec.name.clone()).collect();
-        let Some(day) = self.exit_day().filter(|_| !names.is_empty()) else { return };
-        for name in &names {
+        if self.state.halts.is_empty() && self.state.instances.values().all(|it| it.exits.is_empty()) {
+            return;
+        }
+        let Some(day) = self.exit_day() else { return };
+        let mut next = key_after(&self.state.instances, None);
+        while let Some(name) = next {
             for purpose in [Purpose::Flatten, Purpose::Stop] {
-                if let Some(plan) = self.exit_plan(&self.state.instances[name], purpose, day) {
+                if let Some(plan) = self.exit_plan(&self.state.instances[&name], purpose, day) {
+                    let id = plan.id.clone();
                     self.record_plan(plan);
+                    self.work(&id);
                 }
             }
+            next = key_after(&self.state.instances, Some(&name));
         }
     }
 
@@ -38,6 +42,11 @@ impl Turn<'_> {
     }
 
     fn exit_plan(&self, instance: &Instance, purpose: Purpose, trade_day: Day) -> Option<Plan> {
+        let may_flatten = || self.state.halts.iter().any(|halt| halt.switch.strength == Strength::Flatten);
+        let is_possible = if purpose == Purpose::Flatten { may_flatten() } else { !instance.exits.is_empty() };
+        if !is_possible {
+            return None;
+        }
         let (name, planner) = (&instance.spec.name, self.planner(instance));
         let reason = |symbol: Symbol| match (purpose, self.state.is_flattening(&instance.spec, Some(symbol))) {
             (Purpose::Flatten, true) => Some(Reason::Flatten),
@@ -58,7 +67,7 @@ impl Turn<'_> {
         let is_authorised = purpose == Purpose::Flatten || planner.own.risk.stops.sell_without_approval;
         let (today, has_traded) = (self.now.day(), self.now.time() >= self.rules.market.sessions.opening_uncross);
         (!lines.is_empty()).then(|| Plan {
-            id: PlanId(format!("{name}-{}-X{}", trade_day.compact(), instance.exit_plans + 1)),
+            id: PlanId::new(format!("{name}-{}-X{}", trade_day.compact(), instance.exit_plans + 1)),
             instance: name.clone(),
             purpose,
             signal_day: if has_traded { today } else { today.plus(-1) },

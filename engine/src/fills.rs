@@ -46,7 +46,7 @@ impl Turn<'_> {
     }
 
     pub(crate) fn book_fill(&mut self, order: OrderId, trade: &Trade) {
-        let Order { terms, filled_value, fill_count, .. } = &self.state.orders[&order];
+        let Order { terms, filled_value, fill_count, .. } = &self.state.orders[order];
         let (owner, number) = (Some(terms.instance.clone()), fill_count + 1);
         let fees = self.fees(&owner, trade, *filled_value);
         // No fill is refused. If the instance has lost these shares meanwhile, they came from the rest of the account.

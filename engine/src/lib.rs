@@ -20,7 +20,7 @@ mod venue;
 mod watch;
 mod wishes;
 
-use std::{cell::OnceCell, collections::BTreeMap};
+use std::{cell::OnceCell, collections::BTreeMap, ops::Bound};
 
 pub use apply::apply;
 pub use commands::{CommandError, is_admitted};
@@ -36,6 +36,7 @@ pub use qlive_risk::CheckedOrder;
 use qlive_risk::OrderRate;
 use rules::InstanceRules;
 pub use rules::Rules;
+pub use watch::HoldingPrices;
 pub use wishes::{settle_by_gain, share_of};
 
 /// Raised whenever the same inputs would give other facts. Tapes of another version cannot be audited.
@@ -164,12 +165,12 @@ impl Turn<'_> {
                 return Ok(());
             }
             Event::Instruments(details) => self.take_details(details),
-            Event::Quotes(quotes) => quotes.iter().for_each(|quote| self.take_quote(quote)),
+            Event::Quotes(quotes) => self.take_quotes(quotes),
             Event::Scored(result) => self.take_scores(result),
             Event::Broker(report) => self.take_report(report),
             Event::Command { command, by } => answer = self.obey(command, by),
         }
-        if is_due || self.effects.records.len() > recorded {
+        if is_due {
             self.today.next_review = self.now.plus_millis(REVIEW_INTERVAL_MS);
             self.watch_broker();
             self.ask_for_actions();
@@ -177,8 +178,22 @@ impl Turn<'_> {
             self.work_plans();
             self.sweep_retired();
             self.ask_for_scores();
+        } else if self.effects.records.len() > recorded {
+            // A stop or a paper fill does not wait for the next review.
+            self.work_plans();
         }
         answer
+    }
+
+    /// For those that are not retired. `work` may record facts, which a plain loop would not allow.
+    fn for_each_instance(&mut self, mut work: impl FnMut(&mut Self, &InstanceName)) {
+        let mut next = key_after(&self.state.instances, None);
+        while let Some(name) = next {
+            if !self.state.instances[&name].is_retired {
+                work(self, &name);
+            }
+            next = key_after(&self.state.instances, Some(&name));
+        }
     }
 
     /// Tells a person, unless they have been told lately.
@@ -195,6 +210,12 @@ impl Turn<'_> {
         if let Err(contradiction) = apply(self.state, &record) {
             panic!("the engine contradicted its own state: {contradiction}, in {record:?}");
         }
+        self.today.watch.forget_what_changed(&record.fact, self.state);
         self.effects.records.push(record);
     }
+}
+
+/// With no key, the first.
+fn key_after<K: Ord + Clone, V>(map: &BTreeMap<K, V>, key: Option<&K>) -> Option<K> {
+    map.range((key.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded)).next().map(|(key, _)| key.clone())
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use qlive_contracts::{
-    Line, LineEnd, LineProgress, Money, Order, OrderState, Price, Purpose, Refusal, RefusalCode, Shares, Side, Size,
-    Verdict,
+    Line, LineEnd, LineProgress, Money, OrderGroup, OrderState, Price, Purpose, Refusal, RefusalCode, Shares, Side,
+    Size, Verdict,
 };
 use qlive_execution::{pacing::Pace, sizing};
 use qlive_policies::{Phase, Window};
@@ -56,16 +56,16 @@ impl Turn<'_> {
         if progress.end.is_some() {
             return Next::Nothing;
         }
-        let orders: Vec<&Order> = self.state.orders_of_line(&plan.id, line.number).collect();
+        let orders = gate.orders();
         let window = match plan.purpose {
             Purpose::Strategy => self.execution_policy(gate).window(instance.spec.timing),
             Purpose::Stop | Purpose::Flatten => Window::of_exits(&self.rules.market.sessions),
         };
         let pace = Pace::of(gate, &window);
-        if orders.iter().any(|order| order.state.is_open()) {
-            return self.while_working(gate, &orders, &window);
+        if orders.has_open() {
+            return self.while_working(gate, orders, &window);
         }
-        if is_complete(gate, &orders) {
+        if is_complete(gate, orders) {
             return Next::End(LineEnd::Done);
         }
         if progress.verdict == Some(Verdict::Rejected) || progress.shrunk_to == Some(Shares::ZERO) {
@@ -99,16 +99,16 @@ impl Turn<'_> {
             return Next::Nothing;
         }
         if !gate.is_cleared() {
-            let first = gate.quote.filter(|_| progress.awaited_at.is_none() && orders.is_empty());
+            let first = gate.quote.filter(|_| progress.awaited_at.is_none() && orders.count() == 0);
             return first.map_or(Next::Nothing, |quote| Next::Await(quote.middle()));
         }
-        self.after_refusals(gate, &orders)
-            .unwrap_or_else(|| self.next_orders(gate, &orders, pace).unwrap_or_else(Next::Blocked))
+        self.after_refusals(gate, orders)
+            .unwrap_or_else(|| self.next_orders(gate, orders, pace).unwrap_or_else(Next::Blocked))
     }
 
-    fn while_working(&self, gate: &Gate<'_>, orders: &[&Order], window: &Window) -> Next {
+    fn while_working(&self, gate: &Gate<'_>, orders: OrderGroup<'_>, window: &Window) -> Next {
         let (plan, policy, pace) = (&gate.plan.plan, self.execution_policy(gate), Pace::of(gate, window));
-        let open = || orders.iter().filter(|order| order.state.is_open());
+        let open = || orders.open();
         let working: Shares = open().map(|order| order.open_quantity()).sum();
         let switched = gate.check_switches().err().map(|refusal| match refusal.code {
             RefusalCode::ReduceOnly => "only sells are allowed",
@@ -126,7 +126,7 @@ impl Turn<'_> {
             return Next::Cancel(reason);
         }
         let (Ok(market), end) = (gate.tradable(), plan.trade_day.at(window.end())) else { return Next::Nothing };
-        let is_slice_left = open().next_back().is_some_and(|last| last.placed_at < end && !last.terms.completes_line);
+        let is_slice_left = open().next().is_some_and(|last| last.placed_at < end && !last.terms.completes_line);
         if self.now >= end && is_slice_left && market.phase.takes_cancels() {
             Next::Replace("to send the remainder")
         } else if open().any(|order| sizing::needs_new_price(order, gate, &market, policy, pace)) {
@@ -137,10 +137,10 @@ impl Turn<'_> {
     }
 
     /// A line does not answer the broker's no, or a person's cancel at the terminal, with a stream of orders.
-    fn after_refusals(&self, gate: &Gate<'_>, orders: &[&Order]) -> Option<Next> {
-        let (policy, refused) = (self.execution_policy(gate), || orders.iter().filter(|order| order.was_refused()));
-        let latest = refused().max_by_key(|order| order.updated_at)?;
-        if refused().map(|order| order.placed_at).collect::<BTreeSet<_>>().len()
+    fn after_refusals(&self, gate: &Gate<'_>, orders: OrderGroup<'_>) -> Option<Next> {
+        let latest = orders.refused().max_by_key(|order| (order.updated_at, order.terms.id))?;
+        let policy = self.execution_policy(gate);
+        if orders.refused().map(|order| order.placed_at).collect::<BTreeSet<_>>().len()
             >= policy.max_refusals_per_line as usize
         {
             let reason = latest.reason.as_deref().unwrap_or_default();
@@ -154,10 +154,10 @@ impl Turn<'_> {
     }
 
     /// For a line that is cleared, inside its window, and has no open order.
-    fn next_orders(&self, gate: &Gate<'_>, orders: &[&Order], pace: Pace) -> Result<Next, Refusal> {
+    fn next_orders(&self, gate: &Gate<'_>, orders: OrderGroup<'_>, pace: Pace) -> Result<Next, Refusal> {
         let (market, book) = (gate.tradable()?, &gate.account.instance.book);
         let price = market.quote.touch(gate.line.side);
-        let spent: Money = orders.iter().map(|order| order.filled_value).sum();
+        let spent = orders.filled_value();
         let awaits_sells = || pace.waits_for_sells() && self.awaits_sells(gate);
         let rest = match (gate.plan.size_of(gate.line), gate.plan.buying_cash) {
             (Size::ByGain { .. }, _) if self.today.awaits_actions(self.rules, self.now) => return Ok(Next::Nothing),
@@ -211,6 +211,9 @@ impl Turn<'_> {
             wanted => wanted?,
         };
         let allowed = sizing::within_volume(gate, market, pace.allowance(gate, market, wanted));
+        if !allowed.is_positive() {
+            return Ok(Next::Nothing);
+        }
         let quantity = allowed.min(sizing::affordable(gate, market, limit));
         let awaits_cash = pace.is_sliced() && quantity < wanted && self.open_sells(gate).next().is_some();
         Ok(Next::Send(Release { quantity, limit, completes_line: allowed == wanted && !awaits_cash }))
@@ -273,7 +276,8 @@ impl Turn<'_> {
             return false;
         }
         self.open_sells(gate).any(|(line, progress)| {
-            let first_order = self.state.orders_of_line(&open.plan.id, line.number).next().map(|order| order.placed_at);
+            let first_order =
+                self.state.orders.of_line(&open.plan.id, line.number).iter().next().map(|order| order.placed_at);
             let since = first_order.or(progress.decided_at).unwrap_or(open.made_at);
             let since = since.max(open.plan.trade_day.at(sessions.morning));
             self.now < since.plus_seconds(self.execution_policy(gate).funding_wait_seconds)
@@ -296,9 +300,9 @@ impl Turn<'_> {
 }
 
 /// A sell is complete when its shares are gone, and a buy when the last orders that it needed all filled.
-fn is_complete(gate: &Gate<'_>, orders: &[&Order]) -> bool {
+fn is_complete(gate: &Gate<'_>, orders: OrderGroup<'_>) -> bool {
     let progress = gate.progress();
-    match (gate.line.side, orders.last()) {
+    match (gate.line.side, orders.iter().next_back()) {
         _ if progress.filled.is_positive() && progress.shares_allowed() == Some(Shares::ZERO) => true,
         (Side::Sell, _) => {
             matches!(gate.plan.size_of(gate.line), Size::Shares(shares) if progress.filled >= shares)
@@ -306,7 +310,7 @@ fn is_complete(gate: &Gate<'_>, orders: &[&Order]) -> bool {
         }
         (Side::Buy, None) => false,
         (Side::Buy, Some(last)) => {
-            let mut batch = orders.iter().filter(|order| order.placed_at == last.placed_at);
+            let mut batch = orders.iter().rev().take_while(|order| order.placed_at == last.placed_at);
             last.terms.completes_line && batch.all(|order| order.state == OrderState::Filled)
         }
     }

@@ -55,7 +55,7 @@ impl Planner<'_> {
         let version =
             self.instance.replans.filter(|(day, _)| *day == signal_day).map(|(_, count)| format!("-V{}", count + 1));
         Plan {
-            id: PlanId(format!("{}-{}{}", spec.name, trade_day.compact(), version.unwrap_or_default())),
+            id: PlanId::new(format!("{}-{}{}", spec.name, trade_day.compact(), version.unwrap_or_default())),
             instance: spec.name.clone(),
             purpose: Purpose::Strategy,
             signal_day,

@@ -36,40 +36,36 @@ impl Turn<'_> {
             return;
         }
         let days = self.signal_and_trade_day();
-        for name in self.state.active_instances().map(|it| it.spec.name.clone()).collect::<Vec<InstanceName>>() {
-            let instance = &self.state.instances[&name];
-            let (day, trade_day) = match &days {
-                Ok(days) => *days,
-                Err(outside) if instance.spec.first_signal_day > Some(outside.day) => continue,
-                Err(outside) => {
-                    self.report_delay(&name, self.now.day(), outside.to_string());
-                    continue;
-                }
-            };
-            if instance.last_signal_day >= Some(day) || instance.spec.first_signal_day > Some(day) {
-                continue;
+        self.for_each_instance(|turn, name| match &days {
+            Ok((day, trade_day)) => turn.ask_for_scores_of(name, *day, *trade_day),
+            Err(outside) if turn.state.instances[name].spec.first_signal_day > Some(outside.day) => {}
+            Err(outside) => turn.report_delay(name, turn.now.day(), outside.to_string()),
+        });
+    }
+
+    fn ask_for_scores_of(&mut self, name: &InstanceName, day: Day, trade_day: Day) {
+        let instance = &self.state.instances[name];
+        if instance.last_signal_day >= Some(day) || instance.spec.first_signal_day > Some(day) {
+            return;
+        }
+        if self.now >= self.expiry(instance, trade_day) {
+            let reason = format!("no plan was made in time for {trade_day}, and a missed plan is not caught up");
+            return self.record(Fact::PlanMissed { instance: name.clone(), day, reason });
+        }
+        // The plan starts from the book, so the broker must first say how the day's orders ended.
+        let unfinished = self.state.orders.open().find(|it| it.terms.instance == *name && it.placed_at.day() <= day);
+        if let Some(order) = unfinished {
+            if order.state == OrderState::Unknown || !self.today.link.view.is_reconciled {
+                let reason = format!("the broker has not said how order {} ended", order.terms.id);
+                self.report_delay(name, day, reason);
             }
-            if self.now >= self.expiry(instance, trade_day) {
-                let reason = format!("no plan was made in time for {trade_day}, and a missed plan is not caught up");
-                self.record(Fact::PlanMissed { instance: name, day, reason });
-                continue;
-            }
-            // The plan starts from the book, so the broker must first say how the day's orders ended.
-            let unfinished = self.state.open_orders().find(|it| it.terms.instance == name && it.placed_at.day() <= day);
-            if let Some(order) = unfinished {
-                if order.state == OrderState::Unknown || !self.today.link.view.is_reconciled {
-                    let reason = format!("the broker has not said how order {} ended", order.terms.id);
-                    self.report_delay(&name, day, reason);
-                }
-                continue;
-            }
-            let asked = self.today.asked.get(&name).filter(|asked| asked.request.day == day);
-            if asked.is_none_or(|asked| asked.ask_again_at.is_some_and(|at| self.now >= at)) {
-                let request =
-                    ScoreRequest { instance: name.clone(), bundle: instance.spec.bundle, day, as_of: self.now };
-                self.effects.score_requests.push(request.clone());
-                self.today.asked.insert(name, Asked { request, ask_again_at: None });
-            }
+            return;
+        }
+        let asked = self.today.asked.get(name).filter(|asked| asked.request.day == day);
+        if asked.is_none_or(|asked| asked.ask_again_at.is_some_and(|at| self.now >= at)) {
+            let request = ScoreRequest { instance: name.clone(), bundle: instance.spec.bundle, day, as_of: self.now };
+            self.effects.score_requests.push(request.clone());
+            self.today.asked.insert(name.clone(), Asked { request, ask_again_at: None });
         }
     }
 
@@ -111,7 +107,7 @@ impl Turn<'_> {
     fn replace_earlier(&mut self, new: &mut Plan) {
         let withdrawn = self.withdraw_strategy_plans(&new.instance, |plan| plan.trade_day >= new.trade_day);
         if let Some(earlier) = withdrawn.iter().rfind(|plan| plan.trade_day == new.trade_day) {
-            new.id = PlanId(format!("{}-R", earlier.id));
+            new.id = PlanId::new(format!("{}-R", earlier.id));
         }
     }
 
@@ -171,7 +167,9 @@ impl Turn<'_> {
     }
 
     pub(crate) fn record_plan(&mut self, plan: Plan) {
-        let hash = Hash::of(serde_json::to_vec(&plan).expect("a plan has only text keys"));
+        let mut text = Vec::with_capacity(1024);
+        serde_json::to_writer(&mut text, &plan).expect("a plan has only text keys");
+        let hash = Hash::of(text);
         self.record(Fact::PlanMade { plan, hash });
     }
 

@@ -10,7 +10,7 @@ use qlive_policies::ExecutionPolicy;
 use qlive_risk::{Account, CheckedOrder, Gate, Intent, OrderRate};
 
 use crate::{
-    Turn,
+    Turn, key_after,
     lines::{Next, Release},
     wishes::Wish,
 };
@@ -18,16 +18,18 @@ use crate::{
 type Checked = (CheckedOrder, Vec<Passed>);
 
 impl Turn<'_> {
-    /// Exits are planned in between: after cancels have freed their shares, and in time to trade on this input.
+    /// Exits are planned after cancels have freed their shares, and in time to trade on this input.
     pub(crate) fn work_plans(&mut self) {
-        let known: Vec<PlanId> = self.state.plans.keys().cloned().collect();
-        known.iter().for_each(|plan| self.work(plan));
+        // A line that is asked for again makes a plan whose id sorts later, so this reaches it too.
+        let mut next = key_after(&self.state.plans, None);
+        while let Some(plan) = next {
+            self.work(&plan);
+            next = key_after(&self.state.plans, Some(&plan));
+        }
         self.plan_exits();
-        let new: Vec<PlanId> = self.state.plans.keys().filter(|id| known.binary_search(id).is_err()).cloned().collect();
-        new.iter().for_each(|plan| self.work(plan));
     }
 
-    fn work(&mut self, plan: &PlanId) {
+    pub(crate) fn work(&mut self, plan: &PlanId) {
         for line in 1..=self.state.plans[plan].progress.len() as u32 {
             while self.step(plan, line) {}
         }
@@ -73,9 +75,9 @@ impl Turn<'_> {
 
     /// Returns whether its orders are gone already.
     fn cancel_line(&mut self, plan: &PlanId, line: u32, reason: &str) -> bool {
-        let open = self.state.orders_of_line(plan, line).filter(|order| order.state.is_open());
-        open.map(|order| order.terms.id).collect::<Vec<_>>().into_iter().for_each(|id| self.cancel(id, reason));
-        self.state.orders_of_line(plan, line).all(|order| !order.state.is_open())
+        let open = self.state.orders.of_line(plan, line).open().map(|order| order.terms.id);
+        open.collect::<Vec<_>>().into_iter().rev().for_each(|id| self.cancel(id, reason));
+        !self.state.orders.of_line(plan, line).has_open()
     }
 
     pub(crate) fn account<'a>(&'a self, instance: &'a Instance) -> Account<'a> {
@@ -111,7 +113,7 @@ impl Turn<'_> {
 
     /// Sends `quantity` in as many orders as the size limits require, each through risk.
     fn send(&mut self, plan: &PlanId, line: u32, mut release: Release) {
-        loop {
+        while release.quantity.is_positive() {
             match self.checked_slice(&self.gate(plan, line), release) {
                 Ok(None) => return,
                 Ok(Some((order, quote))) => {
@@ -133,8 +135,8 @@ impl Turn<'_> {
         if !quantity.is_positive() {
             return Ok(None);
         }
-        let most = self.execution_policy(gate).max_orders_per_line as usize;
-        if self.state.orders_of_line(&gate.plan.plan.id, gate.line.number).count() >= most {
+        let most = self.execution_policy(gate).max_orders_per_line;
+        if gate.orders().count() >= most {
             return Err(Refusal::new(RefusalCode::OrderCount, most, most + 1));
         }
         let id = OrderId { epoch: self.state.epoch, number: self.state.orders_placed + 1 };
@@ -167,7 +169,7 @@ impl Turn<'_> {
         let gate @ Gate { account, plan: OpenPlan { plan: parent, .. }, line, .. } = self.gate(plan, number);
         let reason = Reason::LeftBand { price, lowest: line.lowest_price, highest: line.highest_price };
         let wish = Wish { symbol: line.symbol, side: line.side, size: rest, reason };
-        let (id, shrunk_to) = (PlanId(format!("{plan}-L{number}")), gate.progress().shares_allowed());
+        let (id, shrunk_to) = (PlanId::new(format!("{plan}-L{number}")), gate.progress().shares_allowed());
         let lines = vec![self.planner(account.instance).estimate(wish, price, Money::ZERO)];
         let follow_up =
             Plan { id: id.clone(), follows: Some(plan.clone()), lines, passed_over: Vec::new(), ..parent.clone() };

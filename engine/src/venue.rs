@@ -1,6 +1,8 @@
 //! Quotes, and placing and cancelling orders on either venue. Paper orders are filled and expired here too.
 
-use qlive_contracts::{Fact, Order, OrderEvent, OrderId, OrderState, Passed, Quote, SymbolMap, Trade, Venue};
+use qlive_contracts::{
+    Day, Fact, Order, OrderEvent, OrderId, OrderState, Passed, Quote, SymbolMap, TimeOfDay, Trade, Venue,
+};
 use qlive_execution::{Match, PaperVenue};
 use qlive_policies::Phase;
 use qlive_risk::CheckedOrder;
@@ -15,15 +17,26 @@ fn is_on_paper(order: &Order) -> bool {
 }
 
 impl Turn<'_> {
-    pub(crate) fn take_quote(&mut self, quote: &Quote) {
-        if quote.at.day() != self.now.day() || quote.at > self.now.plus_seconds(MAX_CLOCK_LEAD_SECONDS) {
-            return;
-        }
+    pub(crate) fn take_quotes(&mut self, quotes: &[Quote]) {
+        let midnight = |day: Day| day.at(TimeOfDay::hms(0, 0, 0));
+        let latest =
+            midnight(self.now.day().plus(1)).plus_millis(-1).min(self.now.plus_seconds(MAX_CLOCK_LEAD_SECONDS));
+        let believable = midnight(self.now.day())..=latest;
+        self.today.ordered.get_or_insert_with(|| {
+            let mut symbols = SymbolMap::default();
+            self.state.orders.open().for_each(|order| _ = symbols.insert(order.terms.symbol, ()));
+            symbols
+        });
+        quotes.iter().filter(|quote| believable.contains(&quote.at)).for_each(|quote| self.take_quote(quote));
+    }
+
+    #[inline]
+    fn take_quote(&mut self, quote: &Quote) {
         self.today.latest_quote = self.today.latest_quote.max(quote.at);
-        let has_orders = self.ordered().get(quote.symbol).is_some();
+        let has_orders = self.today.ordered.as_ref().is_some_and(|ordered| ordered.get(quote.symbol).is_some());
         match self.today.quotes.get_mut(quote.symbol) {
             Some(held) if !quote.follows(held) => return,
-            Some(held) if has_orders => {
+            Some(held) if has_orders && self.state.orders.open_in(quote.symbol).next().is_some() => {
                 let previous = std::mem::replace(held, *quote);
                 self.match_orders(&previous, quote);
             }
@@ -34,24 +47,16 @@ impl Turn<'_> {
         self.watch_price(quote.symbol, quote.last);
     }
 
-    fn ordered(&mut self) -> &mut SymbolMap<()> {
-        self.today.ordered.get_or_insert_with(|| {
-            let mut symbols = SymbolMap::default();
-            self.state.open_orders().for_each(|order| _ = symbols.insert(order.terms.symbol, ()));
-            symbols
-        })
-    }
-
     fn match_orders(&mut self, previous: &Quote, quote: &Quote) {
         if self.today.details.get(quote.symbol).is_some_and(|details| details.suspended) {
             return;
         }
-        let orders = self.state.open_orders().filter(|order| order.terms.symbol == quote.symbol && is_on_paper(order));
+        let orders = self.state.orders.open_in(quote.symbol).filter(|order| is_on_paper(order));
         let orders = orders.map(|order| (order, self.instance_rules[&order.terms.instance].execution.paper));
         for Match { order, quantity, price } in
             self.today.venue.match_orders(orders, (previous, quote), &self.rules.market.sessions)
         {
-            let side = self.state.orders[&order].terms.side;
+            let side = self.state.orders[order].terms.side;
             self.book_fill(
                 order,
                 &Trade { id: String::new(), at: quote.at, symbol: quote.symbol, side, quantity, price },
@@ -66,7 +71,7 @@ impl Turn<'_> {
         if terms.venue == Venue::Live {
             return self.effects.orders.push(checked);
         }
-        self.ordered().insert(terms.symbol, ());
+        self.today.ordered.iter_mut().for_each(|ordered| _ = ordered.insert(terms.symbol, ()));
         self.today.venue.accept(&checked, quote);
         self.update(terms.id, OrderEvent::Accepted, None);
     }
@@ -74,7 +79,7 @@ impl Turn<'_> {
     /// Cancels as soon as the exchange allows: over a pause the cancel is held, and in a no-cancel window it
     /// is not sent. The caller asks again for as long as the order is open.
     pub(crate) fn cancel(&mut self, id: OrderId, reason: &str) {
-        let (order, market) = (&self.state.orders[&id], &self.rules.market);
+        let (order, market) = (&self.state.orders[id], &self.rules.market);
         let board = market.board(order.terms.symbol).filter(|_| order.placed_at.day() == self.now.day());
         let phase = board.map_or(Phase::Closed, |board| market.phase(board, self.now));
         // An order that the broker has not acknowledged may not have left yet.
@@ -94,14 +99,14 @@ impl Turn<'_> {
 
     pub(crate) fn expire_paper_orders(&mut self) {
         for id in
-            self.state.open_orders().filter(|order| is_on_paper(order)).map(|order| order.terms.id).collect::<Vec<_>>()
+            self.state.orders.open().filter(|order| is_on_paper(order)).map(|order| order.terms.id).collect::<Vec<_>>()
         {
             self.update(id, OrderEvent::Expired, Some(self.why_unfilled(id)));
         }
     }
 
     pub(crate) fn why_unfilled(&self, id: OrderId) -> String {
-        let order = &self.state.orders[&id];
+        let order = &self.state.orders[id];
         let limits = self.today.details.get(order.terms.symbol).and_then(|details| details.limits);
         PaperVenue::why_unfilled(order, self.today.quotes.get(order.terms.symbol), limits)
     }

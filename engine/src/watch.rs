@@ -1,12 +1,12 @@
 //! Watches each instance all day: its monitors, its stops, and what else takes `auto` away from it.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Bound};
 
 use qlive_contracts::{
-    Breach, Fact, HaltScope, Instance, InstanceName, Money, Monitor, Price, Signature, Stage, Strength, Switch, Symbol,
-    SymbolMap, Timestamp, Venue,
+    Breach, Fact, HaltScope, Instance, InstanceName, Money, Monitor, Price, Signature, Stage, State, Strength, Switch,
+    Symbol, SymbolMap, Thousandths, Timestamp, Venue,
 };
-use qlive_risk::{StopLevels, is_new_breach, observe};
+use qlive_risk::{PastReturns, StopLevels, is_new_breach};
 use rust_decimal::Decimal;
 
 use crate::{Engine, Rules, Today, Turn};
@@ -18,8 +18,41 @@ const FEED_SILENCE_MS: i64 = 60_000;
 pub(crate) struct Watch {
     /// For each holding with stops, the prices between which a quote need not be looked at.
     quiet: SymbolMap<(Price, Price)>,
+    past_returns: BTreeMap<InstanceName, PastReturns>,
     stale_ms: i64,
     last_look: Option<Timestamp>,
+}
+
+/// No price lies between these, so the next look works the stops out again.
+const UNKNOWN: (Price, Price) = (Price::MAX, Price::ZERO);
+
+impl Watch {
+    /// What is kept here follows from the state. Only the facts of plain trading are known to leave it true.
+    pub(crate) fn forget_what_changed(&mut self, fact: &Fact, state: &State) {
+        match fact {
+            Fact::Filled(fill) => _ = self.quiet.insert(state.orders[fill.order].terms.symbol, UNKNOWN),
+            Fact::PeakRaised { .. }
+            | Fact::StopReached { .. }
+            | Fact::PlanMade { .. }
+            | Fact::PlanClosed { .. }
+            | Fact::BuysSized { .. }
+            | Fact::LineStarted { .. }
+            | Fact::LineBlocked { .. }
+            | Fact::LineEnded { .. }
+            | Fact::OrderPlaced(_)
+            | Fact::OrderChecked { .. }
+            | Fact::OrderUpdated { .. } => {}
+            _ => {
+                self.quiet.values_mut().fill(UNKNOWN);
+                self.past_returns.clear();
+            }
+        }
+    }
+
+    #[inline]
+    fn is_quiet(&self, symbol: Symbol, price: Price) -> Option<bool> {
+        self.quiet.get(symbol).map(|&(low, high)| low < price && price < high)
+    }
 }
 
 impl Today {
@@ -29,31 +62,44 @@ impl Today {
         now.time() < sessions.close && sessions.trading_millis(since.time(), now.time()) > FEED_SILENCE_MS
     }
 
-    /// A holding's latest trade. `None` until any ex-date has been booked, as that would look like a loss.
-    fn price(&self, rules: &Rules, now: Timestamp, instance: &Instance, symbol: Symbol) -> Option<Price> {
-        let is_booked = !self.awaits_actions(rules, now)
-            && (instance.spec.venue == Venue::Paper
-                || self.link.has_read_account
-                || self.details.get(symbol)?.distribution.is_none()
-                || instance.book.positions[&symbol].distributed_on == Some(now.day()));
-        self.details.get(symbol).and(self.quotes.get(symbol)).filter(|_| is_booked)?.traded()
+    /// Gives a holding's latest trade, and `None` until any ex-date has been booked, as that would look like a loss.
+    fn pricer(&self, rules: &Rules, now: Timestamp, instance: &Instance) -> impl Fn(Symbol) -> Option<Price> {
+        let is_waiting = self.awaits_actions(rules, now);
+        let is_booked = instance.spec.venue == Venue::Paper || self.link.has_read_account;
+        move |symbol| {
+            let details = self.details.get(symbol).filter(|_| !is_waiting)?;
+            let is_booked = is_booked
+                || details.distribution.is_none()
+                || instance.book.positions[&symbol].distributed_on == Some(now.day());
+            self.quotes.get(symbol).filter(|_| is_booked)?.traded()
+        }
     }
 }
 
+/// For each instance, the prices at which the monitors value its holdings, where there has been a trade today.
+pub type HoldingPrices = BTreeMap<InstanceName, BTreeMap<Symbol, Price>>;
+
 impl Engine {
-    /// The prices at which the monitors value each instance's holdings, where there has been a trade today.
-    pub fn prices(&self) -> BTreeMap<InstanceName, BTreeMap<Symbol, Price>> {
-        let prices = |instance: &Instance| {
-            let priced = |&symbol: &Symbol| Some((symbol, self.today.price(&self.rules, self.now, instance, symbol)?));
-            (instance.spec.name.clone(), instance.book.positions.keys().filter_map(priced).collect())
-        };
-        self.state.instances.values().map(prices).collect()
+    /// Returns whether any has changed.
+    pub fn update_prices(&self, all: &mut HoldingPrices) -> bool {
+        let mut has_changed = false;
+        for (name, instance) in &self.state.instances {
+            let (prices, price) =
+                (all.entry(name.clone()).or_default(), self.today.pricer(&self.rules, self.now, instance));
+            let known = prices.len();
+            prices.retain(|&symbol, _| instance.book.positions.contains_key(&symbol) && price(symbol).is_some());
+            has_changed |= prices.len() != known;
+            for (symbol, price) in instance.book.positions.keys().filter_map(|&symbol| Some((symbol, price(symbol)?))) {
+                has_changed |= prices.insert(symbol, price) != Some(price);
+            }
+        }
+        has_changed
     }
 }
 
 impl Turn<'_> {
     pub(crate) fn price_of_holding(&self, instance: &Instance, symbol: Symbol) -> Option<Price> {
-        self.today.price(self.rules, self.now, instance, symbol)
+        self.today.pricer(self.rules, self.now, instance)(symbol)
     }
 
     fn is_day_on(&self) -> bool {
@@ -62,18 +108,34 @@ impl Turn<'_> {
 
     pub(crate) fn watch_instances(&mut self) {
         self.count_staleness();
-        for name in self.state.active_instances().map(|it| it.spec.name.clone()).collect::<Vec<InstanceName>>() {
-            if let Some(reason) = self.reason_to_demote(&self.state.instances[&name]) {
-                self.demote(&name, reason);
+        self.for_each_instance(|turn, name| {
+            if let Some(reason) = turn.reason_to_demote(&turn.state.instances[name]) {
+                turn.demote(name, reason);
             }
-            if self.is_day_on() {
-                self.run_monitors(&name);
-                if self.instance_rules[&name].risk.stops.are_on() {
-                    let held: Vec<Symbol> = self.state.instances[&name].book.positions.keys().copied().collect();
-                    held.into_iter().for_each(|symbol| self.check_stops(symbol));
-                }
+            if turn.is_day_on() {
+                turn.run_monitors(name);
+                turn.review_stops(name);
             }
+        });
+    }
+
+    fn review_stops(&mut self, name: &InstanceName) {
+        if !self.instance_rules[name].risk.stops.are_on() {
+            return;
         }
+        let mut after = Bound::Unbounded;
+        while let Some(symbol) = self.next_unquiet(name, after) {
+            self.check_stops(symbol);
+            after = Bound::Excluded(symbol);
+        }
+    }
+
+    fn next_unquiet(&self, name: &InstanceName, after: Bound<Symbol>) -> Option<Symbol> {
+        let mut held = self.state.instances[name].book.positions.range((after, Bound::Unbounded)).map(|(&it, _)| it);
+        held.find(|&symbol| {
+            let last = self.today.quotes.get(symbol).map_or(Price::ZERO, |quote| quote.last);
+            self.today.watch.is_quiet(symbol, last) != Some(true)
+        })
     }
 
     /// Only time that the engine has seen pass counts, so a restart or a jump of the clock is no stale feed.
@@ -108,19 +170,19 @@ impl Turn<'_> {
     }
 
     fn equity_now(&self, instance: &Instance) -> Money {
-        let (book, price) = (&instance.book, |symbol| self.price_of_holding(instance, symbol));
-        let values = book.positions.iter().map(|(&symbol, it)| price(symbol).unwrap_or(it.mark).value_of(it.quantity));
-        book.cash + book.cash_due() + values.sum::<Money>()
+        let (book, price) = (&instance.book, self.today.pricer(self.rules, self.now, instance));
+        let values = book.positions.iter().map(|(&symbol, it)| price(symbol).unwrap_or(it.mark).times(it.quantity));
+        book.cash + book.cash_due() + values.sum::<Thousandths>().yuan()
     }
 
     fn run_monitors(&mut self, name: &InstanceName) {
-        let (policy, mut equity) = (self.instance_rules[name].risk.monitors, None);
-        for monitor in Monitor::ALL_DAY.into_iter().filter(|&monitor| policy.alarm(monitor).is_some()) {
-            let instance = &self.state.instances[name];
-            let equity = *equity.get_or_insert_with(|| self.equity_now(instance));
-            if let Some(observed) = observe(monitor, &instance.performance, equity, &policy) {
-                self.judge(name, monitor, observed);
-            }
+        let (instance, policy) = (&self.state.instances[name], &self.instance_rules[name].risk.monitors);
+        let (performance, value) = (&instance.performance, instance.performance.unit_value(self.equity_now(instance)));
+        let past = self.today.watch.past_returns.entry(name.clone());
+        let past = past.or_insert_with(|| PastReturns::of(performance, policy));
+        let observe = |monitor| policy.alarm(monitor).and_then(|_| past.observe(monitor, performance, value, policy));
+        for (monitor, observed) in Monitor::ALL_DAY.into_iter().zip(Monitor::ALL_DAY.map(observe)) {
+            observed.into_iter().for_each(|observed| self.judge(name, monitor, observed));
         }
     }
 
@@ -155,16 +217,15 @@ impl Turn<'_> {
     }
 
     /// On the path of every quote.
+    #[inline]
     pub(crate) fn watch_price(&mut self, symbol: Symbol, last: Price) {
-        if self.today.watch.quiet.get(symbol).is_some_and(|&(low, high)| last <= low || last >= high)
-            && self.is_day_on()
-        {
+        if self.today.watch.is_quiet(symbol, last) == Some(false) && self.is_day_on() {
             self.check_stops(symbol);
         }
     }
 
     fn check_stops(&mut self, symbol: Symbol) {
-        let (mut quiet, mut facts) = ((Price(-1), Price::MAX), Vec::new());
+        let (mut quiet, mut facts) = ((Price(-1), Price::MAX + Price(1)), Vec::new());
         for instance in self.state.instances.values().filter(|it| it.book.held(symbol).is_positive()) {
             let (name, stops) = (&instance.spec.name, &self.instance_rules[&instance.spec.name].risk.stops);
             let entry =

@@ -68,7 +68,7 @@ impl Career {
             Fact::PlanDelayed { instance, day, .. } if *instance == self.name => {
                 self.specs.insert(*day, own.spec.clone());
             }
-            Fact::Filled(fill) if state.orders[&fill.order].terms.instance == self.name => {
+            Fact::Filled(fill) if state.orders[fill.order].terms.instance == self.name => {
                 self.last_fill_day = Some(at.day());
                 self.traded_by_fill.extend(fill.traded.map(|traded| ((fill.order, fill.number), traded)));
             }

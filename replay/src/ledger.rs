@@ -106,7 +106,7 @@ impl Ledger {
             Fact::OrderUpdated { order, .. } => self.keep_order(*order),
             Fact::Filled(fill) => {
                 self.keep_order(fill.order);
-                let terms = &self.state.orders[&fill.order].terms;
+                let terms = &self.state.orders[fill.order].terms;
                 let (owner, line) = (Some(terms.instance.clone()), Some((terms.plan.clone(), terms.line)));
                 let source = FillSource::Order { id: terms.id, number: fill.number, venue: terms.venue };
                 self.keep_fill(LedgerFill { owner, source, line, trade: fill.trade(terms), fees: fill.fees });
@@ -172,7 +172,7 @@ impl Ledger {
     }
 
     fn keep_order(&mut self, id: OrderId) {
-        self.orders.insert(id, self.state.orders[&id].clone());
+        self.orders.insert(id, self.state.orders[id].clone());
     }
 
     fn keep_fill(&mut self, fill: LedgerFill) {

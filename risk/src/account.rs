@@ -24,7 +24,7 @@ impl<'a> Account<'a> {
 
     /// Those of every instance on the same venue.
     fn shared_orders(self) -> impl Iterator<Item = &'a Order> {
-        self.state.open_orders().filter(move |order| order.terms.venue == self.instance.spec.venue)
+        self.state.orders.open().filter(move |order| order.terms.venue == self.instance.spec.venue)
     }
 
     pub(crate) fn own_orders(self) -> impl Iterator<Item = &'a Order> {
@@ -41,13 +41,14 @@ impl<'a> Account<'a> {
             let terms = &order.terms;
             OrderTerms { symbol: terms.symbol, side: terms.side, quantity: order.open_quantity(), limit: terms.limit }
         };
-        let all = self.shared_orders().map(rest).chain(self.foreign_orders());
+        let shared = self.state.orders.open_in(symbol).filter(move |it| it.terms.venue == self.instance.spec.venue);
+        let all = shared.map(rest).chain(self.foreign_orders());
         all.filter(move |terms| terms.symbol == symbol && terms.side == side)
     }
 
     fn working(self, symbol: Symbol, side: Side) -> Shares {
-        let same = |order: &&Order| order.terms.symbol == symbol && order.terms.side == side;
-        self.own_orders().filter(same).map(Order::open_quantity).sum()
+        let same = |order: &&Order| order.terms.side == side && order.terms.instance == self.instance.spec.name;
+        self.state.orders.open_in(symbol).filter(same).map(Order::open_quantity).sum()
     }
 
     /// A live instance can spend no more than the account has free, whatever its book says.

@@ -1,34 +1,25 @@
 //! Limits on how much, and how often, an instance and its account trade in a day.
 
-use qlive_contracts::{Day, Money, Order, Purpose, Refusal, RefusalCode, Shares, Side};
+use qlive_contracts::{Day, Money, Order, OrderGroup, Purpose, Refusal, RefusalCode, Shares, Side};
 use qlive_policies::Phase;
 use rust_decimal::{Decimal, prelude::ToPrimitive};
 
 use crate::{Account, Gate, Intent, Tradable, checklist::Checklist};
 
-impl<'a> Account<'a> {
-    /// Those of every instance on the same venue, finished ones included.
-    fn shared_orders_on(self, day: Day) -> impl Iterator<Item = &'a Order> {
-        let venue = self.instance.spec.venue;
-        self.state.orders.values().filter(move |order| order.terms.venue == venue && order.placed_at.day() == day)
-    }
-
-    fn own_orders_on(self, day: Day) -> impl Iterator<Item = &'a Order> {
-        self.shared_orders_on(day).filter(move |order| order.terms.instance == self.instance.spec.name)
-    }
-
+impl Account<'_> {
     pub(crate) fn turnover(self, day: Day) -> Money {
-        self.own_orders_on(day).map(Order::committed_value).sum()
+        self.state.orders.of_instance(day, &self.instance.spec.name).committed_value()
     }
 
     /// The instance's cancels and orders.
     pub(crate) fn cancels(self, day: Day) -> (u32, u32) {
-        self.own_orders_on(day).fold((0, 0), |(cancels, all), order| (cancels + u32::from(order.is_withdrawn), all + 1))
+        let own = self.state.orders.of_instance(day, &self.instance.spec.name);
+        (own.cancels(), own.count())
     }
 
-    /// The account's orders and cancels, with a cancel kept back for each order that is open.
+    /// Of every instance on the same venue.
     pub(crate) fn messages(self, day: Day) -> u32 {
-        self.shared_orders_on(day).map(|order| 1 + u32::from(order.is_withdrawn || order.state.is_open())).sum()
+        self.state.orders.of_venue(day, self.instance.spec.venue).messages()
     }
 }
 
@@ -38,11 +29,14 @@ impl Gate<'_> {
         self.plan.plan.purpose != Purpose::Strategy
     }
 
-    fn shares_committed(&self, side: Option<Side>) -> Shares {
-        let orders = self.account.shared_orders_on(self.now.day());
-        let counts =
-            |order: &&Order| order.terms.symbol == self.line.symbol && side.is_none_or(|it| it == order.terms.side);
-        orders.filter(counts).map(Order::committed_quantity).sum()
+    /// Today's in the line's instrument, of every instance on the same venue.
+    fn orders_on(&self, side: Side) -> OrderGroup<'_> {
+        let Account { state, instance, .. } = self.account;
+        state.orders.of_symbol(self.now.day(), instance.spec.venue, self.line.symbol, side)
+    }
+
+    fn shares_committed(&self) -> Shares {
+        self.orders_on(Side::Buy).committed_quantity() + self.orders_on(Side::Sell).committed_quantity()
     }
 
     /// In an auction the size that would match counts as volume.
@@ -55,7 +49,7 @@ impl Gate<'_> {
 
     /// How many more shares the limit on the share of volume allows.
     pub fn volume_room(&self, market: &Tradable<'_>) -> Option<Shares> {
-        Some(Shares(self.volume_limit(market)?.to_i64()?) - self.shares_committed(None))
+        Some(Shares(self.volume_limit(market)?.to_i64()?) - self.shares_committed())
     }
 
     fn check_counts(&self, checks: &mut Checklist) -> Result<(), Refusal> {
@@ -85,20 +79,21 @@ impl Gate<'_> {
         checks.at_most(RefusalCode::DailyTurnover, turnover.map(|it| it * account.instance.book.equity()), || {
             account.turnover(day) + limit.value_of(quantity)
         })?;
-        let shares_with = |side| Decimal::from((self.shares_committed(side) + quantity).0);
-        checks.at_most(RefusalCode::VolumeShare, self.volume_limit(market), || shares_with(None))?;
+        let shares_with = |committed: Shares| Decimal::from((committed + quantity).0);
+        checks.at_most(RefusalCode::VolumeShare, self.volume_limit(market), || shares_with(self.shares_committed()))?;
         let is_capped = line.side == Side::Buy && market.details.profile.has_risk_warning();
         let cap = market.board.risk_warning_cap.filter(|_| is_capped).map(|cap| cap.0.into());
-        checks.at_most(RefusalCode::RiskWarning, cap, || shares_with(Some(Side::Buy)))?;
+        checks
+            .at_most(RefusalCode::RiskWarning, cap, || shares_with(self.orders_on(Side::Buy).committed_quantity()))?;
 
         let is_twin = |order: &&Order| {
             let terms = &order.terms;
-            (terms.symbol, terms.side, terms.quantity, terms.limit) == (line.symbol, line.side, quantity, limit)
+            (terms.quantity, terms.limit, &terms.instance) == (quantity, limit, &account.instance.spec.name)
                 && (&terms.plan, terms.line) != (&self.plan.plan.id, line.number)
                 && order.committed_quantity().is_positive()
-                && self.now < order.placed_at.plus_seconds(risk.duplicate_seconds)
         };
-        if let Some(twin) = account.own_orders_on(day).find(is_twin) {
+        let is_recent = |order: &&Order| self.now < order.placed_at.plus_seconds(risk.duplicate_seconds);
+        if let Some(twin) = self.orders_on(line.side).iter().rev().take_while(is_recent).find(is_twin) {
             let window = format!("none in {} s", risk.duplicate_seconds);
             return Err(Refusal::new(RefusalCode::Duplicate, window, twin.terms.id));
         }

@@ -12,7 +12,7 @@ pub(crate) fn check_certainty(account: Account<'_>) -> Result<(), Refusal> {
         let observed = format!("since {}; see `qlive account`", disagreement.since);
         return Err(Refusal::new(RefusalCode::Disagreement, "none", observed));
     }
-    if let Some(order) = account.state.open_orders().find(|order| order.state == OrderState::Unknown) {
+    if let Some(order) = account.state.orders.open().find(|order| order.state == OrderState::Unknown) {
         return Err(Refusal::new(RefusalCode::OrderUnknown, "none", order.terms.id));
     }
     if !account.broker.is_reconciled {

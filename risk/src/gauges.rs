@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use qlive_contracts::{Book, Day, Money, Monitor, RefusalCode, Side};
 use rust_decimal::Decimal;
 
-use crate::{Account, Limits, Profiles, exposure::Exposure, observe};
+use crate::{Account, Limits, PastReturns, Profiles, exposure::Exposure};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Gauged {
@@ -46,11 +46,13 @@ pub fn gauges<'a>(
     for order in account.own_orders().filter(|order| order.terms.side == Side::Buy) {
         exposure.add(order.terms.symbol, order.terms.limit.value_of(order.open_quantity()));
     }
+    let performance = &account.instance.performance;
+    let (past, unit_value) = (PastReturns::of(performance, &risk.monitors), performance.unit_value(exposure.equity));
     let watched = |&monitor: &Monitor| Gauge {
         of: Gauged::Monitor(monitor),
         subject: None,
         limit: risk.monitors.alarm(monitor).map(|alarm| alarm.limit),
-        observed: observe(monitor, &account.instance.performance, exposure.equity, &risk.monitors),
+        observed: past.observe(monitor, performance, unit_value, &risk.monitors),
     };
     let weight = |code, limit, value: Option<Money>, subject: Option<String>| {
         let observed = value.and_then(|value| value.checked_div(exposure.equity)).map(|it| it.round_dp(8));

@@ -18,7 +18,7 @@ pub use account::{Account, BrokerView};
 pub use clearance::{approved_band, is_cleared};
 pub use exposure::{Limits, Profiles};
 pub use gauges::{Gauge, Gauged, gauges};
-pub use monitors::{TRADING_DAYS_A_YEAR, is_new_breach, observe};
+pub use monitors::{PastReturns, TRADING_DAYS_A_YEAR, is_new_breach};
 pub use names::forbids;
 pub use rate::OrderRate;
 pub use release::{CheckedOrder, Gate, Intent, Tradable};

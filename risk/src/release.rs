@@ -1,7 +1,7 @@
 //! The checks on each order as it is released.
 
 use qlive_contracts::{
-    Arrival, InstrumentDay, Line, LineProgress, Money, NewOrder, OpenPlan, Order, OrderId, Passed, Price, Purpose,
+    Arrival, InstrumentDay, Line, LineProgress, Money, NewOrder, OpenPlan, OrderGroup, OrderId, Passed, Price, Purpose,
     Quote, Refusal, RefusalCode, Shares, Side, Stage, Strength, SymbolMap, Timestamp,
 };
 use qlive_policies::{Board, CostPolicy, Phase};
@@ -122,7 +122,7 @@ impl<'a> Gate<'a> {
     /// Notes what [`Gate::tradable`] has found.
     fn start_checklist(&self, market: &Tradable<'_>) -> Checklist {
         use RefusalCode as Code;
-        let mut checks = Checklist::default();
+        let mut checks = Checklist(Vec::with_capacity(RefusalCode::ALL.len()));
         checks.passed(&[Code::Halted, Code::NotApproved, Code::MarketClosed, Code::NotTradable, Code::Suspended]);
         if self.account.is_live() {
             checks.passed(&[Code::NotReconciled, Code::OrderUnknown, Code::Disagreement]);
@@ -205,7 +205,7 @@ impl<'a> Gate<'a> {
     fn check_approval(&self, market: &Tradable<'_>, intent: Intent, checks: &mut Checklist) -> Result<(), Refusal> {
         let (Intent { quantity, limit, .. }, code) = (intent, RefusalCode::OutsideApproval);
         checks.at_most(code, self.progress().shrunk_to.map(|most| most.0.into()), || {
-            (self.line_orders().map(Order::committed_quantity).sum::<Shares>() + quantity).0.into()
+            (self.orders().committed_quantity() + quantity).0.into()
         })?;
         if !self.is_bound_by_approval() {
             return Ok(());
@@ -231,12 +231,13 @@ impl<'a> Gate<'a> {
         exposure.check(symbol, checks)
     }
 
-    fn line_orders(&self) -> impl Iterator<Item = &'a Order> {
-        self.account.state.orders_of_line(&self.plan.plan.id, self.line.number)
+    /// The line's.
+    pub fn orders(&self) -> OrderGroup<'a> {
+        self.account.state.orders.of_line(&self.plan.plan.id, self.line.number)
     }
 
     /// The line's maximum value, less what its orders have traded and may still trade.
     pub fn approved_value_left(&self) -> Money {
-        self.line.max_value - self.line_orders().map(Order::committed_value).sum::<Money>()
+        self.line.max_value - self.orders().committed_value()
     }
 }

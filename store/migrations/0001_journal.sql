@@ -1,7 +1,7 @@
 -- Rows of facts are only ever added. A hash covers its row's stored text and the hash before it, so no
 -- migration may rewrite one.
 CREATE TABLE facts (
-    number BIGINT PRIMARY KEY,
+    number INTEGER PRIMARY KEY,
     epoch BIGINT NOT NULL,
     input BIGINT NOT NULL,
     at_ms BIGINT NOT NULL,
@@ -11,7 +11,7 @@ CREATE TABLE facts (
 
 -- The state after a fact. It bounds recovery, and can always be rebuilt from the facts.
 CREATE TABLE checkpoints (
-    fact BIGINT PRIMARY KEY REFERENCES facts (number),
+    fact INTEGER PRIMARY KEY REFERENCES facts (number),
     body TEXT NOT NULL,
     hash TEXT NOT NULL
 );
@@ -23,3 +23,10 @@ CREATE TABLE head (
 );
 
 INSERT INTO head (number, hash) VALUES (0, '');
+
+-- A commit is then one statement, and an order waits for that.
+CREATE TRIGGER advance_head AFTER INSERT ON facts
+BEGIN
+    UPDATE head SET number = NEW.number, hash = NEW.hash WHERE number = NEW.number - 1;
+    SELECT RAISE(ABORT, 'the head is elsewhere') WHERE changes() = 0;
+END;

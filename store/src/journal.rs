@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use qlive_contracts::{Hash, Record, State, Timestamp};
+use serde::Serialize;
 use sqlx::{
-    ConnectOptions, Connection, SqliteConnection,
+    ConnectOptions, Connection, QueryBuilder, SqliteConnection,
     migrate::{MigrateError, Migrator},
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous},
 };
@@ -12,6 +13,8 @@ use tokio::runtime::{Builder, Runtime};
 
 static MIGRATIONS: Migrator = sqlx::migrate!();
 const PAGE_ROWS: i64 = 2000;
+/// Each count up to this is a statement that stays prepared.
+const FACTS_PER_STATEMENT: usize = 32;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {cause}", path.display())]
@@ -153,18 +156,29 @@ impl Journal {
 
     /// Appends all of `entries` or none, and returns once they are on disk.
     pub fn commit(&mut self, entries: &[Entry]) -> Result<(), JournalError> {
-        let before = self.head.clone();
+        let (mut head, mut facts, mut checkpoints) = (self.head.clone(), Vec::new(), Vec::new());
         self.head = self.run(async |connection| {
-            let mut transaction = connection.begin_with("BEGIN IMMEDIATE").await?;
-            if read_head(&mut transaction).await? != before {
-                return Err(Cause::Replaced);
-            }
-            let mut head = before;
             for entry in entries {
-                head = append(&mut transaction, head, entry).await?;
+                match entry {
+                    Entry::Fact(record) => {
+                        facts.push(NewFact::of(record, &head)?);
+                        head.clone_from(&facts[facts.len() - 1].link);
+                    }
+                    Entry::Checkpoint(state) => checkpoints.push((head.clone(), json(state)?)),
+                }
             }
-            let update = sqlx::query("UPDATE head SET number = $1, hash = $2").bind(head.number).bind(&head.hash);
-            update.execute(&mut *transaction).await?;
+            if checkpoints.is_empty() && (1..=FACTS_PER_STATEMENT).contains(&facts.len()) {
+                insert_facts(connection, &facts).await?;
+                return Ok(head);
+            }
+            let mut transaction = connection.begin_with("BEGIN IMMEDIATE").await?;
+            for facts in facts.chunks(FACTS_PER_STATEMENT) {
+                insert_facts(&mut transaction, facts).await?;
+            }
+            for (link, body) in &checkpoints {
+                let insert = sqlx::query("INSERT INTO checkpoints (fact, body, hash) VALUES ($1, $2, $3)");
+                insert.bind(link.number).bind(body).bind(link.checkpoint_hash(body)).execute(&mut *transaction).await?;
+            }
             transaction.commit().await?;
             Ok(head)
         })?;
@@ -265,32 +279,34 @@ async fn read_head(connection: &mut SqliteConnection) -> Result<Link, Cause> {
     Ok(Link { number, hash })
 }
 
-async fn append(connection: &mut SqliteConnection, head: Link, entry: &Entry) -> Result<Link, Cause> {
-    let unwritable = |error: serde_json::Error| Cause::Database(error.to_string());
-    match entry {
-        Entry::Fact(record) => {
-            let (epoch, input, at_ms) = (i64::from(record.epoch), record.input as i64, record.at.millis());
-            let body = serde_json::to_string(&record.fact).map_err(unwritable)?;
-            let link = head.next(epoch, input, at_ms, &body);
-            let insert = sqlx::query(
-                "INSERT INTO facts (number, epoch, input, at_ms, body, hash) VALUES ($1, $2, $3, $4, $5, $6)",
-            );
-            insert
-                .bind(link.number)
-                .bind(epoch)
-                .bind(input)
-                .bind(at_ms)
-                .bind(body)
-                .bind(&link.hash)
-                .execute(connection)
-                .await?;
-            Ok(link)
-        }
-        Entry::Checkpoint(state) => {
-            let body = serde_json::to_string(state).map_err(unwritable)?;
-            let insert = sqlx::query("INSERT INTO checkpoints (fact, body, hash) VALUES ($1, $2, $3)");
-            insert.bind(head.number).bind(&body).bind(head.checkpoint_hash(&body)).execute(connection).await?;
-            Ok(head)
-        }
+fn json(value: &impl Serialize) -> Result<String, Cause> {
+    serde_json::to_string(value).map_err(|error| Cause::Database(error.to_string()))
+}
+
+struct NewFact {
+    link: Link,
+    epoch: i64,
+    input: i64,
+    at_ms: i64,
+    body: String,
+}
+
+impl NewFact {
+    fn of(record: &Record, head: &Link) -> Result<Self, Cause> {
+        let (epoch, input, at_ms) = (i64::from(record.epoch), record.input as i64, record.at.millis());
+        let body = json(&record.fact)?;
+        Ok(Self { link: head.next(epoch, input, at_ms, &body), epoch, input, at_ms, body })
     }
+}
+
+/// The database refuses a number that does not follow its head.
+async fn insert_facts(connection: &mut SqliteConnection, facts: &[NewFact]) -> Result<(), Cause> {
+    let mut insert = QueryBuilder::new("INSERT INTO facts (number, epoch, input, at_ms, body, hash) ");
+    insert.push_values(facts, |mut row, NewFact { link, epoch, input, at_ms, body }| {
+        row.push_bind(link.number).push_bind(epoch).push_bind(input).push_bind(at_ms);
+        row.push_bind(body).push_bind(&link.hash);
+    });
+    let Err(error) = insert.build().execute(&mut *connection).await else { return Ok(()) };
+    let is_elsewhere = read_head(connection).await.is_ok_and(|head| head.number + 1 != facts[0].link.number);
+    Err(if is_elsewhere { Cause::Replaced } else { error.into() })
 }

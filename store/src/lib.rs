@@ -1,6 +1,7 @@
 //! What a daemon stores: the journal of facts, the tapes of inputs, and a copy in QuestDB.
 
 mod journal;
+mod packing;
 mod series;
 mod tape;
 #[cfg(test)]

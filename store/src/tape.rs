@@ -12,6 +12,8 @@ use std::{
 
 use qlive_contracts::{Day, Event, Input, SegmentHeader, Timestamp};
 
+use crate::packing::QuotePacking;
+
 const MAGIC: &[u8; 7] = b"QLTAPE\n";
 const VERSION: u8 = 1;
 const MAX_PAYLOAD_BYTES: u32 = 256 << 20;
@@ -56,6 +58,7 @@ pub struct TapeWriter {
     file: BufWriter<File>,
     path: PathBuf,
     payload: Vec<u8>,
+    packing: QuotePacking,
 }
 
 impl TapeWriter {
@@ -64,7 +67,8 @@ impl TapeWriter {
         let path = segment_path(folder, header.day, header.epoch);
         let file = fs::create_dir_all(folder).and_then(|()| File::create(&path));
         let file = file.map_err(|source| TapeError::Io { path: path.clone(), source })?;
-        let mut writer = Self { file: BufWriter::with_capacity(1 << 16, file), path, payload: Vec::new() };
+        let file = BufWriter::with_capacity(1 << 16, file);
+        let mut writer = Self { file, path, payload: Vec::new(), packing: QuotePacking::default() };
         writer.attempt(|writer| {
             writer.file.write_all(MAGIC)?;
             writer.file.write_all(&[VERSION])?;
@@ -82,7 +86,7 @@ impl TapeWriter {
             payload.extend(input.number.to_le_bytes());
             payload.extend(input.at.millis().to_le_bytes());
             match &input.event {
-                Event::Quotes(quotes) => _ = postcard::to_io(quotes, payload).map_err(io::Error::other)?,
+                Event::Quotes(quotes) => writer.packing.pack(quotes, payload),
                 event => serde_json::to_writer(payload, event)?,
             }
             writer.write_frame()
@@ -111,6 +115,7 @@ pub struct TapeReader {
     /// Where the frame being read starts.
     offset: u64,
     payload: Vec<u8>,
+    packing: QuotePacking,
 }
 
 impl TapeReader {
@@ -124,6 +129,7 @@ impl TapeReader {
             path: path.to_owned(),
             offset: 0,
             payload: Vec::new(),
+            packing: QuotePacking::default(),
         };
         let mut start = [0; MAGIC.len() + 1];
         if reader.file.read_exact(&mut start).is_err() || !start.starts_with(MAGIC) {
@@ -135,7 +141,7 @@ impl TapeReader {
             return Err(TapeError::OtherVersion { path: reader.path, version });
         }
         reader.offset = start.len() as u64;
-        let header = reader.frame(|payload| serde_json::from_slice(payload).map_err(|error| error.to_string()))?;
+        let header = reader.frame(|payload, _| serde_json::from_slice(payload).map_err(|error| error.to_string()))?;
         Ok((header, reader))
     }
 
@@ -144,7 +150,7 @@ impl TapeReader {
         if self.file.fill_buf().is_ok_and(<[u8]>::is_empty) { Ok(None) } else { self.frame(decode_input).map(Some) }
     }
 
-    fn frame<T>(&mut self, decode: impl FnOnce(&[u8]) -> Result<T, String>) -> Result<T, TapeError> {
+    fn frame<T>(&mut self, decode: impl FnOnce(&[u8], &mut QuotePacking) -> Result<T, String>) -> Result<T, TapeError> {
         let mut words = [[0; 4]; 2];
         self.file.read_exact(words.as_flattened_mut()).map_err(|_| self.torn("it ends inside a frame"))?;
         let [length, checksum] = words.map(u32::from_le_bytes);
@@ -156,7 +162,7 @@ impl TapeReader {
         if crc32fast::hash(&self.payload) != checksum {
             return Err(self.torn("a checksum does not match"));
         }
-        let decoded = decode(&self.payload).map_err(|cause| self.torn(&cause))?;
+        let decoded = decode(&self.payload, &mut self.packing).map_err(|cause| self.torn(&cause))?;
         self.offset += 8 + u64::from(length);
         Ok(decoded)
     }
@@ -166,7 +172,7 @@ impl TapeReader {
     }
 }
 
-fn decode_input(payload: &[u8]) -> Result<Input, String> {
+fn decode_input(payload: &[u8], packing: &mut QuotePacking) -> Result<Input, String> {
     let parts = || {
         let (&kind, rest) = payload.split_first()?;
         let (&number, rest) = rest.split_first_chunk()?;
@@ -175,7 +181,7 @@ fn decode_input(payload: &[u8]) -> Result<Input, String> {
     };
     let (kind, number, at, body) = parts().ok_or("a frame is too short")?;
     let event = match kind {
-        PACKED_QUOTES => Event::Quotes(postcard::from_bytes(body).map_err(|error| error.to_string())?),
+        PACKED_QUOTES => Event::Quotes(packing.unpack(body).ok_or("its quotes cannot be read")?),
         JSON_EVENT => serde_json::from_slice(body).map_err(|error| error.to_string())?,
         _ => return Err(format!("a frame is of unknown kind {kind}")),
     };

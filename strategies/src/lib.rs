@@ -12,6 +12,7 @@ mod pipeline;
 mod processor;
 pub mod rules;
 mod scorer;
+mod vector;
 
 pub use dsl::{Dsl, Signal};
 pub use explanation::{Explanation, Method};

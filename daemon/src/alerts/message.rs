@@ -41,7 +41,7 @@ impl Alert {
             }
             Fact::Disagreed { .. } => ("disagreement", true, None, told()),
             Fact::OrderUpdated { order, event: OrderEvent::ContactLost, .. } => {
-                let unknown = state.orders.get(order).filter(|order| order.state == OrderState::Unknown)?;
+                let unknown = state.orders.get(*order).filter(|order| order.state == OrderState::Unknown)?;
                 let text = tr!(
                     language,
                     "The outcome of order {order} is unknown, so no live order goes out",

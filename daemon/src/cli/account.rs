@@ -88,7 +88,7 @@ impl Options {
 }
 
 fn unknown_orders(state: &State) -> impl Iterator<Item = String> {
-    state.open_orders().filter(|order| order.state == OrderState::Unknown).map(|order| order.terms.id.to_string())
+    state.orders.open().filter(|order| order.state == OrderState::Unknown).map(|order| order.terms.id.to_string())
 }
 
 /// What `qlive status` says of the account.

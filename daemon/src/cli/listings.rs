@@ -119,7 +119,8 @@ impl Plans {
         let (ledger, options) = (self.filter.ledger()?, &self.filter.options);
         let state = &ledger.state;
         let plans = ledger.plans().filter(|open| self.filter.wants(&open.plan.instance, open.plan.trade_day));
-        let plans: Vec<_> = plans.filter(|open| self.plan.as_ref().is_none_or(|id| *id == open.plan.id.0)).collect();
+        let plans: Vec<_> =
+            plans.filter(|open| self.plan.as_ref().is_none_or(|id| *id == open.plan.id.as_str())).collect();
         if let Some(id) = self.plan.as_ref().filter(|_| plans.is_empty()) {
             return Err(
                 BadInput::new(format_args!("plan {id}"), "there is no such plan; `qlive plans` lists them").into()

@@ -61,7 +61,7 @@ fn instance_row(
         "equity": rows::money(book.equity()),
         "profit": rows::money(book.equity() - instance.capital()),
         "positions": book.positions.len(),
-        "open_orders": state.open_orders().filter(|order| order.terms.instance == spec.name).count(),
+        "open_orders": state.orders.open().filter(|order| order.terms.instance == spec.name).count(),
         "plans_waiting": waiting.count(),
         "planning_problem": planning_problem,
     })

@@ -37,7 +37,7 @@ impl Basket {
             (read_state(&home)?, Setting::load(&home)?.rules.market, format!("plan {}", self.plan));
         let open = state
             .plans
-            .get(&PlanId(self.plan))
+            .get(&PlanId::new(self.plan))
             .ok_or("unknown, finished, expired or made again; `qlive plans` lists them")
             .at(&place)?;
         let (plan, instance) = (&open.plan, &state.instances[&open.plan.instance]);

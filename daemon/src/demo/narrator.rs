@@ -63,7 +63,7 @@ impl Narrator {
                 Some((_, since)) if since.elapsed() > PATIENCE => continue,
                 Some(_) if is_waiting && is_pressed => {
                     let approved = Client::connect(&self.home)
-                        .and_then(|mut client| client.decide(&id.0, &[], Verdict::Approved, String::new()));
+                        .and_then(|mut client| client.decide(id.as_str(), &[], Verdict::Approved, String::new()));
                     _ = approved.inspect_err(|error| note!("{error}"));
                 }
                 Some(_) => {}
@@ -95,7 +95,7 @@ fn tell(Record { at, fact, .. }: &Record, ledger: &Ledger) {
             say!("{at}  {} {} lines of {}", decision.verdict, decision.lines.len(), decision.plan)
         }
         Fact::Filled(fill) => {
-            let order = &state.orders[&fill.order].terms;
+            let order = &state.orders[fill.order].terms;
             say!(
                 "{at}  fill  {:<4} {:>7} {} at {}, fees {}  ({})",
                 order.side,
@@ -107,7 +107,7 @@ fn tell(Record { at, fact, .. }: &Record, ledger: &Ledger) {
             );
         }
         Fact::OrderUpdated { order, reason: Some(reason), .. } => {
-            let order = &state.orders[order];
+            let order = &state.orders[*order];
             say!("{at}  order {} for {} is {}: {reason}", order.terms.id, order.terms.symbol, order.state);
         }
         Fact::LineBlocked { plan, line, refusal } => say!("{at}  line {line} of {plan} is blocked: {refusal}"),

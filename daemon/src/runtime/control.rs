@@ -59,7 +59,7 @@ impl Service {
 
     async fn decide(&self, request: Request<wire::DecisionRequest>, verdict: Verdict) -> Reply<wire::DecisionResponse> {
         let (request, by) = signed(request, Trader, |it| &it.reason)?;
-        let (plan, plan_hash) = (PlanId(request.plan_id), parsed("plan_hash", &request.plan_hash)?);
+        let (plan, plan_hash) = (PlanId::new(request.plan_id), parsed("plan_hash", &request.plan_hash)?);
         self.submit(Command::Decide(Decision { plan: plan.clone(), plan_hash, lines: request.lines, verdict }), by)
             .await?;
         Ok(self.lines_waiting(&plan))
@@ -157,7 +157,7 @@ impl control_server::Control for Service {
             To::Quantity(shares) => ShrinkTo::Shares(Shares(shares)),
             To::Percent(percent) => ShrinkTo::Percent(percent),
         };
-        let (plan, plan_hash) = (PlanId(request.plan_id), parsed("plan_hash", &request.plan_hash)?);
+        let (plan, plan_hash) = (PlanId::new(request.plan_id), parsed("plan_hash", &request.plan_hash)?);
         self.submit(Command::Shrink(Shrink { plan: plan.clone(), plan_hash, lines: request.lines, to }), by).await?;
         Ok(self.lines_waiting(&plan))
     }

@@ -2,12 +2,15 @@
 //! the disk or a socket, so a halt takes effect, and cancels leave, before they are recorded.
 
 use std::{
+    hint,
     sync::{Arc, atomic::Ordering::Relaxed},
     time::{Duration, Instant},
 };
 
 use anyhow::{Result, ensure};
+use core_affinity::CoreId;
 use crossbeam::channel::{Receiver, select_biased};
+use qlive_config::EngineTuning;
 use qlive_contracts::{Calendar, Command, Event, Input, ScoreResult, Signature, Timestamp};
 use qlive_engine::{CommandError, Effects, Engine};
 use qlive_policies::calendar_warning;
@@ -22,7 +25,7 @@ use super::{
 use crate::wire;
 
 const TICK: Duration = Duration::from_secs(1);
-const PRICE_INTERVAL: Duration = Duration::from_millis(500);
+pub(super) const PRICE_INTERVAL: Duration = Duration::from_millis(500);
 
 pub(super) type Answer = oneshot::Sender<Result<(), CommandError>>;
 
@@ -109,8 +112,17 @@ impl EngineThread {
         control: &Receiver<Control>,
         scores: &Receiver<ScoreResult>,
         feed: &Receiver<FromFeed>,
+        tuning: EngineTuning,
     ) -> Result<()> {
+        if let Some(id) = tuning.core.filter(|&id| !core_affinity::set_for_current(CoreId { id })) {
+            tracing::warn!("the engine could not be pinned to core {id}, and runs on any");
+        }
         loop {
+            let tick_at = Instant::now() + TICK;
+            while tuning.spin && control.is_empty() && scores.is_empty() && feed.is_empty() && Instant::now() < tick_at
+            {
+                hint::spin_loop();
+            }
             let is_recording = select_biased! {
                 recv(control) -> message => match message {
                     Ok(Control::Command { command, by, answer, arrived }) => {
@@ -127,7 +139,7 @@ impl EngineThread {
                     self.handle(Event::Scored(result), Instant::now(), None)
                 }),
                 recv(feed) -> message => message.is_ok_and(|message| self.handle_feed(message)),
-                default(TICK) => self.clock.is_simulated() || self.handle(Event::Tick, Instant::now(), None),
+                default(tick_at.saturating_duration_since(Instant::now())) => self.clock.is_simulated() || self.handle(Event::Tick, Instant::now(), None),
             };
             if !is_recording {
                 return Ok(());
@@ -137,18 +149,17 @@ impl EngineThread {
     }
 
     /// For the console, which never makes the engine wait.
-    fn show_prices(&mut self) {
+    pub(super) fn show_prices(&mut self) {
         if self.prices_shown.elapsed() < PRICE_INTERVAL {
             return;
         }
         if let Ok(mut shown) = self.meters.prices.try_lock() {
-            let prices = self.engine.prices();
-            self.meters.changes.fetch_add((*shown != prices).into(), Relaxed);
-            (*shown, self.prices_shown) = (prices, Instant::now());
+            self.meters.changes.fetch_add(self.engine.update_prices(&mut shown).into(), Relaxed);
+            self.prices_shown = Instant::now();
         }
     }
 
-    fn handle_feed(&mut self, FromFeed { event, arrived, step }: FromFeed) -> bool {
+    pub(super) fn handle_feed(&mut self, FromFeed { event, arrived, step }: FromFeed) -> bool {
         if let Some((at, done)) = step {
             (self.clock, self.step_done) = (Clock::Gateway { start: at }, Some(done));
         }

@@ -11,7 +11,7 @@ use std::{
 
 use crossbeam::channel::{Receiver, bounded};
 use hdrhistogram::Histogram;
-use qlive_contracts::{InstanceName, Price, Symbol};
+use qlive_engine::HoldingPrices;
 use tokio::sync::mpsc;
 
 use super::{
@@ -51,7 +51,7 @@ impl Latency {
 pub(crate) struct Meters {
     /// Rises with each commit, and whenever `prices` change.
     pub(crate) changes: AtomicU64,
-    pub(crate) prices: Mutex<BTreeMap<InstanceName, BTreeMap<Symbol, Price>>>,
+    pub(crate) prices: Mutex<HoldingPrices>,
     /// By the number of the webhook.
     pub(crate) alert_problems: Mutex<BTreeMap<usize, String>>,
     pub(crate) series_problem: Mutex<String>,

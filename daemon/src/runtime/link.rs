@@ -14,6 +14,7 @@ use tokio::{
     sync::{mpsc, oneshot},
     time::{self, sleep, sleep_until},
 };
+use tokio_tungstenite::tungstenite::Message;
 
 use super::{
     Clock,
@@ -27,7 +28,7 @@ use crate::{
     directory::Directory,
     output::printable,
     proto::gateway::{GatewayFrame, Heartbeat, Ready, Subscribe, daemon_frame, gateway_frame::Body},
-    wire::{Connection, Endpoint, MAX_SKEW_MS, SILENCE},
+    wire::{Connection, Encoding, Endpoint, MAX_SKEW_MS, SILENCE, read_plain_quotes},
 };
 
 const HEARTBEAT: Duration = Duration::from_secs(2);
@@ -43,6 +44,13 @@ pub(super) type Request = daemon_frame::Body;
 /// goes above that, as after a restore. One that it has admitted, and has since gone past, has been replaced.
 pub(super) fn epoch_to_take(own: u32, gateways: u32, was_admitted: bool) -> Option<u32> {
     if was_admitted { Some(own).filter(|&own| own >= gateways) } else { Some(own.max(gateways.checked_add(1)?)) }
+}
+
+enum Content {
+    /// They are in the outbox.
+    Quotes,
+    /// `None` for a frame that tells the engine nothing.
+    Other(Option<Event>),
 }
 
 pub(super) struct Link {
@@ -94,10 +102,7 @@ impl Link {
                 }
                 next = connection.next_message() => {
                     let (arrived, (message, encoding)) = (Instant::now(), next?);
-                    match encoding.decode::<GatewayFrame>(message) {
-                        Ok(frame) => self.take(frame, connection.frames, arrived).await?,
-                        Err(cause) => self.refuse(format_args!("frame {}: {cause}", connection.frames)),
-                    }
+                    self.take_message(message, encoding, connection.frames, arrived).await?;
                     self.outbox.offer_held();
                     if self.clock.is_simulated() {
                         while let Ok(request) = self.requests.try_recv() {
@@ -149,6 +154,36 @@ impl Link {
         Ok(epoch)
     }
 
+    pub(super) async fn take_message(
+        &mut self,
+        message: Message,
+        encoding: Encoding,
+        number: u64,
+        arrived: Instant,
+    ) -> Result<()> {
+        // The second frame says which account the gateway has.
+        if let (Message::Binary(bytes), 3..) = (&message, number)
+            && let Some(time_ms) = read_plain_quotes(bytes, &mut self.outbox.quotes)
+        {
+            self.note_connected();
+            self.meters.quotes.fetch_add(self.outbox.quotes.len() as u64, Relaxed);
+            self.pass_on(Content::Quotes, time_ms, number, arrived).await;
+            return Ok(());
+        }
+        match encoding.decode::<GatewayFrame>(message) {
+            Ok(frame) => self.take(frame, number, arrived).await?,
+            Err(cause) => self.refuse(format_args!("frame {number}: {cause}")),
+        }
+        Ok(())
+    }
+
+    fn note_connected(&self) {
+        if !self.meters.feed_connected.swap(true, Relaxed) {
+            tracing::info!("gateway {}: connected", self.endpoint.url);
+            locked(&self.meters.feed_problem).clear();
+        }
+    }
+
     async fn take(&mut self, frame: GatewayFrame, number: u64, arrived: Instant) -> Result<()> {
         match (&frame.body, &self.account) {
             (Some(Body::Refusal(refusal)), _) => bail!("it refused us: {}", refusal.reason),
@@ -168,10 +203,7 @@ impl Link {
             }
             _ => {}
         }
-        if !self.meters.feed_connected.swap(true, Relaxed) {
-            tracing::info!("gateway {}: connected", self.endpoint.url);
-            locked(&self.meters.feed_problem).clear();
-        }
+        self.note_connected();
         let Intake { mut event, refused, trouble } = Intake::of(&frame, self.account.as_deref());
         if let Some(Event::Instruments(details)) = &mut event
             && self.directory.exchange(details)
@@ -181,22 +213,36 @@ impl Link {
         }
         refused.iter().for_each(|item| self.refuse(format_args!("frame {number}, {item}")));
         trouble.iter().for_each(|trouble| self.report(trouble));
-        if self.clock.is_simulated() {
-            match Timestamp::checked(frame.time_ms) {
-                Ok(at) => self.step(event.unwrap_or(Event::Tick), at, arrived).await,
-                Err(cause) => self.refuse(format_args!("frame {number}, time_ms: {cause}")),
+        let content = match event {
+            Some(Event::Quotes(quotes)) => {
+                self.outbox.quotes = quotes;
+                Content::Quotes
             }
-            return Ok(());
+            other => Content::Other(other),
+        };
+        self.pass_on(content, frame.time_ms, number, arrived).await;
+        Ok(())
+    }
+
+    async fn pass_on(&mut self, content: Content, time_ms: i64, number: u64, arrived: Instant) {
+        if self.clock.is_simulated() {
+            let event = match content {
+                Content::Quotes => Event::Quotes(self.outbox.take_quotes()),
+                Content::Other(event) => event.unwrap_or(Event::Tick),
+            };
+            return match Timestamp::checked(time_ms) {
+                Ok(at) => self.step(event, at, arrived).await,
+                Err(cause) => self.refuse(format_args!("frame {number}, time_ms: {cause}")),
+            };
         }
-        if frame.time_ms != 0 && frame.time_ms.abs_diff(self.clock.now().millis()) > MAX_SKEW_MS {
+        if time_ms != 0 && time_ms.abs_diff(self.clock.now().millis()) > MAX_SKEW_MS {
             self.report("its clock and this machine's are over 5 s apart");
         }
-        match event {
-            None => {}
-            Some(Event::Quotes(quotes)) => self.outbox.offer_quotes(quotes, arrived),
-            Some(event) => self.outbox.send(FromFeed { event, arrived, step: None }).await,
+        match content {
+            Content::Quotes => self.outbox.offer_quotes(arrived),
+            Content::Other(None) => {}
+            Content::Other(Some(event)) => self.outbox.send(FromFeed { event, arrived, step: None }).await,
         }
-        Ok(())
     }
 
     async fn step(&mut self, event: Event, at: Timestamp, arrived: Instant) {

@@ -7,7 +7,10 @@
 //! ```
 
 mod admission;
+#[cfg(test)]
+mod allocations;
 mod books;
+mod buffers;
 mod clock;
 mod control;
 mod engine_thread;
@@ -47,13 +50,16 @@ use qlive_contracts::{BadInput, Command, Locate, Signature, State, files};
 use qlive_engine::Engine;
 use qlive_store::{Journal, segment_path, segments_beyond};
 pub(crate) use service::Service;
-use tokio::{runtime::Runtime, sync::mpsc};
+use tokio::{
+    runtime::{Builder, Runtime},
+    sync::mpsc,
+};
 
 use self::{
-    engine_thread::{Control, EngineThread, FromFeed},
+    buffers::Buffers,
+    engine_thread::{Control, EngineThread},
     link::{Link, Request},
     outbox::Outbox,
-    queue::Queue,
     recorder::Recorder,
     service::MAX_INSTANCES,
 };
@@ -69,12 +75,13 @@ pub(crate) struct Daemon {
     home: Home,
     clock: Clock,
     service: Arc<Service>,
-    feed: Queue<FromFeed>,
-    /// Until the link takes it.
-    requests: Option<mpsc::Receiver<Request>>,
+    /// Until the link takes them.
+    link_ends: Option<(Outbox, mpsc::Receiver<Request>)>,
     meters: Arc<Meters>,
     address: SocketAddr,
     runtime: Runtime,
+    /// The link has a thread to itself, so that no page being drawn delays a quote or an order.
+    link_runtime: Runtime,
     /// Each thread's name and result, when it ends.
     ended: mpsc::UnboundedReceiver<(&'static str, Result<()>)>,
     alerts: Alerts,
@@ -133,15 +140,18 @@ impl Daemon {
         let (requests, to_send) = meters.requests(4096);
         let (report, ended) = mpsc::unbounded_channel();
 
-        let recorder = Recorder::new(
-            home.clone(),
+        let buffers = Arc::new(Buffers::default());
+        let recorder = Recorder {
+            home: home.clone(),
             journal,
-            Arc::clone(&recorded),
+            tape: None,
+            published: Arc::clone(&recorded),
             score_requests,
-            requests.clone(),
-            rules.account.acknowledge_seconds,
-            Arc::clone(&meters),
-        );
+            requests: requests.clone(),
+            order_life_seconds: rules.account.acknowledge_seconds,
+            buffers: Arc::clone(&buffers),
+            meters: Arc::clone(&meters),
+        };
         spawn("recorder", &report, move || recorder.run(&to_record))?;
         let (own, known, measured) = (setting.clone(), Arc::clone(&directory), Arc::clone(&meters));
         let new_worker = move || scoring::worker(own.clone(), Arc::clone(&known), Arc::clone(&measured));
@@ -150,10 +160,11 @@ impl Daemon {
         let alerts = Alerts::start(&setting, &recorded, &meters)?;
         series::start(&setting, &meters)?;
         let engine = EngineThread::new(engine, rules.calendar.clone(), clock, record, requests, Arc::clone(&meters));
-        let engine = engine.started()?;
-        spawn("engine", &report, move || engine.run(&from_control, &from_scoring, &from_feed))?;
+        let (engine, tuning) = (engine.started()?, config.engine);
+        spawn("engine", &report, move || engine.run(&from_control, &from_scoring, &from_feed, tuning))?;
 
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+        let runtime = Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+        let link_runtime = Builder::new_multi_thread().worker_threads(1).thread_name("link").enable_all().build()?;
         let service = Arc::new(Service {
             setting: Arc::new(setting.clone()),
             access,
@@ -175,11 +186,11 @@ impl Daemon {
             home: home.clone(),
             clock,
             service,
-            feed,
-            requests: Some(to_send),
+            link_ends: Some((Outbox::new(feed, buffers, Arc::clone(&meters)), to_send)),
             meters,
             address,
             runtime,
+            link_runtime,
             ended,
             alerts,
             _lock: lock,
@@ -213,19 +224,20 @@ impl Daemon {
     }
 
     pub(crate) fn connect(&mut self, endpoint: Endpoint) {
+        let (outbox, requests) = self.link_ends.take().expect("a daemon has one link");
         let link = Link {
             endpoint,
             account: self.service.setting.config.gateway.account.clone(),
             clock: self.clock,
-            outbox: Outbox::new(self.feed.clone(), Arc::clone(&self.meters)),
+            outbox,
             control: self.service.control.clone(),
-            requests: self.requests.take().expect("a daemon has one link"),
+            requests,
             meters: Arc::clone(&self.meters),
             directory: Arc::clone(&self.service.directory),
             was_admitted: false,
             logged: (Instant::now(), 0),
         };
-        self.runtime.spawn(link.run());
+        self.link_runtime.spawn(link.run());
     }
 
     /// Runs until `done` ends, the process is told to stop, or a thread fails. Then it stops in order.
@@ -250,6 +262,7 @@ impl Daemon {
         _ = fs::remove_file(self.home.control_address());
         _ = fs::remove_file(self.home.control_token());
         self.runtime.shutdown_timeout(LAST_ANSWERS);
+        self.link_runtime.shutdown_timeout(LAST_ANSWERS);
         self.alerts.finish(stopped.as_ref().err());
         stopped?;
         Ok(files::write_whole(&self.home.last_health(), serde_json::to_vec_pretty(&self.meters.health())?)?)

@@ -9,13 +9,14 @@ use std::{
 use anyhow::{Context, Result};
 use crossbeam::channel::Receiver;
 use qlive_config::Home;
-use qlive_contracts::{Fact, Input, OrderEvent, Reason, Record, ScoreRequest, SegmentHeader, State, files};
+use qlive_contracts::{Event, Fact, Input, OrderEvent, Reason, Record, ScoreRequest, SegmentHeader, State, files};
 use qlive_engine::{CommandError, Effects, apply};
 use qlive_store::{Entry, Journal, TapeWriter};
 use tokio::sync::oneshot;
 use tracing::{debug, error, info, warn};
 
 use super::{
+    buffers::Buffers,
     engine_thread::Answer,
     health::{Meters, locked},
     queue::{Queue, Requests},
@@ -36,44 +37,31 @@ pub(super) struct Handled {
 }
 
 pub(super) struct Recorder {
-    home: Home,
-    journal: Journal,
-    tape: Option<TapeWriter>,
-    /// Rebuilt here from the facts, so that checkpoints and readers cost the engine nothing.
-    state: State,
-    published: Arc<Mutex<State>>,
-    score_requests: Queue<ScoreRequest>,
-    requests: Requests,
+    pub(super) home: Home,
+    pub(super) journal: Journal,
+    pub(super) tape: Option<TapeWriter>,
+    /// Rebuilt here from the facts on disk, so that checkpoints and readers cost the engine nothing.
+    pub(super) published: Arc<Mutex<State>>,
+    pub(super) score_requests: Queue<ScoreRequest>,
+    pub(super) requests: Requests,
     /// How long an order may take to reach the broker.
-    order_life_seconds: u32,
-    meters: Arc<Meters>,
+    pub(super) order_life_seconds: u32,
+    pub(super) buffers: Arc<Buffers>,
+    pub(super) meters: Arc<Meters>,
 }
 
 impl Recorder {
-    pub(super) fn new(
-        home: Home,
-        journal: Journal,
-        published: Arc<Mutex<State>>,
-        score_requests: Queue<ScoreRequest>,
-        requests: Requests,
-        order_life_seconds: u32,
-        meters: Arc<Meters>,
-    ) -> Self {
-        let state = locked(&published).clone();
-        Self { home, journal, tape: None, state, published, score_requests, requests, order_life_seconds, meters }
-    }
-
     pub(super) fn run(mut self, handled: &Receiver<Handled>) -> Result<()> {
+        let mut group = Vec::with_capacity(MAX_GROUP);
         for first in handled {
-            let group: Vec<Handled> = iter::once(first).chain(handled.try_iter()).take(MAX_GROUP).collect();
+            group.extend(iter::once(first).chain(handled.try_iter()).take(MAX_GROUP));
             self.store(&group).inspect_err(|cause| error!("nothing more can be recorded: {cause}"))?;
-            group.into_iter().for_each(|handled| self.announce(handled));
+            self.announce(&mut group)?;
         }
         Ok(())
     }
 
     pub(super) fn store(&mut self, group: &[Handled]) -> Result<()> {
-        let mut entries = Vec::new();
         for Handled { header, input, effects, .. } in group {
             if let Some(header) = header {
                 self.tape.as_mut().map(TapeWriter::flush).transpose()?;
@@ -83,38 +71,63 @@ impl Recorder {
             if let Some(bars) = &effects.day_bars {
                 files::write_whole(&self.home.feed_bars(bars.day), serde_json::to_vec(bars)?)?;
             }
-            for record in &effects.records {
-                apply(&mut self.state, record)?;
-                entries.push(Entry::Fact(record.clone()));
-                if matches!(record.fact, Fact::DayClosed { .. }) {
-                    entries.push(Entry::Checkpoint(Box::new(self.state.clone())));
-                }
-            }
         }
         self.tape.as_mut().map(TapeWriter::flush).transpose()?;
+        let entries = self.entries(group)?;
         if !entries.is_empty() {
             self.journal.commit(&entries)?;
-            locked(&self.published).clone_from(&self.state);
-            self.meters.epoch.store(self.state.epoch, Relaxed);
-            self.meters.changes.fetch_add(1, Relaxed);
         }
-        self.meters.inputs_recorded.fetch_add(group.len() as u64, Relaxed);
         Ok(())
     }
 
-    pub(super) fn announce(&self, Handled { input, effects, arrived, answer, step_done, .. }: Handled) {
-        let valid_until = input.at.plus_seconds(self.order_life_seconds);
-        effects.orders.iter().for_each(|order| self.requests.offer(wire::place(order, valid_until)));
-        effects.queries.iter().for_each(|query| self.requests.offer(wire::query(query)));
-        if !effects.records.is_empty() {
-            self.meters.durable.record_since(arrived);
+    /// The facts, with a checkpoint after each close.
+    fn entries(&self, group: &[Handled]) -> Result<Vec<Entry>> {
+        let is_close = |record: &Record| matches!(record.fact, Fact::DayClosed { .. });
+        if !records(group).any(is_close) {
+            return Ok(records(group).cloned().map(Entry::Fact).collect());
         }
-        // Whoever waited may have gone, which is no fault.
-        _ = answer.map(|(answer, outcome)| answer.send(outcome));
-        _ = step_done.map(|done| done.send(()));
-        effects.score_requests.into_iter().for_each(|request| _ = self.score_requests.send(request));
-        effects.records.iter().for_each(log);
+        let (mut state, mut entries) = (locked(&self.published).clone(), Vec::new());
+        for record in records(group) {
+            apply(&mut state, record)?;
+            entries.push(Entry::Fact(record.clone()));
+            entries.extend(is_close(record).then(|| Entry::Checkpoint(Box::new(state.clone()))));
+        }
+        Ok(entries)
     }
+
+    /// Empties a group that has been stored. Orders go first, and whoever is answered finds the state up to date.
+    pub(super) fn announce(&self, group: &mut Vec<Handled>) -> Result<()> {
+        for Handled { input, effects, arrived, .. } in &*group {
+            let valid_until = input.at.plus_seconds(self.order_life_seconds);
+            effects.orders.iter().for_each(|order| self.requests.offer(wire::place(order, valid_until)));
+            effects.queries.iter().for_each(|query| self.requests.offer(wire::query(query)));
+            if !effects.records.is_empty() {
+                self.meters.durable.record_since(*arrived);
+            }
+        }
+        if records(group).next().is_some() {
+            let mut state = locked(&self.published);
+            records(group).try_for_each(|record| apply(&mut state, record))?;
+            self.meters.epoch.store(state.epoch, Relaxed);
+            self.meters.changes.fetch_add(1, Relaxed);
+        }
+        self.meters.inputs_recorded.fetch_add(group.len() as u64, Relaxed);
+        for Handled { input, effects, answer, step_done, .. } in group.drain(..) {
+            if let Event::Quotes(buffer) = input.event {
+                self.buffers.give_back(buffer);
+            }
+            // Whoever waited may have gone, which is no fault.
+            _ = answer.map(|(answer, outcome)| answer.send(outcome));
+            _ = step_done.map(|done| done.send(()));
+            effects.score_requests.into_iter().for_each(|request| _ = self.score_requests.send(request));
+            effects.records.iter().for_each(log);
+        }
+        Ok(())
+    }
+}
+
+fn records(group: &[Handled]) -> impl Iterator<Item = &Record> {
+    group.iter().flat_map(|handled| &handled.effects.records)
 }
 
 fn log(Record { at, fact, .. }: &Record) {

@@ -54,7 +54,7 @@ fn report(state: &State, scope: &HaltScope) -> wire::HaltResponse {
         }
     }
     let switches = state.halts.iter().map(|halt| halt.switch.to_string()).collect();
-    wire::HaltResponse { open_orders: state.open_orders().filter(is_stopped).count() as u32, sales, switches }
+    wire::HaltResponse { open_orders: state.orders.open().filter(is_stopped).count() as u32, sales, switches }
 }
 
 impl Service {

@@ -27,18 +27,38 @@ use crate::{
 fn a_full_queue_keeps_each_instruments_newest_quote() {
     let meters = Arc::new(Meters::new());
     let (queue, engine) = meters.queue("feed", 1);
-    let mut outbox = Outbox::new(queue, Arc::clone(&meters));
+    let mut outbox = Outbox::new(queue, Arc::default(), Arc::clone(&meters));
     let quote =
         |name, second| Quote::untraded(symbol(name), moment("2026-01-05 10:00:00").plus_seconds(second), price(10.0));
     let (a, b) = ("SH600000", "SZ000001");
     for quotes in [vec![quote(a, 0)], vec![quote(a, 3), quote(b, 3)], vec![quote(a, 9)], vec![quote(a, 6)]] {
-        outbox.offer_quotes(quotes, Instant::now());
+        outbox.quotes = quotes;
+        outbox.offer_quotes(Instant::now());
     }
     assert_eq!(engine.try_recv().unwrap().event, Event::Quotes(vec![quote(a, 0)]));
     outbox.offer_held();
     assert_eq!(engine.try_recv().unwrap().event, Event::Quotes(vec![quote(a, 9), quote(b, 3)]));
     assert!(!outbox.is_holding());
     assert_eq!((meters.quotes_conflated.load(Relaxed), meters.health().queues[0].times_full), (2, 1));
+}
+
+#[test]
+fn a_stalled_disk_holds_few_frames_and_the_newest_quote_comes_after_it() {
+    let (meters, buffers) = (Arc::new(Meters::new()), Arc::new(Buffers::default()));
+    let (queue, engine) = meters.queue("feed", 64);
+    let mut outbox = Outbox::new(queue, Arc::clone(&buffers), meters);
+    let quote =
+        |second| Quote::untraded(symbol("SH600000"), moment("2026-01-05 10:00:00").plus_seconds(second), price(9.0));
+    let mut untaped = Vec::new();
+    for second in 0..100 {
+        outbox.quotes = vec![quote(second)];
+        outbox.offer_quotes(Instant::now());
+        untaped.extend(engine.try_iter());
+    }
+    assert_eq!(untaped.len(), buffers::BUFFERS);
+    buffers.give_back(Vec::new());
+    outbox.offer_held();
+    assert_eq!(engine.try_recv().unwrap().event, Event::Quotes(vec![quote(99)]));
 }
 
 /// The path that a real market takes: time from this machine's clock, and a gateway that waits for nobody.
@@ -81,7 +101,7 @@ fn it_trades_and_halts_on_the_hosts_clock() {
     send(Body::Instruments(InstrumentList { instruments: details.iter().map(Into::into).collect() }));
 
     // One lot is offered, so every order fills in part and then waits.
-    let is_partly_filled = |state: &State| state.open_orders().filter(|order| order.filled == Shares(100)).count() == 8;
+    let is_partly_filled = |state: &State| state.orders.open().filter(|order| order.filled == Shares(100)).count() == 8;
     let began = Instant::now();
     while !is_partly_filled(&daemon.state()) {
         assert!(began.elapsed() < Duration::from_secs(120), "{:?}", daemon.state());
@@ -95,7 +115,7 @@ fn it_trades_and_halts_on_the_hosts_clock() {
     }
     daemon.command(Command::Halt(Switch::halt(HaltScope::Everything)), Signature::default()).unwrap();
     let state = daemon.state();
-    assert_eq!((state.orders.len(), state.open_orders().count()), (8, 0));
+    assert_eq!((state.orders.all().len(), state.orders.open().count()), (8, 0));
     daemon.run_until(async { Ok(()) }).unwrap();
     assert_eq!(crate::record::read_state(&home).unwrap().instances, state.instances);
 }

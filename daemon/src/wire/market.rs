@@ -12,6 +12,12 @@ pub(super) fn price(field: &str, yuan: f64) -> Result<Price, String> {
     Price::from_yuan(yuan).ok_or_else(|| format!("{field}: {yuan} is not a price"))
 }
 
+#[inline]
+pub(super) fn amount_cents(yuan: f64) -> Option<i64> {
+    let raised = yuan * 100.0 + 0.5;
+    (raised > 0.0 && raised.is_finite()).then_some(raised as i64)
+}
+
 fn levels(field: &str, prices: &[f64], sizes: &[i64]) -> Result<[Level; DEPTH], String> {
     if prices.len() != sizes.len() {
         return Err(format!("{field}: {} prices, but {} sizes", prices.len(), sizes.len()));
@@ -27,9 +33,8 @@ impl TryFrom<&wire::Quote> for Quote {
     type Error = String;
 
     fn try_from(quote: &wire::Quote) -> Result<Self, String> {
-        if !quote.amount.is_finite() {
-            return Err(format!("amount: {} is not an amount", quote.amount));
-        }
+        let amount_cents =
+            amount_cents(quote.amount).ok_or_else(|| format!("amount: {} is not an amount", quote.amount))?;
         let quote = Self {
             symbol: quote.symbol.parse()?,
             at: Timestamp::checked(quote.time_ms).map_err(|cause| format!("time_ms: {cause}"))?,
@@ -39,7 +44,7 @@ impl TryFrom<&wire::Quote> for Quote {
             low: price("low", quote.low)?,
             last: price("last", quote.last)?,
             volume: Shares(quote.volume),
-            amount_cents: (quote.amount * 100.0).round() as i64,
+            amount_cents,
             bids: levels("bid_prices", &quote.bid_prices, &quote.bid_sizes)?,
             asks: levels("ask_prices", &quote.ask_prices, &quote.ask_sizes)?,
         };

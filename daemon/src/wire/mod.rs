@@ -3,11 +3,13 @@
 mod broker;
 mod connection;
 mod market;
+mod quotes;
 mod tls;
 
 pub(crate) use broker::{account_report, cancel, place, query};
 pub(crate) use connection::{Connection, Endpoint, SILENCE};
 pub(crate) use market::daily_bar;
+pub(crate) use quotes::read_plain_quotes;
 use serde::{Serialize, de::DeserializeOwned};
 pub(crate) use tls::crypto_provider;
 use tokio_tungstenite::tungstenite::{Message, protocol::WebSocketConfig};

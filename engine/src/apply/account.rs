@@ -6,7 +6,7 @@ use qlive_contracts::{
 };
 use qlive_execution::{Contradiction, books, orders};
 
-use super::{find, progress};
+use super::{find, progress, unknown};
 
 pub(super) fn book<'a>(state: &'a mut State, owner: &Owner) -> Result<&'a mut Book, Contradiction> {
     match owner {
@@ -42,8 +42,8 @@ fn instance_trade(
 }
 
 pub(super) fn fill(state: &mut State, fill: &Fill, at: Timestamp) -> Result<(), Contradiction> {
-    let order = find(&mut state.orders, &fill.order)?;
-    orders::fill(order, fill, at)?;
+    state.orders.change(fill.order, |order| orders::fill(order, fill, at)).ok_or_else(|| unknown(fill.order))??;
+    let order = &state.orders[fill.order];
     let (terms, trade) = (order.terms.clone(), fill.trade(&order.terms));
     instance_trade(state, &terms.instance, &trade, fill.fees, terms.same_day_resale || is_past(state, &trade))?;
     if let Ok(line) = progress(state, &terms.plan, terms.line) {
@@ -128,7 +128,7 @@ pub(super) fn agreed(state: &mut State, day: Day) {
     account.since = account.agreed_on.replace(day).or(account.since);
     let is_recent = |day: Day| Some(day) >= account.since;
     account.seen.retain(|&day, _| is_recent(day));
-    state.orders.retain(|_, order| order.state.is_open() || is_recent(order.placed_at.day()));
+    state.orders.retain(|order| order.state.is_open() || is_recent(order.placed_at.day()));
     let expected = &mut account.expected;
     expected.turnover.retain(|turnover| is_recent(turnover.day));
     expected.fees_corrected = Money::ZERO;

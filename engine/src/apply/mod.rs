@@ -8,7 +8,7 @@ mod plan;
 use std::{collections::BTreeMap, fmt::Display};
 
 use qlive_contracts::{
-    Book, DueKind, Exit, Fact, Halt, LineProgress, Money, Notice, OrderEvent, OrderState, PlanId, Price, Record,
+    Book, DueKind, Exit, Fact, Halt, LineProgress, Money, Notice, Order, OrderEvent, OrderState, PlanId, Price, Record,
     Shares, Stage, State, Symbol, Venue,
 };
 use qlive_execution::{Contradiction, books, orders};
@@ -22,7 +22,7 @@ pub fn apply(state: &mut State, record: &Record) -> Result<(), Contradiction> {
         Fact::Stopped {} | Fact::ScoresUsed { .. } | Fact::Disowned { .. } | Fact::OrderChecked { .. } => {}
         Fact::DayOpened { day } => {
             state.opened_day = Some(*day);
-            state.orders.retain(|_, order| order.state.is_open() || order.terms.venue == Venue::Live);
+            state.orders.retain(|order| order.state.is_open() || order.terms.venue == Venue::Live);
             all_books(state).for_each(books::settle);
             state.instances.values_mut().for_each(|it| instance::open_day(it, *day));
         }
@@ -97,18 +97,23 @@ pub fn apply(state: &mut State, record: &Record) -> Result<(), Contradiction> {
         Fact::PlanClosed { plan } => _ = state.plans.remove(plan).ok_or_else(|| unknown(plan))?,
         Fact::OrderPlaced(terms) => {
             progress(state, &terms.plan, terms.line)?.obstacle = None;
-            insert_new(&mut state.orders, terms.id, orders::place(terms.clone(), at))?;
+            if !state.orders.push(orders::place(terms.clone(), at)) {
+                return Err(Contradiction(format!("{} or a later order exists already", terms.id)));
+            }
             state.orders_placed += 1;
             plan::begin_trading(state, &terms.plan)?;
         }
-        Fact::OrderUpdated { order, event, reason } => {
-            let order = find(&mut state.orders, order)?;
-            // An order that was lost or withdrawn on its way is reported as rejected too.
-            let is_refused =
-                *event == OrderEvent::Rejected && matches!(order.state, OrderState::Sent | OrderState::Working);
-            find(&mut state.instances, &order.terms.instance)?.rejects_in_a_row += u32::from(is_refused);
-            orders::update(order, *event, at)?;
-            order.reason = reason.clone().or(order.reason.take());
+        Fact::OrderUpdated { order: id, event, reason } => {
+            let update = |order: &mut Order| {
+                // An order that was lost or withdrawn on its way is reported as rejected too.
+                let is_refused =
+                    *event == OrderEvent::Rejected && matches!(order.state, OrderState::Sent | OrderState::Working);
+                find(&mut state.instances, &order.terms.instance)?.rejects_in_a_row += u32::from(is_refused);
+                orders::update(order, *event, at)?;
+                order.reason = reason.clone().or(order.reason.take());
+                Ok(())
+            };
+            state.orders.change(*id, update).ok_or_else(|| unknown(id))??;
         }
         Fact::Filled(fill) => account::fill(state, fill, at)?,
         Fact::ForeignTrade { trade, fees } => account::foreign_trade(state, trade, *fees, at),

@@ -79,7 +79,7 @@ impl Turn<'_> {
                 self.record(Fact::Moved { movement, by: Some(by.clone()) });
             }
             let Some((plan, line)) = fill.line else { continue };
-            let is_idle = self.state.orders_of_line(&plan, line).all(|order| !order.state.is_open());
+            let is_idle = !self.state.orders.of_line(&plan, line).has_open();
             if is_idle
                 && self.state.plans.get(&plan).and_then(|open| open.line(line)).is_some_and(|(_, it)| it.end.is_none())
             {

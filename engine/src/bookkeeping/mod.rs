@@ -56,7 +56,7 @@ impl Turn<'_> {
         if -quantity > book.delivered(symbol) {
             return refuse(format!("{name} has bonus shares of {symbol} to come, which cannot be moved yet"));
         }
-        if let Some(order) = self.state.open_orders().find(|it| it.terms.instance == *name && it.terms.symbol == symbol)
+        if let Some(order) = self.state.orders.open().find(|it| it.terms.instance == *name && it.terms.symbol == symbol)
         {
             return refuse(format!("{name} has the open order {} in {symbol}; halt it first", order.terms.id));
         }

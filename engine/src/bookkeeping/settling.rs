@@ -13,7 +13,7 @@ use crate::{CommandError, Turn, apply};
 
 impl Turn<'_> {
     pub(crate) fn disown(&mut self, id: OrderId, by: &Signature) -> Result<(), CommandError> {
-        match self.state.orders.get(&id).map(|order| order.state) {
+        match self.state.orders.get(id).map(|order| order.state) {
             Some(OrderState::Unknown) => {
                 self.record(Fact::Disowned { order: id, by: by.clone() });
                 self.update(id, OrderEvent::Rejected, Some("a person found that it is not at the broker".to_owned()));

@@ -70,7 +70,7 @@ impl Turn<'_> {
     }
 
     fn open_live_orders(&self) -> impl Iterator<Item = &Order> {
-        self.state.open_orders().filter(|order| order.terms.venue == Venue::Live)
+        self.state.orders.open().filter(|order| order.terms.venue == Venue::Live)
     }
 
     pub(crate) fn lose_contact(&mut self) {

@@ -108,7 +108,7 @@ impl Turn<'_> {
         for id in working.filter_map(|order| order.order) {
             let is_stray =
                 |order: &Order| order.state == OrderState::Rejected && order.placed_at.day() == self.now.day();
-            if self.state.orders.get(&id).is_some_and(is_stray) {
+            if self.state.orders.get(id).is_some_and(is_stray) {
                 self.send_cancel(id);
             }
         }

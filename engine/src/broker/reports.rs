@@ -27,7 +27,7 @@ fn describe(NewOrder { id, side, quantity, symbol, limit, .. }: &NewOrder) -> St
 
 impl Turn<'_> {
     fn live_order(&self, id: Option<OrderId>) -> Option<&Order> {
-        self.state.orders.get(&id?).filter(|order| order.terms.venue == Venue::Live)
+        self.state.orders.get(id?).filter(|order| order.terms.venue == Venue::Live)
     }
 
     fn is_dealt_with(&self, day: Day, key: &str) -> bool {
@@ -76,7 +76,7 @@ impl Turn<'_> {
 
     /// Ending an order frees its line to send another, so that waits until all of its trades are booked.
     fn end_if_whole(&mut self, id: OrderId) {
-        let order = &self.state.orders[&id];
+        let order = &self.state.orders[id];
         let Some(Ending { event, filled, reason }) = self.today.link.endings.get(&id).filter(|_| order.state.is_open())
         else {
             return;

@@ -119,7 +119,7 @@ impl Turn<'_> {
     }
 
     fn check_idle(&self, name: &InstanceName) -> Result<(), CommandError> {
-        match self.state.open_orders().find(|order| order.terms.instance == *name) {
+        match self.state.orders.open().find(|order| order.terms.instance == *name) {
             Some(order) => refuse(format!("{name} has the open order {}; wait, or halt it first", order.terms.id)),
             None => Ok(()),
         }

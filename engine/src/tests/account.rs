@@ -244,7 +244,7 @@ fn adopted_shares_are_capital_and_the_waiting_plan_is_made_again() {
         .state
         .plans
         .values()
-        .map(|open| (&*open.plan.id.0, open.undecided(), open.plan.lines[0].symbol))
+        .map(|open| (open.plan.id.as_str(), open.undecided(), open.plan.lines[0].symbol))
         .collect();
     assert_eq!(open, [("alpha-20250604-V2", 1, symbol(B))]);
     floor.read("16:03:00");

@@ -24,7 +24,7 @@ impl Desk {
     }
 
     fn slices(&self, name: &str) -> Vec<(String, i64)> {
-        let own = self.engine.state.orders.values().filter(|order| order.terms.symbol == symbol(name));
+        let own = self.engine.state.orders.all().iter().filter(|order| order.terms.symbol == symbol(name));
         own.map(|order| (order.placed_at.time().to_string(), order.terms.quantity.0)).collect()
     }
 
@@ -62,7 +62,7 @@ fn sliced_buys_follow_the_sells_and_never_spend_cash_that_has_not_come() {
     for minute in 0..331 {
         let time = desk.at("09:30:00").plus_seconds(minute * 60).time().to_string();
         desk.quote(&time, [10.0; 3]);
-        let reserved: Money = desk.engine.state.open_orders().map(Order::reserved_cash).sum();
+        let reserved: Money = desk.engine.state.orders.open().map(Order::reserved_cash).sum();
         assert!(reserved <= desk.book().cash);
         assert!(minute != 120 || (24_000..27_000).contains(&desk.book().held(symbol(C)).0));
     }

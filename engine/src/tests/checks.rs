@@ -14,6 +14,8 @@ const STAR: &str = "SH688001";
 #[derive(Clone)]
 struct Case {
     state: State,
+    /// To be added to the state.
+    orders: Vec<Order>,
     risk: RiskPolicy,
     account: AccountPolicy,
     broker: BrokerView,
@@ -38,6 +40,7 @@ impl Case {
             quote: today.quotes.get(symbol([A, C][line])).copied(),
             details: today.details,
             state,
+            orders: Vec::new(),
             line,
             now,
         };
@@ -63,12 +66,12 @@ impl Case {
 
     /// Adds a working order of another plan, placed a minute ago.
     fn working(&mut self, side: Side, name: &str, shares: i64, limit: f64) -> &mut Order {
-        let id = OrderId { epoch: 1, number: 100 + self.state.orders.len() as u32 };
+        let id = OrderId { epoch: 1, number: 100 + self.orders.len() as u32 };
         let terms = NewOrder {
             id,
             instance: super::name(),
             venue: self.instance().spec.venue,
-            plan: PlanId("other".into()),
+            plan: PlanId::new("other"),
             line: 1,
             symbol: symbol(name),
             side,
@@ -79,14 +82,15 @@ impl Case {
             same_day_resale: false,
             completes_line: true,
         };
-        self.state.orders.entry(id).or_insert(qlive_execution::orders::place(terms, self.now.plus_seconds(-60)))
+        self.orders.push_mut(qlive_execution::orders::place(terms, self.now.plus_seconds(-60)))
     }
 
     fn check(&self, shares: i64, limit: f64, rate: Option<&OrderRate>) -> Result<Vec<Passed>, Refusal> {
         let (rules, plan) = (rules(), self.state.plans.values().next().unwrap());
+        let state = State { orders: [self.state.orders.all(), &self.orders].concat().into(), ..self.state.clone() };
         let gate = Gate {
             now: self.now,
-            account: Account { state: &self.state, instance: &self.state.instances[&name()], broker: &self.broker },
+            account: Account { state: &state, instance: &self.state.instances[&name()], broker: &self.broker },
             plan,
             line: &plan.plan.lines[self.line],
             instruments: &self.details,
@@ -380,7 +384,7 @@ fn a_line_above_the_share_of_volume_goes_out_in_parts() {
     desk.open("2025-06-04");
     ["09:31:00", "09:31:03", "09:31:06", "09:31:09"].into_iter().for_each(|time| desk.quote(time, [10.0; 3]));
     let sizes: Vec<i64> =
-        desk.engine.state.orders.values().filter(|it| it.terms.symbol == symbol(A)).map(|it| it.filled.0).collect();
+        desk.engine.state.orders.all().iter().filter(|it| it.terms.symbol == symbol(A)).map(|it| it.filled.0).collect();
     assert_eq!((sizes, desk.engine.state.plans.len()), (vec![2000, 2000, 700], 0));
 }
 

@@ -71,7 +71,10 @@ fn a_retrained_bundle_keeps_the_book_plans_again_drops_to_approve_and_can_be_rol
         .unwrap();
         assert!(desk.engine.state.plans.is_empty() && desk.instance().earlier.is_empty());
         desk.score("16:02:00", [C, B, A]);
-        assert_eq!((&*desk.last_plan().0.id.0, desk.instance().spec.bundle), ("alpha-20250606-V2", Hash::default()));
+        assert_eq!(
+            (desk.last_plan().0.id.as_str(), desk.instance().spec.bundle),
+            ("alpha-20250606-V2", Hash::default())
+        );
     }
 }
 

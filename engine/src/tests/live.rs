@@ -88,7 +88,7 @@ proptest! {
         let mut ended = [false; 2];
         for at in order {
             floor.tell("09:31:02", reports[at / 2].clone());
-            for (order, ended) in floor.engine.state.orders.values().zip(&mut ended) {
+            for (order, ended) in floor.engine.state.orders.all().iter().zip(&mut ended) {
                 prop_assert!(!(*ended && order.state.is_open()));
                 *ended = !order.state.is_open();
                 prop_assert!(!*ended || [4700, 274].contains(&order.filled.0), "it ended before its trades");

@@ -278,7 +278,7 @@ impl Desk {
             let NewOrder { side, quantity, symbol, limit, .. } = order.terms;
             format!("{side} {quantity} {symbol} {limit} {}", order.state)
         };
-        self.engine.state.orders.values().map(shown).collect()
+        self.engine.state.orders.all().iter().map(shown).collect()
     }
 
     fn obstacles(&self) -> Vec<Option<RefusalCode>> {
@@ -370,7 +370,7 @@ fn a_price_outside_the_approved_band_returns_to_the_person() {
     desk.open("2025-06-04");
     desk.quote("14:58:00", [10.0, 11.5, 10.0]);
     assert_eq!(desk.orders(), ["buy 4700 SH600001 10.20 working"]);
-    assert_eq!(desk.last_plan().0.id.0, "alpha-20250604-L2");
+    assert_eq!(desk.last_plan().0.id.as_str(), "alpha-20250604-L2");
     desk.decide("14:58:30", Verdict::Approved, &[]).unwrap();
     assert_eq!(desk.orders()[1], "buy 4100 SZ300002 11.73 working");
 }
@@ -415,7 +415,7 @@ fn a_halt_cancels_when_the_exchange_allows_and_survives_a_restart() {
     ));
     desk.command("09:31:05", Command::Resume(HaltScope::Instance(name()), None)).unwrap();
     assert_eq!(desk.orders()[2], "buy 4700 SZ300002 10.10 working");
-    assert_eq!(desk.engine.state.orders.keys().last().unwrap().to_string(), "E2N3");
+    assert_eq!(desk.engine.state.orders.all().last().unwrap().terms.id.to_string(), "E2N3");
 }
 
 #[test]
@@ -465,7 +465,7 @@ fn a_corrected_calendar_replaces_the_waiting_plan_and_its_approval() {
     desk.date = "2025-06-04";
     desk.restart("16:00:00");
     desk.score("16:00:00", [C, B, A]);
-    let open: Vec<_> = desk.engine.state.plans.values().map(|open| (&*open.plan.id.0, open.undecided())).collect();
+    let open: Vec<_> = desk.engine.state.plans.values().map(|open| (open.plan.id.as_str(), open.undecided())).collect();
     assert_eq!(open, [("alpha-20250605-R", 2)]);
 }
 

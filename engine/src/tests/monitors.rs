@@ -1,7 +1,7 @@
 //! Monitors, stops and demotion.
 
 use qlive_contracts::BrokerState::Rejected;
-use qlive_risk::observe;
+use qlive_risk::PastReturns;
 
 use super::{floor::*, *};
 
@@ -72,6 +72,9 @@ fn a_monitor_can_flatten_but_never_overrules_a_persons_switch() {
 #[test]
 fn value_at_risk_and_volatility_come_from_its_own_returns_and_need_enough_of_them() {
     let policy = rules().library.risk(ids::RISK).unwrap().monitors;
+    let observe = |monitor, performance: &Performance, equity, policy| {
+        PastReturns::of(performance, policy).observe(monitor, performance, performance.unit_value(equity), policy)
+    };
     let (mut performance, mut equity) = (Performance::new(dec!(1000)), dec!(1000));
     for (day, change) in [dec!(0.01), dec!(-0.01)].repeat(9).into_iter().chain([dec!(-0.06), dec!(-0.03)]).enumerate() {
         performance.open_day(equity);
@@ -172,7 +175,7 @@ fn a_stop_that_a_person_rejects_rests_for_that_day() {
     assert!(desk.engine.state.plans.is_empty());
     desk.open("2025-06-06");
     desk.quote("09:31:00", [9.3, 10.0, 10.0]);
-    assert_eq!(desk.last_plan().0.id.0, "alpha-20250606-X2");
+    assert_eq!(desk.last_plan().0.id.as_str(), "alpha-20250606-X2");
 }
 
 #[test]

@@ -28,7 +28,7 @@ impl Desk {
 
     fn filled(&self) -> Vec<String> {
         let shown = |order: &Order| format!("{} {} {}", order.terms.side, order.filled, order.terms.symbol);
-        self.engine.state.orders.values().map(shown).collect()
+        self.engine.state.orders.all().iter().map(shown).collect()
     }
 
     fn ends(&self) -> Vec<LineEnd> {

@@ -75,7 +75,7 @@ fn a_stock_that_closes_sealed_can_be_bought_at_its_free_open_and_not_at_its_clos
         }
         desk.send("15:05:00", Event::Tick).unwrap();
         assert_eq!(desk.book().held(symbol(A)), Shares(held));
-        let reason = desk.engine.state.orders.values().next().unwrap().reason.clone();
+        let reason = desk.engine.state.orders.all().iter().next().unwrap().reason.clone();
         assert_eq!(reason.as_deref(), (held == 0).then_some("sealed at the upper limit, with no sellers"));
     }
 }

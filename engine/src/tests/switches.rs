@@ -66,7 +66,7 @@ fn flatten_queues_at_a_locked_limit_waits_out_a_suspension_and_tries_again() {
 #[test]
 fn the_later_of_a_halt_and_a_flatten_decides_and_a_weaker_switch_lifts_nothing() {
     let mut desk = Desk::holding(&[]);
-    let open = |desk: &Desk| desk.engine.state.open_orders().count();
+    let open = |desk: &Desk| desk.engine.state.orders.open().count();
     desk.throw("09:31:01", Strength::Halt, HaltScope::Everything);
     desk.throw("09:31:02", Strength::Flatten, HaltScope::Instrument(symbol(A)));
     assert_eq!(desk.orders(), ["sell 4700 SH600001 9.90 working"]);
@@ -109,7 +109,7 @@ fn the_accounts_switch_spares_paper_and_flatten_waits_for_the_brokers_cancels() 
     floor.begin("2025-06-05");
     floor.throw("09:31:01", Strength::Flatten, HaltScope::Account);
     let sent: Vec<String> = floor.sent[2..].iter().map(|it| format!("{} {}", it.side, it.quantity)).collect();
-    assert_eq!((sent, floor.engine.state.open_orders().count()), (vec!["sell 4700".into(); 2], 4));
+    assert_eq!((sent, floor.engine.state.orders.open().count()), (vec!["sell 4700".into(); 2], 4));
     floor.throw("09:31:02", Strength::Halt, HaltScope::Account);
     floor.throw("09:31:03", Strength::Flatten, HaltScope::Account);
     assert_eq!((floor.cancels.len(), floor.sent.len()), (2, 4));

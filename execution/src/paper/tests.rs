@@ -14,7 +14,7 @@ fn order(number: u32, side: Side, quantity: i64, limit: f64, placed: &str) -> Or
         id: OrderId { epoch: 1, number },
         instance: "a".parse().unwrap(),
         venue: qlive_contracts::Venue::Paper,
-        plan: PlanId("p".into()),
+        plan: PlanId::new("p"),
         line: 1,
         symbol: symbol("SH600000"),
         side,

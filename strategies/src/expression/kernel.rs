@@ -8,6 +8,7 @@ use super::{
     log::log_single,
     rolling,
 };
+use crate::vector::vectorised;
 
 /// Qlib gives no correlation or R² where a deviation is this small.
 const FLAT: f64 = 2e-5;
@@ -38,20 +39,12 @@ pub(super) struct Block {
     pub(super) ages: Vec<Lanes>,
 }
 
-/// With `use_avx2` false, or on other processors, the same code runs as compiled for the baseline.
 pub(super) fn evaluate(use_avx2: bool, nodes: &[Placed], run: Range<NodeId>, block: &mut Block) {
-    #[cfg(target_arch = "x86_64")]
-    if use_avx2 && is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
-        #[target_feature(enable = "avx2,fma")]
-        fn with_avx2(nodes: &[Placed], run: Range<NodeId>, block: &mut Block) {
-            evaluate_run(nodes, run, block);
-        }
-        #[expect(unsafe_code, reason = "the instruction set is chosen at run time")]
-        // SAFETY: the processor has just been found to support both features.
-        return unsafe { with_avx2(nodes, run, block) };
-    }
-    _ = use_avx2;
-    evaluate_run(nodes, run, block);
+    vectorised(
+        use_avx2,
+        #[inline(always)]
+        || evaluate_run(nodes, run, block),
+    );
 }
 
 #[inline(always)]

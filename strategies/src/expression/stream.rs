@@ -14,6 +14,8 @@ pub struct FactorStream {
     graph: Graph,
     nodes: Vec<Placed>,
     blocks: Vec<Block>,
+    /// Where in a block's memory each expression's latest value is.
+    output_slots: Vec<usize>,
     start_row: usize,
     /// Below zero only while an expression that looks ahead takes in the calendar's first rows.
     next_row: isize,
@@ -34,7 +36,8 @@ impl FactorStream {
         let [columns, ages] = [graph.columns.len(), graph.dates.len()].map(|count| vec![Lanes::splat(0.0); count]);
         let block = Block { memory, growing: vec![Vec::new(); nodes.len()], columns, ages };
         let (blocks, next_row) = (vec![block; instruments.div_ceil(LANES)], start_row as isize - graph.lead() as isize);
-        Self { graph, nodes, blocks, start_row, next_row, use_avx2: true }
+        let output_slots = graph.outputs.iter().map(|&output| nodes[output].start).collect();
+        Self { graph, nodes, blocks, output_slots, start_row, next_row, use_avx2: true }
     }
 
     /// Whether [`FactorStream::advance_to`] can reach the row: a stream only moves forward.
@@ -50,6 +53,9 @@ impl FactorStream {
             self.read_bar(latest);
             self.evaluate(latest);
             self.next_row += 1;
+        }
+        for (slot, &output) in self.output_slots.iter_mut().zip(&self.graph.outputs) {
+            *slot = self.nodes[output].start + self.nodes[output].today;
         }
     }
 
@@ -116,7 +122,18 @@ impl FactorStream {
         self.unrounded(instrument).map(|value| value as f32)
     }
 
-    /// The same, except that a `Float64` expression keeps all its digits.
+    /// [`FactorStream::values`] of every instrument, one after another.
+    pub fn write_values(&self, out: &mut [f32]) {
+        let width = self.output_slots.len();
+        for (block, rows) in self.blocks.iter().zip(out.chunks_mut(LANES * width)) {
+            for (column, &slot) in self.output_slots.iter().enumerate() {
+                let values = block.memory[slot].0.map(|value| value as f32);
+                rows.chunks_exact_mut(width).zip(values).for_each(|(row, value)| row[column] = value);
+            }
+        }
+    }
+
+    /// An instrument's values, of which those of a `Float64` expression keep all their digits.
     pub(crate) fn features(&self, instrument: usize) -> impl Iterator<Item = f64> {
         let values = self.unrounded(instrument).zip(&self.graph.wide_outputs);
         values.map(|(value, &is_wide)| if is_wide { value } else { cross_section::single(value) })
@@ -124,8 +141,7 @@ impl FactorStream {
 
     fn unrounded(&self, instrument: usize) -> impl Iterator<Item = f64> {
         let (memory, lane) = (&self.blocks[instrument / LANES].memory, instrument % LANES);
-        let nodes = self.graph.outputs.iter().map(|&output| &self.nodes[output]);
-        nodes.map(move |node| memory[node.start + node.today].0[lane])
+        self.output_slots.iter().map(move |&slot| memory[slot].0[lane])
     }
 }
 

@@ -1,18 +1,23 @@
 //! LightGBM's text models. Written here, not taken from a library, so that a damaged model names its line
 //! and the sum of leaves keeps LightGBM's order.
 
+mod binned;
 mod section;
 mod shapley;
 mod tree;
 
+use std::sync::OnceLock;
+
 use qlive_contracts::BadInput;
 
-use self::{section::Section, tree::Tree};
+use self::{binned::BinnedForest, section::Section, tree::Tree};
 use crate::Method;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Forest {
     trees: Vec<Tree>,
+    /// Made when it is first needed, by when `columns` has been checked against the features.
+    binned: OnceLock<Option<BinnedForest>>,
     pub(crate) columns: usize,
     divisor: f64,
     link: Link,
@@ -57,6 +62,7 @@ impl Forest {
         let columns = header.one::<u32>("max_feature_idx")? as usize + 1;
         Ok(Self {
             trees: sections.iter().map(|section| Tree::parse(section, columns)).collect::<Result<_, _>>()?,
+            binned: OnceLock::new(),
             columns,
             divisor: if header.entries.contains_key("average_output") { sections.len() as f64 } else { 1.0 },
             link: Link::parse(&header)?,
@@ -83,16 +89,23 @@ impl Forest {
     /// Scores rows of `columns` values each.
     pub(crate) fn predict(&self, rows: &[f64]) -> Vec<f64> {
         let mut sums = vec![0.0; rows.len() / self.columns];
-        for tree in &self.trees {
-            for (sum, row) in sums.iter_mut().zip(rows.chunks_exact(self.columns)) {
-                *sum += tree.output(row);
-            }
+        match self.binned.get_or_init(|| BinnedForest::of(&self.trees, self.columns)) {
+            Some(binned) => binned.add_outputs(rows, self.columns, &mut sums, true),
+            None => self.add_walked_outputs(rows, &mut sums),
         }
         let score = |sum: f64| match self.link {
             Link::Identity => sum / self.divisor,
             Link::Sigmoid(slope) => 1.0 / (1.0 + libm::exp(-slope * (sum / self.divisor))),
         };
         sums.into_iter().map(score).collect()
+    }
+
+    fn add_walked_outputs(&self, rows: &[f64], sums: &mut [f64]) {
+        for tree in &self.trees {
+            for (sum, row) in sums.iter_mut().zip(rows.chunks_exact(self.columns)) {
+                *sum += tree.output(row);
+            }
+        }
     }
 }
 
@@ -157,6 +170,55 @@ mod tests {
         ] {
             let message = Forest::parse(&MODEL.replace(from, to), "model.txt").unwrap_err().to_string();
             assert!(message.starts_with(&format!("model.txt, {expected}")), "{message}");
+        }
+    }
+
+    /// Few enough that values meet thresholds, and thresholds repeat.
+    fn number() -> impl Strategy<Value = f64> {
+        let edges = [0.0, -0.0, 1e-35, -1e-35, tree::ZERO, -tree::ZERO, 2e-35, f64::INFINITY, f64::NEG_INFINITY];
+        prop_oneof![(-9..9).prop_map(|step| f64::from(step) / 4.0), -3.0..3.0, prop::sample::select(edges.to_vec())]
+    }
+
+    /// Grown as LightGBM grows one: each split takes the place of a leaf.
+    fn tree_text() -> impl Strategy<Value = String> {
+        let split = (any::<prop::sample::Index>(), 0..3u8, number(), prop::sample::select(vec![0u8, 2, 4, 6, 8, 10]));
+        (prop::collection::vec(split, 0..40), prop::collection::vec(-1.0..1.0f64, 40)).prop_map(|(splits, leaves)| {
+            let mut children: Vec<[i32; 2]> = Vec::new();
+            for (at, (which, ..)) in (0..).zip(&splits) {
+                let leaf = !(which.index(children.len() + 1) as i32);
+                children.as_flattened_mut().iter_mut().filter(|child| **child == leaf).for_each(|child| *child = at);
+                children.push([leaf, !(at + 1)]);
+            }
+            let list = |item: &dyn Fn(usize) -> String, count| (0..count).map(item).collect::<Vec<_>>().join(" ");
+            format!(
+                "Tree=0\nnum_leaves={}\nsplit_feature={}\nthreshold={}\ndecision_type={}\nleft_child={}\n\
+                 right_child={}\nleaf_value={}\n",
+                splits.len() + 1,
+                list(&|at| splits[at].1.to_string(), splits.len()),
+                list(&|at| splits[at].2.to_string(), splits.len()),
+                list(&|at| splits[at].3.to_string(), splits.len()),
+                list(&|at| children[at][0].to_string(), splits.len()),
+                list(&|at| children[at][1].to_string(), splits.len()),
+                list(&|at| leaves[at].to_string(), splits.len() + 1),
+            )
+        })
+    }
+
+    proptest! {
+        #![proptest_config(qlive_testkit::seeded(200))]
+        #[test]
+        fn blocks_of_rows_give_the_bits_of_a_walk(
+            trees in prop::collection::vec(tree_text(), 1..6),
+            rows in prop::collection::vec([(); 4].map(|()| prop_oneof![9 => number(), 1 => Just(f64::NAN)]), 0..150),
+        ) {
+            let text = format!("tree\nnum_tree_per_iteration=1\nmax_feature_idx=3\n{}end of trees", trees.concat());
+            let (forest, mut walked) = (Forest::parse(&text, "m").unwrap(), vec![0.0; rows.len()]);
+            forest.add_walked_outputs(rows.as_flattened(), &mut walked);
+            for use_avx2 in [false, true] {
+                let mut sums = vec![0.0; rows.len()];
+                BinnedForest::of(&forest.trees, 4).unwrap().add_outputs(rows.as_flattened(), 4, &mut sums, use_avx2);
+                prop_assert_eq!(format!("{sums:?}"), format!("{walked:?}"));
+            }
         }
     }
 

@@ -3,11 +3,11 @@ use qlive_contracts::BadInput;
 use super::section::Section;
 
 /// LightGBM reads anything this small as zero.
-const ZERO: f64 = 1e-35f32 as f64;
+pub(super) const ZERO: f64 = 1e-35f32 as f64;
 
 #[derive(Debug, Clone)]
 pub(super) struct Tree {
-    splits: Vec<Split>,
+    pub(super) splits: Vec<Split>,
     leaves: Vec<f64>,
     /// For each categorical split, a bit for each category that goes left.
     categories: Vec<Vec<u32>>,
@@ -19,15 +19,15 @@ pub(super) struct Tree {
 }
 
 #[derive(Debug, Clone, Copy)]
-struct Split {
+pub(super) struct Split {
     /// For a categorical split, an index into the tree's `categories`.
-    threshold: f64,
-    column: u32,
+    pub(super) threshold: f64,
+    pub(super) column: u32,
     /// Left, then right. A negative child `c` is the leaf `!c`.
-    children: [i32; 2],
-    is_categorical: bool,
-    nan_goes_right: bool,
-    zero_goes_right: bool,
+    pub(super) children: [i32; 2],
+    pub(super) is_categorical: bool,
+    pub(super) nan_goes_right: bool,
+    pub(super) zero_goes_right: bool,
 }
 
 #[derive(Debug, Clone)]

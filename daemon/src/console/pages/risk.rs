@@ -52,7 +52,7 @@ fn switch_form(view: &View<'_>) -> Markup {
 fn limits(view: &View<'_>, instance: &Instance) -> Markup {
     let (spec, rules, book) = (&instance.spec, &view.service.setting.rules, view.book(instance));
     let Ok(risk) = rules.library.risk(&spec.policies.risk.id) else { return html! {} };
-    let symbols = book.positions.keys().copied().chain(view.state.open_orders().map(|order| order.terms.symbol));
+    let symbols = book.positions.keys().copied().chain(view.state.orders.open().map(|order| order.terms.symbol));
     let profiles: BTreeMap<Symbol, Profile> =
         symbols.map(|symbol| (symbol, view.service.directory.profile(symbol))).collect();
     let account = Account { state: view.state, instance, broker: &BrokerView::default() };

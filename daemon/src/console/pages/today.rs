@@ -71,7 +71,7 @@ fn warnings(view: &View<'_>, health: &Health) -> Vec<String> {
             listed.join("; ")
         )
     });
-    let unknown = state.open_orders().filter(|order| order.state == OrderState::Unknown).map(|order| {
+    let unknown = state.orders.open().filter(|order| order.state == OrderState::Unknown).map(|order| {
         tr!(
             language,
             "The outcome of order {} is unknown, so no live order goes out.",

@@ -354,10 +354,10 @@ impl Fold {
         let (state, exchange, mut total, mut brokers) =
             (read_state(&world.home).unwrap(), &world.broker.exchange, Purse::default(), Purse::default());
         require!(
-            state.account.disagreement.is_none() && state.open_orders().next().is_none(),
+            state.account.disagreement.is_none() && state.orders.open().next().is_none(),
             "it ends in doubt: {:?}, {:?}",
             state.account.disagreement,
-            state.open_orders().next()
+            state.orders.open().next()
         );
         for (owner, venue, book) in state.books() {
             let purse = &self.purses[&owner];

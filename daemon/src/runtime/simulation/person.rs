@@ -67,7 +67,7 @@ impl World {
                 .filter(|_| disagreement.differences.iter().any(|it| matches!(it, Difference::Oversold { .. })));
             self.tell(Command::Settle { number: disagreement.number, instance });
         }
-        for order in state.open_orders().filter(|order| order.state == OrderState::Unknown) {
+        for order in state.orders.open().filter(|order| order.state == OrderState::Unknown) {
             let id = order.terms.id.to_string();
             let is_absent = self
                 .broker

@@ -41,9 +41,17 @@ impl Process {
         let ((record, handled), (scores, score_requests)) =
             (meters.queue("recorder", 4096), meters.queue("scores", 4096));
         let ((to_link, requests), recorded) = (meters.requests(4096), Arc::new(Mutex::new(state.clone())));
-        let life = rules.account.acknowledge_seconds;
-        let recorder =
-            Recorder::new(home.clone(), journal, recorded.clone(), scores, to_link.clone(), life, meters.clone());
+        let recorder = Recorder {
+            home: home.clone(),
+            journal,
+            tape: None,
+            published: recorded.clone(),
+            score_requests: scores,
+            requests: to_link.clone(),
+            order_life_seconds: rules.account.acknowledge_seconds,
+            buffers: Arc::default(),
+            meters: meters.clone(),
+        };
         let (engine, clock) =
             (Engine::new(rules.clone(), state).unwrap(), Clock::Gateway { start: Timestamp::default() });
         let engine = EngineThread::new(engine, rules.calendar.clone(), clock, record, to_link, meters);
@@ -60,10 +68,10 @@ impl Process {
     }
 }
 
-/// Makes SQLite fail the last write of every commit, after the facts have been written.
+/// Makes SQLite fail every commit, after a fact has been written.
 pub(super) fn set_disk_full(home: &Home, is_full: bool) {
     let statement = if is_full {
-        "CREATE TRIGGER IF NOT EXISTS full BEFORE UPDATE ON head BEGIN SELECT RAISE(FAIL, 'database or disk is full'); END"
+        "CREATE TRIGGER IF NOT EXISTS full BEFORE UPDATE ON head BEGIN SELECT RAISE(ABORT, 'database or disk is full'); END"
     } else {
         "DROP TRIGGER IF EXISTS full"
     };

@@ -277,7 +277,7 @@ impl World {
         if self.dice.one_in(odds) {
             return self.crash("crash after commit");
         }
-        group.into_iter().for_each(|handled| process.recorder.announce(handled));
+        process.recorder.announce(&mut group).unwrap();
         for request in process.score_requests.try_iter().collect::<Vec<ScoreRequest>>() {
             let (outcome, wait) = (self.score(request.day), self.dice.between(1, 3000));
             self.after(wait, Happening::Scored(ScoreResult { request, outcome }));

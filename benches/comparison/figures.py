@@ -1,0 +1,78 @@
+"""What is measured of qlive alone."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from programs import Programs, Result
+from units import duration, percentiles, rate
+
+
+def copied(programs: Programs, instruments: int, days: int) -> Path:
+    out = programs.scratch / f"data-{instruments}-{days}"
+    if not out.exists():
+        programs.kernel("copy", programs.data, str(instruments), str(days), out)
+    return out
+
+
+def spin(programs: Programs) -> str:
+    both = programs.daemon("wire", "--spin")
+    return f"`wire` with `engine.spin`: {percentiles(both['qlive'])}; the floor: {percentiles(both['floor'])}"
+
+
+def halt(programs: Programs) -> str:
+    it = programs.daemon("halt")
+    parts = [("in force", "in_force"), ("last cancel read", "cancelled"), ("answer, synced", "answered")]
+    times = (f"{said}: {percentiles(it[key])}, at most {duration(it[key]['max_us'])}" for said, key in parts)
+    return f"under {rate(it['quotes_per_second'])} quotes; {'; '.join(times)}"
+
+
+def evening(programs: Programs) -> str:
+    it = programs.daemon("evening", programs.export, copied(programs, 5400, 10_000))
+    return (
+        f"{duration(it['from_final_bar_seconds'] * 1e6)} from the final bar to a plan; "
+        f"{duration(it['from_history_seconds'] * 1e6)} if all {it['days']} days are computed again; "
+        f"snapshots meanwhile: {percentiles(it['frames_meanwhile'])}; at most {it['most_mebibytes']:.0f} MiB"
+    )
+
+
+def idle(programs: Programs) -> str:
+    return f"{programs.daemon('idle')['share_of_a_core']:.2%} of a core"
+
+
+def soak(programs: Programs) -> str:
+    it = programs.daemon("soak")
+    memory = " ".join(f"{size:.0f}" for size in it["mebibytes_each_half_hour"])
+    return (
+        f"{it['snapshots']:,} snapshots in {it['processor_seconds']:.0f} s of processor time; MiB each half hour: "
+        f"{memory}, at most {it['most_mebibytes']:.0f}; {it['tape_bytes'] / 1e6:,.0f} MB of tape, audited in "
+        f"{it['audit_seconds']:.0f} s"
+    )
+
+
+def restart(programs: Programs) -> str:
+    it = programs.daemon("restart", programs.export, programs.data)
+    return f"{duration(it['seconds'] * 1e6)} with {it['facts']:,} facts in {it['journal_bytes'] / 1e6:.0f} MB"
+
+
+def scaling(programs: Programs) -> str:
+    def growth(small: Result, large: Result) -> str:
+        time, memory = 10 * small["per_second"] / large["per_second"], "process_mebibytes"
+        return f"{time:.1f} times the time and {large[memory] / small[memory]:.1f} times the memory"
+
+    def factors(instruments: int, days: int) -> Result:
+        return programs.kernel("stream", programs.export, copied(programs, instruments, days))
+
+    quotes = programs.kernel("quotes", "1", "100")
+    return "ten times the work takes, " + "; ".join(
+        [
+            f"in quotes of more holdings, {growth(quotes, programs.kernel('quotes', '1', '1000'))}",
+            f"of more instances, {growth(quotes, programs.kernel('quotes', '10', '100'))}",
+            f"in factors of more instruments, {growth(factors(540, 1200), factors(5400, 1200))}",
+            f"of more days, {growth(factors(540, 120), factors(540, 1200))}",
+        ]
+    )
+
+
+FIGURES: dict[str, Callable[[Programs], str]] = {
+    figure.__name__: figure for figure in (spin, halt, evening, idle, soak, restart, scaling)
+}

@@ -1,0 +1,62 @@
+//! The real daemon, in a process of its own and over sockets. Each work prints one JSON object for `benches/compare`.
+//!
+//! The daemon is this same program, run again with its clock moved into a trading day. Memory and processor time are
+//! read from `/proc`, so these need Linux.
+
+mod evening;
+mod gateway;
+mod latency;
+mod program;
+mod running;
+
+use std::{env, path::PathBuf, process::ExitCode};
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+#[derive(Parser)]
+struct Arguments {
+    #[command(subcommand)]
+    work: Option<Work>,
+    /// `cargo bench` passes it.
+    #[arg(long, global = true, hide = true)]
+    bench: bool,
+}
+
+#[derive(Subcommand)]
+enum Work {
+    Wire {
+        #[arg(long)]
+        spin: bool,
+    },
+    Burst,
+    Halt,
+    Idle,
+    Soak,
+    Restart {
+        export: PathBuf,
+        data: PathBuf,
+    },
+    /// `data` has the whole market.
+    Evening {
+        export: PathBuf,
+        data: PathBuf,
+    },
+}
+
+fn main() -> Result<ExitCode> {
+    if let Ok(offset_ms) = env::var(program::CLOCK_OFFSET) {
+        return Ok(qlive::run(offset_ms.parse()?));
+    }
+    let result = match Arguments::parse().work.unwrap_or(Work::Wire { spin: false }) {
+        Work::Wire { spin } => latency::wire(spin),
+        Work::Burst => latency::burst(),
+        Work::Halt => latency::halt(),
+        Work::Idle => running::idle(),
+        Work::Soak => running::soak(),
+        Work::Restart { export, data } => running::restart(&export, &data),
+        Work::Evening { export, data } => evening::plans(&export, &data),
+    };
+    println!("{}", result?);
+    Ok(ExitCode::SUCCESS)
+}

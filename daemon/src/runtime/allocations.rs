@@ -1,0 +1,86 @@
+//! Counts allocations from a frame to the tape, with the work of each thread done on this one.
+
+use std::time::Instant;
+
+use futures_util::FutureExt;
+use qlive_benches::{Desk, Market, Terms, snapshot_times};
+use qlive_contracts::{Event, Price, Side, Venue};
+use qlive_testkit::day;
+
+use super::{engine_thread::PRICE_INTERVAL, *};
+use crate::{
+    proto::gateway::{GatewayFrame, QuoteList, gateway_frame::Body},
+    wire::Encoding,
+};
+
+#[test]
+fn quotes_that_change_nothing_allocate_nothing() {
+    let (folder, today) = (tempfile::tempdir().unwrap(), day("2026-01-12"));
+    let home = Home::at(folder.path());
+    let desk = Desk::invested(&home.policies(), Market::of(300), Terms::of(3, 20, Venue::Paper), today).unwrap();
+    let (state, meters, buffers) = (desk.engine.state().clone(), Arc::new(Meters::new()), Arc::<Buffers>::default());
+    let ((feed, from_feed), (record, to_record)) = (meters.queue("feed", 64), meters.queue("recorder", 64));
+    let (requests, to_send) = meters.requests(64);
+    let mut link = Link {
+        endpoint: Endpoint::local(String::new(), String::new()),
+        account: None,
+        clock: Clock::HOST,
+        outbox: Outbox::new(feed, buffers.clone(), meters.clone()),
+        control: meters.queue("control", 1).0,
+        requests: to_send,
+        meters: meters.clone(),
+        directory: Arc::new(Directory::open(&home).unwrap()),
+        was_admitted: false,
+        logged: (Instant::now(), 0),
+    };
+    let published = Arc::new(Mutex::new(state.clone()));
+    let mut recorder = Recorder {
+        journal: Journal::open(&home.journal()).unwrap(),
+        home,
+        tape: None,
+        published: published.clone(),
+        score_requests: meters.queue("scores", 1).0,
+        requests: requests.clone(),
+        order_life_seconds: 10,
+        buffers,
+        meters: meters.clone(),
+    };
+    let mut times = snapshot_times(today).enumerate();
+    let (engine, clock) =
+        (Engine::new(desk.rules.clone(), state).unwrap(), Clock::Gateway { start: times.next().unwrap().1 });
+    let mut engine = EngineThread::new(engine, desk.rules.calendar.clone(), clock, record, requests, meters.clone());
+    engine.handle(Event::Instruments(desk.market.details(today)), Instant::now(), None);
+    engine.handle(Event::Broker(qlive_contracts::Report::Actions(Vec::new())), Instant::now(), None);
+
+    // One holding is stopped out with no buyer, so that a plan and an order stay open.
+    let mut frames = times.map(|(step, at)| {
+        let mut quotes = desk.market.snapshot(step, at);
+        quotes[0] = desk.market.quote(0, step, at, Price(9500));
+        quotes[0].bids = Default::default();
+        let body = Body::Quotes(QuoteList { quotes: quotes.iter().map(Into::into).collect() });
+        (at, Encoding::Protobuf.encode(&GatewayFrame { body: Some(body), time_ms: 0 }))
+    });
+    let mut group = Vec::with_capacity(8);
+    let mut count = |snapshots: usize| {
+        let frames: Vec<_> = frames.by_ref().take(snapshots).collect();
+        thread::sleep(PRICE_INTERVAL);
+        let run = || {
+            for (at, frame) in frames {
+                link.take_message(frame, Encoding::Protobuf, 3, Instant::now()).now_or_never().unwrap().unwrap();
+                engine.clock = Clock::Gateway { start: at };
+                engine.handle_feed(from_feed.try_recv().unwrap());
+                engine.show_prices();
+                group.extend(to_record.try_iter());
+                recorder.store(&group).unwrap();
+                recorder.announce(&mut group).unwrap();
+            }
+        };
+        allocation_counter::measure(run).count_total
+    };
+    assert!(count(5) > 0);
+    count(5);
+    assert_eq!(count(100), 0);
+    assert_eq!(locked(&meters.prices).values().flatten().count(), 60);
+    let state = locked(&published);
+    assert_eq!(state.orders.open().map(|order| order.terms.side).collect::<Vec<Side>>(), [Side::Sell]);
+}

@@ -1,0 +1,157 @@
+//! Scores many rows at once. Each value is replaced by its rank among its column's thresholds, and then every split
+//! of a tree is decided for a whole block of rows, from the leaves up. That is more comparisons than a walk makes,
+//! but none is a branch, and a vector holds sixteen.
+
+use indexmap::IndexSet;
+
+use super::tree::{Tree, ZERO};
+use crate::vector::vectorised;
+
+const ROWS: usize = 64;
+/// The work grows with a tree's leaves, and a walk's only with its depth.
+const MAX_LEAVES: usize = 1024;
+/// In place of a rank, until a [`View`] gives one.
+const IS_NAN: i16 = -1;
+const IS_ZERO: i16 = -2;
+
+#[derive(Debug, Clone, Copy)]
+#[repr(align(64))]
+struct Block([i16; ROWS]);
+
+/// A column as some splits see it: with the ranks that send NaN and zero their way.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+struct View {
+    column: usize,
+    nan: i16,
+    zero: i16,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Choice {
+    view: u32,
+    /// A higher one goes right.
+    rank: i16,
+    /// Slots: first one for each leaf's number, then one for each choice made.
+    children: [u16; 2],
+}
+
+#[derive(Debug, Clone)]
+struct BinnedTree {
+    /// Children come before their parent.
+    choices: Vec<Choice>,
+    leaves: Vec<f64>,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct BinnedForest {
+    /// For each column, ascending and padded with infinity to a power of two.
+    thresholds: Vec<Vec<f64>>,
+    views: IndexSet<View>,
+    trees: Vec<BinnedTree>,
+    most_leaves: usize,
+}
+
+impl BinnedForest {
+    /// `None` for categorical splits, linear trees and very large ones, which are walked.
+    pub(super) fn of(trees: &[Tree], columns: usize) -> Option<Self> {
+        let most_leaves = trees.iter().map(|tree| tree.splits.len() + 1).max().filter(|&most| most <= MAX_LEAVES)?;
+        let splits = || trees.iter().flat_map(|tree| &tree.splits);
+        let mut thresholds = vec![Vec::new(); columns];
+        splits().for_each(|split| thresholds[split.column as usize].push(split.threshold));
+        for sorted in thresholds.iter_mut().filter(|own| !own.is_empty()) {
+            sorted.sort_by(f64::total_cmp);
+            sorted.dedup();
+            sorted.resize((sorted.len() + 1).next_power_of_two(), f64::INFINITY);
+        }
+        if splits().any(|split| split.is_categorical) || thresholds.iter().any(|own| own.len() > 1 << 15) {
+            return None;
+        }
+        let mut forest = Self { thresholds, views: IndexSet::new(), trees: Vec::new(), most_leaves };
+        forest.trees = trees.iter().map(|tree| forest.bin(tree)).collect::<Option<_>>()?;
+        Some(forest)
+    }
+
+    fn bin(&mut self, tree: &Tree) -> Option<BinnedTree> {
+        let count = tree.splits.len();
+        let slot = |child: i32| usize::try_from(child).map_or(!child as usize, |at| self.most_leaves + count - 1 - at);
+        let choices = tree.splits.iter().rev().map(|split| {
+            let column = split.column as usize;
+            let rank = |value: f64| self.thresholds[column].partition_point(|&threshold| threshold < value) as i16;
+            let forced = |goes_right: bool| if goes_right { i16::MAX } else { 0 };
+            let is_zero_plain = split.zero_goes_right == (0.0 > split.threshold);
+            let zero = if is_zero_plain { rank(0.0) } else { forced(split.zero_goes_right) };
+            let view = self.views.insert_full(View { column, nan: forced(split.nan_goes_right), zero }).0 as u32;
+            Choice { view, rank: rank(split.threshold), children: split.children.map(|child| slot(child) as u16) }
+        });
+        let leaves = (0..=count as i32).map(|leaf| tree.plain_leaf(!leaf)).collect::<Option<_>>()?;
+        Some(BinnedTree { choices: choices.collect(), leaves })
+    }
+
+    /// Adds each row's leaves to its sum, in the order of the trees.
+    pub(super) fn add_outputs(&self, rows: &[f64], columns: usize, sums: &mut [f64], use_avx2: bool) {
+        let mut ranks = vec![Block([0; ROWS]); self.thresholds.len()];
+        let mut viewed = vec![Block([0; ROWS]); self.views.len()];
+        let mut slots: Vec<Block> = (0..2 * self.most_leaves).map(|leaf| Block([leaf as i16; ROWS])).collect();
+        for (rows, sums) in rows.chunks(ROWS * columns).zip(sums.chunks_mut(ROWS)) {
+            self.rank(rows, columns, &mut ranks);
+            vectorised(
+                use_avx2,
+                #[inline(always)]
+                || {
+                    self.view(&ranks, &mut viewed);
+                    for tree in &self.trees {
+                        let reached = tree.leaves_reached(&viewed, &mut slots, self.most_leaves);
+                        sums.iter_mut().zip(&reached.0).for_each(|(sum, &leaf)| *sum += tree.leaves[leaf as usize]);
+                    }
+                },
+            );
+        }
+    }
+
+    /// Binary searches, a step at a time for all rows, so that none waits for the one before.
+    fn rank(&self, rows: &[f64], columns: usize, ranks: &mut [Block]) {
+        let mut values = [0.0; ROWS];
+        for (column, sorted) in self.thresholds.iter().enumerate().filter(|(_, sorted)| !sorted.is_empty()) {
+            values.iter_mut().zip(rows.chunks_exact(columns)).for_each(|(value, row)| *value = row[column]);
+            let (mut below, mut step) = ([0; ROWS], sorted.len() / 2);
+            while step > 0 {
+                let probes = &sorted[step - 1..];
+                for (below, &value) in below.iter_mut().zip(&values) {
+                    *below += step * usize::from(probes[*below] < value);
+                }
+                step /= 2;
+            }
+            for ((rank, below), value) in ranks[column].0.iter_mut().zip(below).zip(values) {
+                let special = if value.is_nan() { IS_NAN } else { IS_ZERO };
+                *rank = if value.abs() > ZERO { below as i16 } else { special };
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn view(&self, ranks: &[Block], viewed: &mut [Block]) {
+        for (&View { column, nan, zero }, viewed) in self.views.iter().zip(viewed) {
+            for (seen, &rank) in viewed.0.iter_mut().zip(&ranks[column].0) {
+                let special = if rank == IS_NAN { nan } else { zero };
+                *seen = if rank < 0 { special } else { rank };
+            }
+        }
+    }
+}
+
+impl BinnedTree {
+    #[inline(always)]
+    fn leaves_reached<'a>(&self, viewed: &[Block], slots: &'a mut [Block], first_choice: usize) -> &'a Block {
+        let mut root = 0;
+        for (slot, choice) in (first_choice..).zip(&self.choices) {
+            let (ranks, mut chosen) = (&viewed[choice.view as usize].0, [0; ROWS]);
+            let (left, right) = (&slots[usize::from(choice.children[0])].0, &slots[usize::from(choice.children[1])].0);
+            for row in 0..ROWS {
+                let (left, right) = (left[row], right[row]);
+                chosen[row] = if ranks[row] > choice.rank { right } else { left };
+            }
+            (slots[slot], root) = (Block(chosen), slot);
+        }
+        &slots[root]
+    }
+}
