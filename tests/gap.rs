@@ -24,6 +24,7 @@ const FIRST_DAY: &str = "2026-01-06";
 
 struct Scenario {
     last_day: &'static str,
+    stage: Stage,
     /// A built-in policy's id, with a change to its text.
     policy: (&'static str, &'static str, &'static str),
     market: fn(&mut ProviderData),
@@ -34,6 +35,7 @@ struct Scenario {
 
 const PLAIN: Scenario = Scenario {
     last_day: "2026-01-20",
+    stage: Stage::Approve,
     policy: (ids::COST, "", ""),
     market: |_| (),
     revise: |_| (),
@@ -125,7 +127,7 @@ impl Scenario {
         let (dawn, by_person) =
             (SimulatedMarket::dawn(period.first_day()), |command| Event::Command { command, by: Signature::default() });
         send(&mut engine, dawn, Event::Start { epoch: 1 });
-        let (stage, admission) = (Stage::Approve, Some(Admission::Simulation));
+        let (stage, admission) = (self.stage, Some(Admission::Simulation));
         send(
             &mut engine,
             dawn,
@@ -169,7 +171,7 @@ fn assert_lands_on(step: Step, scenario: Scenario, cause: &str) -> Slippage {
 
 #[test]
 fn with_nothing_planted_research_is_qlibs_and_nothing_is_blamed_on_data_risk_or_people() {
-    let total = Scenario { last_day: "2026-12-30", ..PLAIN }.run().0.total();
+    let total = Scenario { last_day: "2026-12-30", stage: Stage::Auto, ..PLAIN }.run().0.total();
     let account = number(read_csv(&demo_run().join("report.csv")).last().unwrap(), "account");
     assert!((total.research().to_f64().unwrap() - (account - 2e6)).abs() <= 0.005);
     assert_eq!(
@@ -221,7 +223,19 @@ fn a_late_approval_is_the_peoples_and_shows_as_delay() {
 fn a_block_a_stop_and_a_flatten_are_risks() {
     let changed = |from, to| Scenario { policy: (ids::RESEARCH_RISK, from, to), ..PLAIN };
     assert_lands_on(Step::Risk, changed("blacklist: []", "blacklist: [SH609906]"), "blacklist");
-    assert_lands_on(Step::Risk, changed("stop_loss: null", "stop_loss: \"0.02\""), "a stop");
+    let dip = |quote: &mut Quote, _: &State| {
+        let dips = moment("2026-01-07 10:00:00")..moment("2026-01-07 11:00:00");
+        if quote.symbol == symbol(BEST) && dips.contains(&quote.at) {
+            quote_at(quote, Price(quote.reference.0 * 91 / 1000 * 10));
+        }
+    };
+    let stop = || Scenario { feed: dip, ..changed("stop_loss: null", "stop_loss: \"0.08\"") };
+    assert_lands_on(Step::Risk, Scenario { stage: Stage::Auto, ..stop() }, "a stop");
+    // An approval does not cover the cash that the stop has raised, and that is no slippage.
+    let approved = stop().run().0;
+    assert!(approved.lines.iter().any(|line| line.step == Step::People && line.cause == "more than was approved"));
+    let mut slipped = approved.lines.iter().filter(|line| line.step == Step::Slippage);
+    assert!(slipped.all(|line| (line.after.shares / line.before.shares - 1.0).abs() < 0.05));
     let flatten = |now, state: &State| {
         let switch = Switch { scope: HaltScope::Everything, strength: Strength::Flatten };
         approvals(state)
@@ -229,7 +243,12 @@ fn a_block_a_stop_and_a_flatten_are_risks() {
             .chain((now == moment("2026-01-08 10:00:00")).then_some(Command::Halt(switch)))
             .collect()
     };
-    assert_lands_on(Step::Risk, Scenario { person: flatten, ..PLAIN }, "flatten");
+    let deep = |quote: &mut Quote, _: &State| {
+        if (moment("2026-01-08 09:30:00")..moment("2026-01-08 11:00:00")).contains(&quote.at) {
+            quote_at(quote, quote.last);
+        }
+    };
+    assert_lands_on(Step::Risk, Scenario { person: flatten, feed: deep, ..PLAIN }, "flatten");
 }
 
 #[test]

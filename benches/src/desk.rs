@@ -4,7 +4,7 @@ use std::{collections::VecDeque, fs, path::Path, sync::Arc};
 
 use anyhow::{Result, ensure};
 use qlive_contracts::{
-    AccountReport, Admission, Certificate, Command, Day, Event, Hash, Holding, Input, InstanceSpec, Money, Query,
+    AccountReport, Admission, Certificate, Command, Day, Event, Fact, Hash, Holding, Input, InstanceSpec, Money, Query,
     Record, Report, Score, ScoreOutcome, ScoreResult, Scores, Side, Signature, Stage, State, TimeOfDay, Timestamp,
     Timing, Trade, TradeReport, Venue,
     bundle::{Rule, TopkDropout},
@@ -116,8 +116,11 @@ impl Desk {
             }
             desk.step(day.at(TimeOfDay::hms(15, 5, 0)), Event::Tick)?;
         }
-        let is_invested = desk.engine.state().instances.values().all(|it| it.book.positions.len() == terms.holdings);
-        ensure!(is_invested && desk.engine.state().plans.is_empty(), "the instances did not buy their stocks");
+        let State { instances, plans, .. } = desk.engine.state();
+        let held: Vec<usize> = instances.values().map(|it| it.book.positions.len()).collect();
+        let obstacle = desk.records.iter().find(|it| matches!(it.fact, Fact::LineBlocked { .. }));
+        ensure!(held.iter().all(|&held| held == terms.holdings), "the instances hold {held:?} stocks: {obstacle:?}");
+        ensure!(plans.is_empty(), "the instances plan to trade: {:?}", plans.keys());
         Ok(desk)
     }
 
@@ -130,8 +133,9 @@ impl Desk {
         };
         let rule = TopkDropout {
             topk: holdings.try_into()?,
-            n_drop: 0,
-            hold_thresh: 1,
+            n_drop: 1,
+            // So that only a stop ever sells.
+            hold_thresh: 10_000,
             risk_degree: 0.95,
             only_tradable: false,
             forbid_all_trade_at_limit: true,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use qlive_contracts::{
-    Day, Line, LineEnd, LineProgress, Money, OpenPlan, PlanId, Purpose, RefusalCode, Shares, Verdict,
+    Day, Line, LineEnd, LineProgress, Money, OpenPlan, PlanId, Purpose, RefusalCode, Shares, Side, Verdict,
 };
 use qlive_policies::{CostPolicy, PolicyError};
 
@@ -212,9 +212,14 @@ impl Real {
         );
         let Some(left) = part(self.deal.shares, allowed).filter(|&left| left != Money::ONE) else { return };
         let is_uncleared = inquiry.career.uncleared.contains(&(plan.clone(), line.number));
+        // As when a stop has raised cash since the plan was made.
+        let is_past_approval = progress.verdict == Some(Verdict::Approved)
+            && line.side == Side::Buy
+            && self.price().is_some_and(|price| price * Money::from(allowed.0) > line.max_value);
         let (step, cause) = match (&progress.obstacle, progress.end) {
             _ if progress.verdict == Some(Verdict::Rejected) => (Step::People, "rejected".to_owned()),
             _ if is_uncleared && self.deal.shares.is_positive() => (Step::People, "sized by hand".to_owned()),
+            (_, Some(LineEnd::Done)) if is_past_approval => (Step::People, "more than was approved".to_owned()),
             (_, Some(LineEnd::Done | LineEnd::NotTriggered)) => (Step::Slippage, "sized at another price".to_owned()),
             _ if is_uncleared => (Step::People, "not approved".to_owned()),
             (Some(refusal), _) if is_the_markets_doing(refusal.code) => (Step::Unfilled, refusal.to_string()),
