@@ -243,12 +243,12 @@ fn a_block_a_stop_and_a_flatten_are_risks() {
             .chain((now == moment("2026-01-08 10:00:00")).then_some(Command::Halt(switch)))
             .collect()
     };
-    let deep = |quote: &mut Quote, _: &State| {
+    let still = |quote: &mut Quote, _: &State| {
         if (moment("2026-01-08 09:30:00")..moment("2026-01-08 11:00:00")).contains(&quote.at) {
-            quote_at(quote, quote.last);
+            quote_at(quote, quote.reference);
         }
     };
-    assert_lands_on(Step::Risk, Scenario { person: flatten, feed: deep, ..PLAIN }, "flatten");
+    assert_lands_on(Step::Risk, Scenario { person: flatten, feed: still, ..PLAIN }, "flatten");
 }
 
 #[test]
