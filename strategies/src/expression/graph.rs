@@ -161,12 +161,22 @@ impl Op {
         }
     }
 
+    pub(super) fn inputs(self) -> impl Iterator<Item = NodeId> {
+        let branches = if let Self::If { then, otherwise, .. } = self { Some([then, otherwise]) } else { None };
+        self.dated_by().into_iter().flatten().chain(branches.into_iter().flatten())
+    }
+
+    /// A constant is written only once.
+    pub(super) fn needs_its_last_value(self) -> bool {
+        matches!(self, Self::Constant(_) | Self::First(_) | Self::Ema { .. } | Self::Window(Window::Sorted, ..))
+    }
+
     /// How many numbers it carries from bar to bar, besides its past values.
     pub(super) fn state_size(self) -> usize {
         match self {
             Self::Window(Window::Count, ..) | Self::Ema { .. } => 1,
-            Self::Window(Window::Sum | Window::Mean | Window::Var, ..) => super::rolling::SUMS,
-            Self::Window(Window::Slope | Window::Residual | Window::Rsquare, ..) => super::rolling::SUMS,
+            Self::Window(Window::Mean | Window::Var, ..) => super::rolling::SUMS,
+            Self::Window(Window::Sum | Window::Slope | Window::Residual | Window::Rsquare, ..) => 6,
             Self::Window(Window::Sorted, _, length) if length != EXPANDING => length + 1,
             _ => 0,
         }
@@ -206,6 +216,7 @@ pub(super) struct Graph {
 impl Graph {
     pub(super) fn add(&mut self, op: Op, lead: usize, dates: BTreeSet<View>) -> NodeId {
         let dates = self.dates.insert_full(dates).0;
+        let lead = if matches!(op, Op::Constant(_)) { 0 } else { lead };
         self.nodes.insert_full(Node { op, lead, dates }).0
     }
 

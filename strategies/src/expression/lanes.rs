@@ -1,5 +1,8 @@
-//! One value for each instrument of a block. Loops over lanes have no branches that a compiler cannot turn
-//! into vector selects, and no arithmetic across lanes, so every instruction set gives the same bits.
+//! One value for each instrument of a block. No arithmetic crosses lanes, so every instruction set gives the same bits.
+
+use std::marker::PhantomData;
+
+use crate::vector::Vector;
 
 pub(super) const LANES: usize = 16;
 
@@ -23,6 +26,12 @@ impl Lanes {
     }
 
     #[inline(always)]
+    pub(super) fn prefetch<V: Vector>(&self) {
+        V::prefetch(&self.0[0]);
+        V::prefetch(&self.0[LANES / 2]);
+    }
+
+    #[inline(always)]
     pub(super) fn map(&self, function: impl Fn(f64) -> f64) -> Self {
         Self::from_fn(
             #[inline(always)]
@@ -39,17 +48,41 @@ impl Lanes {
     }
 }
 
-/// Both values are computed first, so that this is a select and not a branch.
-#[inline(always)]
-pub(super) fn pick(condition: bool, then: f64, otherwise: f64) -> f64 {
-    if condition { then } else { otherwise }
+/// As many lanes as one vector holds.
+#[derive(Clone, Copy)]
+pub(super) struct Part<V>(usize, PhantomData<V>);
+
+impl<V: Vector> Part<V> {
+    #[inline(always)]
+    pub(super) fn all() -> impl Iterator<Item = Self> {
+        (0..LANES / V::WIDTH).map(|number| Self(number * V::WIDTH, PhantomData))
+    }
+
+    #[inline(always)]
+    pub(super) fn of(self, lanes: &Lanes) -> V {
+        V::load(&lanes.0[self.0..])
+    }
+
+    #[inline(always)]
+    pub(super) fn set(self, lanes: &mut Lanes, value: V) {
+        value.store(&mut lanes.0[self.0..]);
+    }
 }
 
-/// 1 or 0.
-#[inline(always)]
-pub(super) fn flag(condition: bool) -> f64 {
-    pick(condition, 1.0, 0.0)
+/// [`Lanes`] from a vector of the caller's type `V` for each part. Names after the part stand for that part of the
+/// lanes of the same name. A closure would be compiled for the baseline wherever it is not inlined.
+macro_rules! by_parts {
+    (|$part:ident $(, $input:ident)*| $value:expr) => {{
+        let mut result = Lanes::splat(0.0);
+        for $part in Part::<V>::all() {
+            $(let $input = $part.of($input);)*
+            let value: V = $value;
+            $part.set(&mut result, value);
+        }
+        result
+    }};
 }
+pub(super) use by_parts;
 
 /// A node's recent values, in a ring.
 #[derive(Clone, Copy)]
@@ -62,5 +95,13 @@ impl<'a> Past<'a> {
     #[inline(always)]
     pub(super) fn ago(self, rows: usize) -> &'a Lanes {
         &self.ring[if rows <= self.today { self.today - rows } else { self.today + self.ring.len() - rows }]
+    }
+
+    /// The last `length` rows, oldest first, as the ring splits them.
+    #[inline(always)]
+    pub(super) fn runs(self, length: usize) -> [&'a [Lanes]; 2] {
+        let (newer, older) = self.ring.split_at(self.today + 1);
+        let in_newer = length.min(newer.len());
+        [&older[older.len() - (length - in_newer)..], &newer[newer.len() - in_newer..]]
     }
 }

@@ -3,7 +3,7 @@
 
 use std::f32::consts::{FRAC_1_SQRT_2, LN_2};
 
-use super::lanes::pick;
+use crate::vector::pick;
 
 /// The rational approximation of ln(1 + t), highest power first.
 const NUMERATOR: [f64; 6] =

@@ -7,6 +7,7 @@ mod compile;
 mod graph;
 mod kernel;
 mod lanes;
+mod layout;
 mod log;
 mod parse;
 mod rolling;

@@ -1,216 +1,227 @@
 //! Kernels over a window. NaN is a missing value; a row before the stream's start is NaN too.
 
-use super::lanes::{LANES, Lanes, Past, flag, pick};
+use std::hint::black_box;
+
+use super::{
+    graph::Window,
+    lanes::{LANES, Lanes, Part, Past, by_parts},
+};
+use crate::vector::{Mask, Vector, flag, pick};
 
 /// The most running sums that one kernel keeps.
 pub(super) const SUMS: usize = 7;
 const NAN: f64 = f64::NAN;
 const INFINITY: f64 = f64::INFINITY;
 
-#[inline(always)]
-fn sums(state: &mut [Lanes]) -> [&mut [f64; LANES]; SUMS] {
-    let state: &mut [Lanes; SUMS] = state.try_into().expect("the graph reserved this many");
-    state.each_mut().map(|lanes| &mut lanes.0)
+/// Gives the block a part of each of a node's running sums as a variable, and stores them after it.
+macro_rules! with_sums {
+    ($state:ident, $part:ident, [$($sum:ident),*], $value:block) => {{
+        let [$($sum,)* ..] = &*$state else { unreachable!("the graph reserved them") };
+        $(let mut $sum = $part.of($sum);)*
+        let value = $value;
+        store($part, $state, [$($sum),*]);
+        value
+    }};
 }
 
 #[inline(always)]
-pub(super) fn count(state: &mut [Lanes], new: &Lanes, old: &Lanes) -> Lanes {
-    let change = new.zip(old, |new, old| flag(!new.is_nan()) - flag(!old.is_nan()));
-    state[0] = state[0].zip(&change, |count, change| count + change);
+fn store<V: Vector, const N: usize>(part: Part<V>, state: &mut [Lanes], sums: [V; N]) {
+    // If the compiler sees a sum go back where it came from, it uses a masked store, which is very slow on AMD.
+    let state: &mut [Lanes; N] = black_box(state.first_chunk_mut().expect("they have just been read"));
+    for index in 0..N {
+        part.set(&mut state[index], sums[index]);
+    }
+}
+
+#[inline(always)]
+pub(super) fn count<V: Vector>(state: &mut [Lanes], new: &Lanes, old: &Lanes) -> Lanes {
+    state[0] = by_parts!(|part, new, old| part.of(&state[0]) + (flag(new.is_present()) - flag(old.is_present())));
     state[0]
 }
 
 /// Kahan's compensated addition, skipping NaN.
 #[inline(always)]
-fn add_compensated(sum: &mut f64, error: &mut f64, value: f64) {
+fn add_compensated<V: Vector>(sum: &mut V, error: &mut V, value: V) {
     let corrected = value - *error;
     let total = *sum + corrected;
-    *error = pick(value.is_nan(), *error, total - *sum - corrected);
-    *sum = pick(value.is_nan(), *sum, total);
+    *error = pick(value.is_present(), total - *sum - corrected, *error);
+    *sum = pick(value.is_present(), total, *sum);
 }
 
 /// Counts equal values in a row. pandas answers a window of them exactly, whatever the sums have drifted to.
 #[inline(always)]
-fn track_run(run: &mut f64, latest: &mut f64, value: f64) {
-    *run = pick(value.is_nan(), *run, pick(value == *latest, *run + 1.0, 1.0));
-    *latest = pick(value.is_nan(), *latest, value);
+fn track_run<V: Vector>(run: &mut V, latest: &mut V, value: V) {
+    *run = pick(value.is_present(), value.equals(*latest).or_zero(*run) + V::splat(1.0), *run);
+    *latest = pick(value.is_present(), value, *latest);
 }
 
 #[inline(always)]
-pub(super) fn sum<const AS_MEAN: bool>(state: &mut [Lanes], new: &Lanes, old: &Lanes) -> Lanes {
-    let [count, total, added_error, removed_error, run, latest, negatives] = sums(state);
-    let is_negative = |value: f64| flag(!value.is_nan() & value.is_sign_negative());
-    let mut result = Lanes::splat(0.0);
-    for i in 0..LANES {
-        let (new, old) = (new.0[i], old.0[i]);
-        add_compensated(&mut total[i], &mut removed_error[i], -old);
-        add_compensated(&mut total[i], &mut added_error[i], new);
-        track_run(&mut run[i], &mut latest[i], new);
-        count[i] += flag(!new.is_nan()) - flag(!old.is_nan());
-        let value = if AS_MEAN {
-            negatives[i] += is_negative(new) - is_negative(old);
-            let mean = total[i] / count[i];
-            let wrong_sign = ((negatives[i] == 0.0) & (mean < 0.0)) | ((negatives[i] == count[i]) & (mean > 0.0));
-            pick(run[i] >= count[i], latest[i], pick(wrong_sign, 0.0, mean))
-        } else {
-            pick(run[i] >= count[i], latest[i] * count[i], total[i])
-        };
-        result.0[i] = pick(count[i] > 0.0, value, NAN);
-    }
-    result
+pub(super) fn sum<V: Vector>(state: &mut [Lanes], new: &Lanes, old: &Lanes) -> Lanes {
+    let zero = V::splat(0.0);
+    by_parts!(|part, new, old| with_sums!(state, part, [count, total, added_error, removed_error, run, latest], {
+        add_compensated(&mut total, &mut removed_error, -old);
+        add_compensated(&mut total, &mut added_error, new);
+        track_run(&mut run, &mut latest, new);
+        count = count + (flag(new.is_present()) - flag(old.is_present()));
+        pick(zero.below(count), pick(count.at_most(run), latest * count, total), V::splat(NAN))
+    }))
+}
+
+#[inline(always)]
+pub(super) fn mean<V: Vector>(state: &mut [Lanes], new: &Lanes, old: &Lanes) -> Lanes {
+    let zero = V::splat(0.0);
+    by_parts!(|part, new, old| {
+        with_sums!(state, part, [count, total, added_error, removed_error, run, latest, negatives], {
+            add_compensated(&mut total, &mut removed_error, -old);
+            add_compensated(&mut total, &mut added_error, new);
+            track_run(&mut run, &mut latest, new);
+            let (enters, leaves) = (flag(new.is_present()), flag(old.is_present()));
+            count = count + (enters - leaves);
+            negatives = negatives + (new.has_minus().or_zero(enters) - old.has_minus().or_zero(leaves));
+            let mean = total / count;
+            let wrong_sign = (negatives.equals(zero) & mean.below(zero)) | (negatives.equals(count) & zero.below(mean));
+            pick(zero.below(count), pick(count.at_most(run), latest, (!wrong_sign).or_zero(mean)), V::splat(NAN))
+        })
+    })
 }
 
 /// pandas' rolling mean of one series, NaN unless all `length` values are there.
 pub(crate) fn whole_window_means(values: &[f64], length: usize) -> Vec<f64> {
     let mut state = [Lanes::splat(0.0); SUMS];
     let finite = |row: usize| Lanes::splat(pick(values[row].is_finite(), values[row], NAN));
-    let mean = |row: usize| {
-        let mean = sum::<true>(&mut state, &finite(row), &row.checked_sub(length).map_or(Lanes::splat(NAN), finite));
+    let whole_mean = |row: usize| {
+        let mean = mean::<f64>(&mut state, &finite(row), &row.checked_sub(length).map_or(Lanes::splat(NAN), finite));
         pick(state[0].0[0] == length as f64, mean.0[0], NAN)
     };
-    (0..values.len()).map(mean).collect()
+    (0..values.len()).map(whole_mean).collect()
 }
 
-/// Welford's update with a compensated mean. `direction` is 1 to add `value` and -1 to remove it, and
-/// `count` has been changed already.
+/// Welford's update with a compensated mean. It adds `value` or removes it, and `count` has been changed already.
 #[inline(always)]
-fn update_moments(mean: &mut f64, squares: &mut f64, error: &mut f64, count: f64, value: f64, direction: f64) {
+fn update_moments<V: Vector>([mean, squares, error]: [&mut V; 3], count: V, value: V, adds: bool) {
     let (before, corrected) = (*mean - *error, value - *error);
     let distance = corrected - *mean;
-    let new_mean = *mean + direction * (distance / count);
-    let new_squares = *squares + direction * ((value - before) * (value - new_mean));
-    let (skip, emptied) = (value.is_nan(), count == 0.0);
-    *error = pick(skip | emptied, *error, distance + *mean - corrected);
-    *mean = pick(skip, *mean, pick(emptied, 0.0, new_mean));
-    *squares = pick(skip, *squares, pick(emptied, 0.0, new_squares));
+    let new_mean = if adds { *mean + distance / count } else { *mean - distance / count };
+    let change = (value - before) * (value - new_mean);
+    let new_squares = if adds { *squares + change } else { *squares - change };
+    let (counts, remains) = (value.is_present(), V::splat(0.0).below(count));
+    *error = pick(counts & remains, distance + *mean - corrected, *error);
+    *mean = pick(counts, remains.or_zero(new_mean), *mean);
+    *squares = pick(counts, remains.or_zero(new_squares), *squares);
 }
 
 #[inline(always)]
-pub(super) fn variance(state: &mut [Lanes], new: &Lanes, old: &Lanes) -> Lanes {
-    let [count, mean, squares, added_error, removed_error, run, latest] = sums(state);
-    let mut result = Lanes::splat(0.0);
-    for i in 0..LANES {
-        let (new, old) = (new.0[i], old.0[i]);
-        count[i] -= flag(!old.is_nan());
-        update_moments(&mut mean[i], &mut squares[i], &mut removed_error[i], count[i], old, -1.0);
-        count[i] += flag(!new.is_nan());
-        update_moments(&mut mean[i], &mut squares[i], &mut added_error[i], count[i], new, 1.0);
-        track_run(&mut run[i], &mut latest[i], new);
-        result.0[i] = pick(count[i] > 1.0, pick(run[i] >= count[i], 0.0, squares[i] / (count[i] - 1.0)), NAN);
+pub(super) fn variance<V: Vector>(state: &mut [Lanes], new: &Lanes, old: &Lanes) -> Lanes {
+    let one = V::splat(1.0);
+    // Two passes, so that the parts' divisions overlap.
+    for part in Part::<V>::all() {
+        with_sums!(state, part, [count, mean, squares, removed_error], {
+            count = count - flag(part.of(old).is_present());
+            update_moments([&mut mean, &mut squares, &mut removed_error], count, part.of(old), false);
+        });
     }
-    result
+    let (moments, rest) = state.split_at_mut(4);
+    by_parts!(|part, new| with_sums!(moments, part, [count, mean, squares], {
+        with_sums!(rest, part, [added_error, run, latest], {
+            count = count + flag(new.is_present());
+            update_moments([&mut mean, &mut squares, &mut added_error], count, new, true);
+            track_run(&mut run, &mut latest, new);
+            pick(one.below(count), run.below(count).or_zero(squares / (count - one)), V::splat(NAN))
+        })
+    }))
 }
 
-/// The sums of a least-squares line through (slot, value), with today in the highest slot.
-pub(super) struct Fit {
-    count: f64,
-    slots: f64,
-    slots_squared: f64,
-    values: f64,
-    values_squared: f64,
-    products: f64,
-}
-
-impl Fit {
-    #[inline(always)]
-    fn covariation(&self) -> f64 {
-        self.count * self.products - self.slots * self.values
-    }
-
-    #[inline(always)]
-    fn slot_variation(&self) -> f64 {
-        self.count * self.slots_squared - self.slots * self.slots
-    }
-
-    #[inline(always)]
-    pub(super) fn slope(&self) -> f64 {
-        self.covariation() / self.slot_variation()
-    }
-
-    #[inline(always)]
-    pub(super) fn value_at(&self, slot: f64) -> f64 {
-        let slope = self.slope();
-        slope * slot + (self.values / self.count - slope * (self.slots / self.count))
-    }
-
-    #[inline(always)]
-    pub(super) fn r_squared(&self) -> f64 {
-        let value_variation = self.count * self.values_squared - self.values * self.values;
-        let r = self.covariation() / (self.slot_variation() * value_variation).sqrt();
-        r * r
-    }
-}
-
-/// `answer` gets the fit, today's slot and today's value. An expanding window's slots do not move.
+/// Of a least-squares line through (slot, value), with today in the highest slot. An expanding window's slots do not
+/// move.
 #[inline(always)]
-pub(super) fn regress(
+pub(super) fn regress<V: Vector>(
+    kind: Window,
     state: &mut [Lanes],
-    new: &Lanes,
-    old: &Lanes,
-    (slot, is_expanding): (&Lanes, bool),
-    answer: impl Fn(&Fit, f64, f64) -> f64,
+    (new, old): (&Lanes, &Lanes),
+    (newest, is_expanding): (&Lanes, bool),
 ) -> Lanes {
-    let [count, slots, slots_squared, values, values_squared, products, _] = sums(state);
-    let mut result = Lanes::splat(0.0);
-    for i in 0..LANES {
-        let (enters, leaves) = (flag(!new.0[i].is_nan()), flag(!old.0[i].is_nan()));
-        let (entering, leaving) = (pick(new.0[i].is_nan(), 0.0, new.0[i]), pick(old.0[i].is_nan(), 0.0, old.0[i]));
-        // Every value moves down a slot; the one that reaches slot 0 has no weight left.
-        let moved = |sum: f64| pick(is_expanding, 0.0, sum);
-        let newest = slot.0[i];
-        let fit = Fit {
-            count: count[i] - leaves + enters,
-            slots: slots[i] - moved(count[i]) + enters * newest,
-            slots_squared: slots_squared[i] + moved(count[i] - 2.0 * slots[i]) + enters * newest * newest,
-            values: values[i] - leaving + entering,
-            values_squared: values_squared[i] - leaving * leaving + entering * entering,
-            products: products[i] - moved(values[i]) + newest * entering,
-        };
-        result.0[i] = answer(&fit, newest, new.0[i]);
-        (count[i], slots[i], slots_squared[i]) = (fit.count, fit.slots, fit.slots_squared);
-        (values[i], values_squared[i], products[i]) = (fit.values, fit.values_squared, fit.products);
-    }
-    result
+    let moves = V::splat(0.0).below(V::splat(flag(!is_expanding)));
+    by_parts!(|part, new, old, newest| {
+        with_sums!(state, part, [count, slots, slots_squared, values, values_squared, products], {
+            let (enters, leaves) = (flag(new.is_present()), flag(old.is_present()));
+            let (entering, leaving) = (new.is_present().or_zero(new), old.is_present().or_zero(old));
+            // Every value moves down a slot; the one that reaches slot 0 has no weight left.
+            slots_squared = slots_squared + moves.or_zero(count - V::splat(2.0) * slots) + enters * newest * newest;
+            slots = slots - moves.or_zero(count) + enters * newest;
+            count = count - leaves + enters;
+            products = products - moves.or_zero(values) + newest * entering;
+            values = values - leaving + entering;
+            values_squared = values_squared - leaving * leaving + entering * entering;
+
+            let (covariation, slot_variation) =
+                (count * products - slots * values, count * slots_squared - slots * slots);
+            match kind {
+                Window::Slope => covariation / slot_variation,
+                Window::Residual => {
+                    let slope = covariation / slot_variation;
+                    new - (slope * newest + (values / count - slope * (slots / count)))
+                }
+                _ => {
+                    let r = covariation / (slot_variation * (count * values_squared - values * values)).root();
+                    r * r
+                }
+            }
+        })
+    })
 }
 
 /// The largest value, or with `sign` -1 the smallest.
 #[inline(always)]
-pub(super) fn extreme(past: Past<'_>, length: usize, sign: f64) -> Lanes {
-    let mut best = Lanes::splat(-INFINITY);
-    for rows in 0..length {
-        best = best.zip(past.ago(rows), |best, value| pick(value * sign > best, value * sign, best));
+pub(super) fn extreme<V: Vector>(past: Past<'_>, length: usize, sign: f64) -> Lanes {
+    let (mut best, none) = (Lanes::splat(-INFINITY * sign), V::splat(-INFINITY * sign));
+    for run in past.runs(length).into_iter().rev() {
+        for values in run.iter().rev() {
+            let so_far = &best;
+            best = by_parts!(|part, values, so_far| if sign > 0.0 {
+                values.larger(so_far)
+            } else {
+                values.smaller(so_far)
+            });
+        }
     }
-    best.map(|best| pick(best == -INFINITY, NAN, best * sign))
+    let best = &best;
+    by_parts!(|part, best| pick(best.equals(none), V::splat(NAN), best))
 }
 
 /// The position of the extreme among the rows that the instrument has. As in NumPy, a NaN wins.
 #[inline(always)]
-pub(super) fn extreme_position(past: Past<'_>, length: usize, age: &Lanes, sign: f64) -> Lanes {
-    let (mut best, mut best_rows, mut valid) = ([-INFINITY; LANES], [0.0; LANES], [0.0; LANES]);
-    for rows in (0..length).rev() {
-        let (values, rows) = (past.ago(rows), rows as f64);
-        for i in 0..LANES {
-            let value = pick(values.0[i].is_nan(), INFINITY, values.0[i] * sign);
-            let wins = (rows < age.0[i]) & (value > best[i]);
-            (best[i], best_rows[i]) = (pick(wins, value, best[i]), pick(wins, rows, best_rows[i]));
-            valid[i] += flag(value < INFINITY);
+pub(super) fn extreme_position<V: Vector>(past: Past<'_>, length: usize, age: &Lanes, sign: f64) -> Lanes {
+    let (one, infinity) = (V::splat(1.0), V::splat(INFINITY));
+    by_parts!(|part, age| {
+        let (mut best, mut best_rows, mut least, mut rows) =
+            (-infinity, V::splat(0.0), infinity, V::splat(length as f64));
+        for run in past.runs(length) {
+            for values in run {
+                rows = rows - one;
+                let value = (if sign > 0.0 { part.of(values) } else { -part.of(values) }).smaller(infinity);
+                let own = pick(rows.below(age), value, -infinity);
+                best_rows = pick(best.below(own), rows, best_rows);
+                (best, least) = (own.larger(best), value.smaller(least));
+            }
         }
-    }
-    Lanes::from_fn(|i| pick(valid[i] > 0.0, age.0[i].min(length as f64) - best_rows[i], NAN))
+        pick(least.below(infinity), age.smaller(V::splat(length as f64)) - best_rows, V::splat(NAN))
+    })
 }
 
 #[inline(always)]
-pub(super) fn rank(past: Past<'_>, length: usize) -> Lanes {
-    let today = past.ago(0);
-    let (mut below, mut valid) = ([0.0; LANES], [0.0; LANES]);
-    for rows in 0..length {
-        let values = past.ago(rows);
-        for i in 0..LANES {
-            below[i] += pick(values.0[i] == today.0[i], 0.5, flag(values.0[i] < today.0[i]));
-            valid[i] += flag(!values.0[i].is_nan());
+pub(super) fn rank<V: Vector>(past: Past<'_>, length: usize) -> Lanes {
+    let (today, half) = (past.ago(0), V::splat(0.5));
+    by_parts!(|part, today| {
+        let [mut below, mut at_most, mut valid] = [V::splat(0.0); 3];
+        for run in past.runs(length) {
+            for values in run {
+                let value = part.of(values);
+                (below, at_most) = (below + flag(value.below(today)), at_most + flag(value.at_most(today)));
+                valid = valid + flag(value.is_present());
+            }
         }
-    }
-    Lanes::from_fn(|i| pick(today.0[i].is_nan(), NAN, (below[i] + 0.5) / valid[i]))
+        pick(today.is_present(), ((below + at_most) * half + half) / valid, V::splat(NAN))
+    })
 }
 
 /// The mean of `term(lane, rows ago, value)` over the valid values.
@@ -249,7 +260,8 @@ pub(super) fn shape<const KURTOSIS: bool>(past: Past<'_>, length: usize) -> Lane
     let higher = mean_of(past, length, |i, _, value| {
         square(i, value) * if KURTOSIS { square(i, value) } else { value - mean.0[i] }
     });
-    let (count, highest, lowest) = (count_valid(past, length), extreme(past, length, 1.0), extreme(past, length, -1.0));
+    let (count, highest, lowest) =
+        (count_valid(past, length), extreme::<f64>(past, length, 1.0), extreme::<f64>(past, length, -1.0));
     Lanes::from_fn(|i| {
         let (n, m2) = (count.0[i], second.0[i]);
         let (value, when_equal, least) = if KURTOSIS {
@@ -302,20 +314,19 @@ pub(super) fn exponential_mean(state: &mut [Lanes], previous: &Lanes, new: &Lane
 
 /// Replaces `old` by `new` in an ascending window that is padded with infinity, and returns the count.
 #[inline(always)]
-pub(super) fn keep_sorted(window: &mut [Lanes], previous_count: &Lanes, new: &Lanes, old: &Lanes) -> Lanes {
-    let [entering, leaving] = [new, old].map(|lanes| lanes.map(|value| pick(value.is_nan(), INFINITY, value)));
-    let mut below = [-INFINITY; LANES];
-    for slot in 0..window.len() - 1 {
-        let next = window[slot + 1];
-        let here = &mut window[slot].0;
-        for i in 0..LANES {
-            let kept = pick(here[i] < leaving.0[i], here[i], next.0[i]);
-            let floor = pick(below[i] > entering.0[i], below[i], entering.0[i]);
-            here[i] = pick(kept < floor, kept, floor);
-            below[i] = kept;
+pub(super) fn keep_sorted<V: Vector>(window: &mut [Lanes], previous_count: &Lanes, new: &Lanes, old: &Lanes) -> Lanes {
+    let infinity = V::splat(INFINITY);
+    by_parts!(|part, new, old, previous_count| {
+        let (entering, leaving) = (new.smaller(infinity), old.smaller(infinity));
+        let (mut below, mut here) = (-infinity, part.of(&window[0]));
+        for slot in 0..window.len() - 1 {
+            let next = part.of(&window[slot + 1]);
+            let kept = pick(here.below(leaving), here, next);
+            part.set(&mut window[slot], kept.smaller(below.larger(entering)));
+            (below, here) = (kept, next);
         }
-    }
-    Lanes::from_fn(|i| previous_count.0[i].max(0.0) + flag(entering.0[i] < INFINITY) - flag(leaving.0[i] < INFINITY))
+        previous_count.larger(V::splat(0.0)) + flag(entering.below(infinity)) - flag(leaving.below(infinity))
+    })
 }
 
 /// `between` gets the neighbours of the position `share` of the way up the window, and the fraction.

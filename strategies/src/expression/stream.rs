@@ -3,18 +3,19 @@
 use qlive_market::Row;
 
 use super::{
-    graph::{Across, Graph, Op, View, Window},
-    kernel::{self, Block, Placed},
+    graph::{Across, Graph, Op, View},
+    kernel::{Block, Evaluation},
     lanes::{LANES, Lanes},
+    layout::{self, Placed},
 };
-use crate::cross_section;
+use crate::{cross_section, vector};
 
 #[derive(Debug, Clone)]
 pub struct FactorStream {
     graph: Graph,
     nodes: Vec<Placed>,
     blocks: Vec<Block>,
-    /// Where in a block's memory each expression's latest value is.
+    /// Where among a block's values each expression's latest value is.
     output_slots: Vec<usize>,
     start_row: usize,
     /// Below zero only while an expression that looks ahead takes in the calendar's first rows.
@@ -24,17 +25,9 @@ pub struct FactorStream {
 
 impl FactorStream {
     pub(super) fn new(graph: Graph, start_row: usize, instruments: usize) -> Self {
-        let mut memory = Vec::new();
-        let mut nodes = Vec::new();
-        for (node, depth) in graph.nodes.iter().zip(graph.depths()) {
-            let (start, state) = (memory.len(), node.op.state_size());
-            let empty = if matches!(node.op, Op::Window(Window::Sorted, ..)) { f64::INFINITY } else { 0.0 };
-            memory.resize(start + depth, Lanes::splat(f64::NAN));
-            memory.resize(start + depth + state, Lanes::splat(empty));
-            nodes.push(Placed { op: node.op, dates: node.dates, start, depth, state, today: 0, rows: 0.0 });
-        }
+        let (nodes, values, state) = layout::place(&graph);
         let [columns, ages] = [graph.columns.len(), graph.dates.len()].map(|count| vec![Lanes::splat(0.0); count]);
-        let block = Block { memory, growing: vec![Vec::new(); nodes.len()], columns, ages };
+        let block = Block { values, state, growing: vec![Vec::new(); nodes.len()], columns, ages };
         let (blocks, next_row) = (vec![block; instruments.div_ceil(LANES)], start_row as isize - graph.lead() as isize);
         let output_slots = graph.outputs.iter().map(|&output| nodes[output].start).collect();
         Self { graph, nodes, blocks, output_slots, start_row, next_row, use_avx2: true }
@@ -55,13 +48,13 @@ impl FactorStream {
             self.next_row += 1;
         }
         for (slot, &output) in self.output_slots.iter_mut().zip(&self.graph.outputs) {
-            *slot = self.nodes[output].start + self.nodes[output].today;
+            *slot = self.nodes[output].today;
         }
     }
 
     fn read_bar(&mut self, latest: Row<'_>) {
+        layout::turn_rings(&mut self.nodes);
         for (placed, node) in self.nodes.iter_mut().zip(&self.graph.nodes) {
-            placed.today = if placed.today + 1 == placed.depth { 0 } else { placed.today + 1 };
             placed.rows = (self.next_row + 1 + node.lead as isize - self.start_row as isize).max(0) as f64;
         }
         let row_of = |view: &View| latest.back_to(usize::try_from(self.next_row + view.ahead as isize).ok()?);
@@ -89,11 +82,11 @@ impl FactorStream {
         while first < self.nodes.len() {
             let is_across = |id: &usize| matches!(self.nodes[*id].op, Op::Across(..));
             let last = (first..self.nodes.len()).find(is_across).unwrap_or(self.nodes.len() - 1);
-            self.blocks
-                .iter_mut()
-                .for_each(|block| kernel::evaluate(self.use_avx2, &self.nodes, first..last + 1, block));
-            if let Placed { op: Op::Across(kind, _), start, today, .. } = self.nodes[last] {
-                self.cross_section(kind, start + today, latest);
+            for block in &mut self.blocks {
+                vector::run(self.use_avx2, Evaluation { nodes: &self.nodes, run: first..last + 1, block });
+            }
+            if let Placed { op: Op::Across(kind, _), today, .. } = self.nodes[last] {
+                self.cross_section(kind, today, latest);
             }
             first = last + 1;
         }
@@ -104,16 +97,16 @@ impl FactorStream {
         let members = usize::try_from(self.next_row).ok().and_then(|row| latest.back_to(row)?.members(u32::MAX).ok());
         let members = members.map(|members| members.indices).unwrap_or_default();
         let mut values: Vec<f64> =
-            members.iter().map(|&index| self.blocks[index / LANES].memory[slot].0[index % LANES]).collect();
+            members.iter().map(|&index| self.blocks[index / LANES].values[slot].0[index % LANES]).collect();
         let (mean, deviation) = (cross_section::mean(&values), cross_section::variance(&values).sqrt());
         match kind {
             Across::Rank => cross_section::rank(&mut values),
             Across::ZScore => values.iter_mut().for_each(|value| *value = (*value - mean) / deviation),
             Across::Demean => values.iter_mut().for_each(|value| *value -= mean),
         }
-        self.blocks.iter_mut().for_each(|block| block.memory[slot] = Lanes::splat(f64::NAN));
+        self.blocks.iter_mut().for_each(|block| block.values[slot] = Lanes::splat(f64::NAN));
         for (index, value) in members.into_iter().zip(values) {
-            self.blocks[index / LANES].memory[slot].0[index % LANES] = value;
+            self.blocks[index / LANES].values[slot].0[index % LANES] = value;
         }
     }
 
@@ -125,10 +118,13 @@ impl FactorStream {
     /// [`FactorStream::values`] of every instrument, one after another.
     pub fn write_values(&self, out: &mut [f32]) {
         let width = self.output_slots.len();
+        let mut narrowed = vec![[0.0; LANES]; width];
         for (block, rows) in self.blocks.iter().zip(out.chunks_mut(LANES * width)) {
-            for (column, &slot) in self.output_slots.iter().enumerate() {
-                let values = block.memory[slot].0.map(|value| value as f32);
-                rows.chunks_exact_mut(width).zip(values).for_each(|(row, value)| row[column] = value);
+            for (column, &slot) in narrowed.iter_mut().zip(&self.output_slots) {
+                *column = block.values[slot].0.map(|value| value as f32);
+            }
+            for (lane, row) in (0..LANES).zip(rows.chunks_exact_mut(width)) {
+                row.iter_mut().zip(&narrowed).for_each(|(value, column)| *value = column[lane]);
             }
         }
     }
@@ -140,8 +136,8 @@ impl FactorStream {
     }
 
     fn unrounded(&self, instrument: usize) -> impl Iterator<Item = f64> {
-        let (memory, lane) = (&self.blocks[instrument / LANES].memory, instrument % LANES);
-        self.output_slots.iter().map(move |&slot| memory[slot].0[lane])
+        let (values, lane) = (&self.blocks[instrument / LANES].values, instrument % LANES);
+        self.output_slots.iter().map(move |&slot| values[slot].0[lane])
     }
 }
 

@@ -2,10 +2,12 @@
 //! of a tree is decided for a whole block of rows, from the leaves up. That is more comparisons than a walk makes,
 //! but none is a branch, and a vector holds sixteen.
 
+use std::hint::select_unpredictable;
+
 use indexmap::IndexSet;
 
 use super::tree::{Tree, ZERO};
-use crate::vector::vectorised;
+use crate::vector::{self, Kernel, Vector};
 
 const ROWS: usize = 64;
 /// The work grows with a tree's leaves, and a walk's only with its depth.
@@ -88,24 +90,8 @@ impl BinnedForest {
     }
 
     /// Adds each row's leaves to its sum, in the order of the trees.
-    pub(super) fn add_outputs(&self, rows: &[f64], columns: usize, sums: &mut [f64], use_avx2: bool) {
-        let mut ranks = vec![Block([0; ROWS]); self.thresholds.len()];
-        let mut viewed = vec![Block([0; ROWS]); self.views.len()];
-        let mut slots: Vec<Block> = (0..2 * self.most_leaves).map(|leaf| Block([leaf as i16; ROWS])).collect();
-        for (rows, sums) in rows.chunks(ROWS * columns).zip(sums.chunks_mut(ROWS)) {
-            self.rank(rows, columns, &mut ranks);
-            vectorised(
-                use_avx2,
-                #[inline(always)]
-                || {
-                    self.view(&ranks, &mut viewed);
-                    for tree in &self.trees {
-                        let reached = tree.leaves_reached(&viewed, &mut slots, self.most_leaves);
-                        sums.iter_mut().zip(&reached.0).for_each(|(sum, &leaf)| *sum += tree.leaves[leaf as usize]);
-                    }
-                },
-            );
-        }
+    pub(super) fn add_outputs(&self, rows: &[f64], sums: &mut [f64], use_avx2: bool) {
+        vector::run(use_avx2, Prediction { forest: self, rows, sums });
     }
 
     /// Binary searches, a step at a time for all rows, so that none waits for the one before.
@@ -117,13 +103,13 @@ impl BinnedForest {
             while step > 0 {
                 let probes = &sorted[step - 1..];
                 for (below, &value) in below.iter_mut().zip(&values) {
-                    *below += step * usize::from(probes[*below] < value);
+                    *below = select_unpredictable(probes[*below] < value, *below + step, *below);
                 }
                 step /= 2;
             }
             for ((rank, below), value) in ranks[column].0.iter_mut().zip(below).zip(values) {
-                let special = if value.is_nan() { IS_NAN } else { IS_ZERO };
-                *rank = if value.abs() > ZERO { below as i16 } else { special };
+                let special = select_unpredictable(value.is_nan(), IS_NAN, IS_ZERO);
+                *rank = select_unpredictable(value.abs() > ZERO, below as i16, special);
             }
         }
     }
@@ -132,8 +118,36 @@ impl BinnedForest {
     fn view(&self, ranks: &[Block], viewed: &mut [Block]) {
         for (&View { column, nan, zero }, viewed) in self.views.iter().zip(viewed) {
             for (seen, &rank) in viewed.0.iter_mut().zip(&ranks[column].0) {
-                let special = if rank == IS_NAN { nan } else { zero };
-                *seen = if rank < 0 { special } else { rank };
+                *seen = by_sign(rank, by_sign(rank.wrapping_sub(IS_NAN), zero, nan), rank);
+            }
+        }
+    }
+}
+
+/// In bits, since the compiler makes a branch of an `if`.
+#[inline(always)]
+fn by_sign(test: i16, negative: i16, otherwise: i16) -> i16 {
+    otherwise ^ ((negative ^ otherwise) & (test >> 15))
+}
+
+struct Prediction<'a> {
+    forest: &'a BinnedForest,
+    rows: &'a [f64],
+    sums: &'a mut [f64],
+}
+
+impl Kernel for Prediction<'_> {
+    #[inline(always)]
+    fn run<V: Vector>(self) {
+        let (forest, columns) = (self.forest, self.forest.thresholds.len());
+        let (mut ranks, mut viewed) = (vec![Block([0; ROWS]); columns], vec![Block([0; ROWS]); forest.views.len()]);
+        let mut slots: Vec<Block> = (0..2 * forest.most_leaves).map(|leaf| Block([leaf as i16; ROWS])).collect();
+        for (rows, sums) in self.rows.chunks(ROWS * columns).zip(self.sums.chunks_mut(ROWS)) {
+            forest.rank(rows, columns, &mut ranks);
+            forest.view(&ranks, &mut viewed);
+            for tree in &forest.trees {
+                let reached = tree.leaves_reached(&viewed, &mut slots, forest.most_leaves);
+                sums.iter_mut().zip(&reached.0).for_each(|(sum, &leaf)| *sum += tree.leaves[leaf as usize]);
             }
         }
     }
@@ -147,8 +161,7 @@ impl BinnedTree {
             let (ranks, mut chosen) = (&viewed[choice.view as usize].0, [0; ROWS]);
             let (left, right) = (&slots[usize::from(choice.children[0])].0, &slots[usize::from(choice.children[1])].0);
             for row in 0..ROWS {
-                let (left, right) = (left[row], right[row]);
-                chosen[row] = if ranks[row] > choice.rank { right } else { left };
+                chosen[row] = by_sign(choice.rank - ranks[row], right[row], left[row]);
             }
             (slots[slot], root) = (Block(chosen), slot);
         }

@@ -90,7 +90,7 @@ impl Forest {
     pub(crate) fn predict(&self, rows: &[f64]) -> Vec<f64> {
         let mut sums = vec![0.0; rows.len() / self.columns];
         match self.binned.get_or_init(|| BinnedForest::of(&self.trees, self.columns)) {
-            Some(binned) => binned.add_outputs(rows, self.columns, &mut sums, true),
+            Some(binned) => binned.add_outputs(rows, &mut sums, true),
             None => self.add_walked_outputs(rows, &mut sums),
         }
         let score = |sum: f64| match self.link {
@@ -216,7 +216,7 @@ mod tests {
             forest.add_walked_outputs(rows.as_flattened(), &mut walked);
             for use_avx2 in [false, true] {
                 let mut sums = vec![0.0; rows.len()];
-                BinnedForest::of(&forest.trees, 4).unwrap().add_outputs(rows.as_flattened(), 4, &mut sums, use_avx2);
+                BinnedForest::of(&forest.trees, 4).unwrap().add_outputs(rows.as_flattened(), &mut sums, use_avx2);
                 prop_assert_eq!(format!("{sums:?}"), format!("{walked:?}"));
             }
         }
