@@ -20,7 +20,8 @@ LANES = 8
 
 
 def alpha158() -> Any:
-    with Builder() as builder:
+    builder = Builder()
+    with builder:
         data = AllData(*(Input(field) for field in FIELDS))
         prices = [("OPEN", data.open), ("HIGH", data.high), ("LOW", data.low), ("VWAP", data.vwap)]
         settings = {"kbar": {}, "price": {"windows": [0], "feature": prices}, "rolling": {}}

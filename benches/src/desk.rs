@@ -82,7 +82,8 @@ impl Desk {
             ("ratio: \"0.7\"", "ratio: \"1\""),
         ];
         write_own_policy(policies, ids::RISK, "stops", &stops)?;
-        let slices = [("300, min_slice_value: \"20000\"", "60, min_slice_value: \"0\""), ("line: 200", "line: 300")];
+        let slices =
+            [("300, min_slice_value: \"20000\"", "60, min_slice_value: \"15000\""), ("line: 200", "line: 300")];
         write_own_policy(policies, "execution_twap_v1", "slices", &slices)?;
         write_own_policy(policies, "execution_passive_v1", "resting", &[])?;
         let rules = Rules::new(Arc::new(Library::open(policies)?), ids::MARKET, ids::AS_OF, built_in_calendar())?;

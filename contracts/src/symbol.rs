@@ -112,7 +112,7 @@ impl<'de> Deserialize<'de> for Symbol {
     }
 }
 
-const PAGE: usize = 1000;
+const PAGE: usize = 1024;
 
 /// Values held densely and found from a symbol by two array reads, for the quote path.
 #[derive(Debug, Clone)]
@@ -124,7 +124,7 @@ pub struct SymbolMap<T> {
 
 impl<T> Default for SymbolMap<T> {
     fn default() -> Self {
-        Self { pages: vec![None; 3 * CODES as usize / PAGE], values: Vec::new() }
+        Self { pages: vec![None; (3 * CODES as usize).div_ceil(PAGE)], values: Vec::new() }
     }
 }
 

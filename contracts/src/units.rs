@@ -136,13 +136,33 @@ impl Price {
 
     /// How many whole shares `budget` pays for at this price.
     pub fn shares_for(self, budget: Money) -> Shares {
-        Shares(budget.checked_div(self.yuan()).and_then(|shares| shares.floor().to_i64()).unwrap_or(0).max(0))
+        let shares = (budget.mantissa() * 1000).checked_div(i128::from(self.0) * 10_i128.pow(budget.scale()));
+        Shares(shares.and_then(|shares| i64::try_from(shares).ok()).unwrap_or(0).max(0))
     }
 
     /// This price times `ratio`, rounded to a multiple of `tick`.
     pub fn scaled(self, ratio: Decimal, tick: Self, rounding: RoundingStrategy) -> Self {
-        let ticks = (Decimal::from(self.0) * ratio / Decimal::from(tick.0)).round_dp_with_strategy(0, rounding);
-        Self(ticks.to_i64().unwrap_or(0) * tick.0)
+        let ticks = self.ticks_by_integers(ratio, tick, rounding);
+        Self(ticks.unwrap_or_else(|| self.ticks_by_decimals(ratio, tick, rounding)) * tick.0)
+    }
+
+    fn ticks_by_decimals(self, ratio: Decimal, tick: Self, rounding: RoundingStrategy) -> i64 {
+        let ticks = Decimal::from(self.0) * ratio / Decimal::from(tick.0);
+        ticks.round_dp_with_strategy(0, rounding).to_i64().unwrap_or(0)
+    }
+
+    /// Far quicker, for the short ratios of policies.
+    fn ticks_by_integers(self, ratio: Decimal, tick: Self, rounding: RoundingStrategy) -> Option<i64> {
+        let value = u64::try_from(self.0).ok()?.checked_mul(u64::try_from(ratio.mantissa()).ok()?)?;
+        let unit = u64::try_from(tick.0).ok()?.checked_mul(10_u64.checked_pow(ratio.scale())?)?;
+        let (ticks, rest) = (value.checked_div(unit)?, value % unit);
+        let is_raised = match rounding {
+            RoundingStrategy::ToZero => false,
+            RoundingStrategy::AwayFromZero => rest > 0,
+            RoundingStrategy::MidpointAwayFromZero => rest >= unit - rest,
+            _ => return None,
+        };
+        i64::try_from(ticks + u64::from(is_raised)).ok()
     }
 
     pub fn ticks(self, count: i64) -> Self {
@@ -190,5 +210,42 @@ impl fmt::Display for Price {
 impl fmt::Display for Shares {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PRICES: [i64; 9] = [0, 1, 5, 995, 1005, 9990, 10_000, 1_876_540, Price::MAX.0];
+
+    fn decimals(texts: &str) -> impl Iterator<Item = Decimal> {
+        texts.split(' ').map(|text| text.parse().unwrap())
+    }
+
+    #[test]
+    fn integers_round_a_price_as_decimals_do() {
+        use RoundingStrategy::{AwayFromZero, MidpointAwayFromZero, ToZero};
+        for ratio in decimals("0 0.5 0.9 0.98 1 1.000 1.005 1.1 1.23456789 44") {
+            for (price, tick) in PRICES.into_iter().flat_map(|it| [(Price(it), Price(1)), (Price(it), Price(10))]) {
+                for rounding in [ToZero, AwayFromZero, MidpointAwayFromZero] {
+                    let plain = price.ticks_by_decimals(ratio, tick, rounding);
+                    assert_eq!(price.ticks_by_integers(ratio, tick, rounding), Some(plain), "{price:?} {ratio}");
+                }
+            }
+        }
+        let two_thirds = Decimal::TWO / Decimal::from(3);
+        assert_eq!(Price(9000).scaled(two_thirds, Price(10), MidpointAwayFromZero), Price(6000));
+    }
+
+    #[test]
+    fn a_budget_pays_for_its_shares_and_not_one_more() {
+        for budget in decimals("0 0.004 9.99 10 999.9999999999999999999999 1000.00 123456.789 10000000000000") {
+            for price in PRICES[1..].iter().map(|&it| Price(it)) {
+                let shares = price.shares_for(budget);
+                assert!(price.value_of(shares) <= budget && budget < price.value_of(shares + Shares(1)), "{budget}");
+            }
+            assert_eq!((Price::ZERO.shares_for(budget), Price(10).shares_for(-budget)), (Shares::ZERO, Shares::ZERO));
+        }
     }
 }

@@ -48,15 +48,18 @@ impl Turn<'_> {
             return None;
         }
         let (name, planner) = (&instance.spec.name, self.planner(instance));
-        let reason = |symbol: Symbol| match (purpose, self.state.is_flattening(&instance.spec, Some(symbol))) {
-            (Purpose::Flatten, true) => Some(Reason::Flatten),
-            (Purpose::Stop, false) if instance.is_exiting(symbol) => Some(Reason::Stop(instance.exits[&symbol].stop)),
-            _ => None,
+        let (held, is_flattening) = (&instance.book.positions, |it| self.state.is_flattening(&instance.spec, Some(it)));
+        let leaving: Vec<(Symbol, Reason)> = if purpose == Purpose::Flatten {
+            held.keys().filter(|&&symbol| is_flattening(symbol)).map(|&symbol| (symbol, Reason::Flatten)).collect()
+        } else {
+            let exits = instance.exits.iter().filter(|(symbol, _)| held.contains_key(symbol));
+            let exits = exits.filter(|&(&symbol, _)| instance.is_exiting(symbol) && !is_flattening(symbol));
+            exits.map(|(&symbol, exit)| (symbol, Reason::Stop(exit.stop))).collect()
         };
-        let wanted = instance.book.positions.iter().filter_map(|(&symbol, position)| {
-            let reason = reason(symbol).filter(|_| !self.is_planned(name, purpose, symbol))?;
-            let price = self.price_of_holding(instance, symbol).unwrap_or(position.mark);
-            Some(planner.estimate(Wish { symbol, side: Side::Sell, size: Size::Holding, reason }, price, Money::ZERO))
+        let unplanned = leaving.into_iter().filter(|&(symbol, _)| !self.is_planned(name, purpose, symbol));
+        let wanted = unplanned.map(|(symbol, reason)| {
+            let price = self.price_of_holding(instance, symbol).unwrap_or(held[&symbol].mark);
+            planner.estimate(Wish { symbol, side: Side::Sell, size: Size::Holding, reason }, price, Money::ZERO)
         });
         let line = |(number, line): (u32, Line)| Line {
             number,

@@ -27,7 +27,11 @@ impl Turn<'_> {
             self.state.orders.open().for_each(|order| _ = symbols.insert(order.terms.symbol, ()));
             symbols
         });
-        quotes.iter().filter(|quote| believable.contains(&quote.at)).for_each(|quote| self.take_quote(quote));
+        for quote in quotes {
+            if believable.contains(&quote.at) {
+                self.take_quote(quote);
+            }
+        }
     }
 
     #[inline]
@@ -47,6 +51,7 @@ impl Turn<'_> {
         self.watch_price(quote.symbol, quote.last);
     }
 
+    #[inline(never)]
     fn match_orders(&mut self, previous: &Quote, quote: &Quote) {
         if self.today.details.get(quote.symbol).is_some_and(|details| details.suspended) {
             return;

@@ -18,6 +18,8 @@ const FEED_SILENCE_MS: i64 = 60_000;
 pub(crate) struct Watch {
     /// For each holding with stops, the prices between which a quote need not be looked at.
     quiet: SymbolMap<(Price, Price)>,
+    /// Whether nothing has happened since a review found every holding between those prices.
+    is_all_quiet: bool,
     past_returns: BTreeMap<InstanceName, PastReturns>,
     stale_ms: i64,
     last_look: Option<Timestamp>,
@@ -29,6 +31,7 @@ const UNKNOWN: (Price, Price) = (Price::MAX, Price::ZERO);
 impl Watch {
     /// What is kept here follows from the state. Only the facts of plain trading are known to leave it true.
     pub(crate) fn forget_what_changed(&mut self, fact: &Fact, state: &State) {
+        self.is_all_quiet = false;
         match fact {
             Fact::Filled(fill) => _ = self.quiet.insert(state.orders[fill.order].terms.symbol, UNKNOWN),
             Fact::PeakRaised { .. }
@@ -108,13 +111,16 @@ impl Turn<'_> {
 
     pub(crate) fn watch_instances(&mut self) {
         self.count_staleness();
+        let was_all_quiet = std::mem::replace(&mut self.today.watch.is_all_quiet, true);
         self.for_each_instance(|turn, name| {
             if let Some(reason) = turn.reason_to_demote(&turn.state.instances[name]) {
                 turn.demote(name, reason);
             }
             if turn.is_day_on() {
                 turn.run_monitors(name);
-                turn.review_stops(name);
+                if !(was_all_quiet && turn.today.watch.is_all_quiet) {
+                    turn.review_stops(name);
+                }
             }
         });
     }
@@ -224,7 +230,9 @@ impl Turn<'_> {
         }
     }
 
+    #[inline(never)]
     fn check_stops(&mut self, symbol: Symbol) {
+        self.today.watch.is_all_quiet = false;
         let (mut quiet, mut facts) = ((Price(-1), Price::MAX + Price(1)), Vec::new());
         for instance in self.state.instances.values().filter(|it| it.book.held(symbol).is_positive()) {
             let (name, stops) = (&instance.spec.name, &self.instance_rules[&instance.spec.name].risk.stops);

@@ -53,23 +53,21 @@ impl Pace {
     /// How many of the `wanted` shares may go out now.
     pub fn allowance(self, gate: &Gate<'_>, market: &Tradable<'_>, wanted: Shares) -> Shares {
         let progress = gate.progress();
-        let (due, least): (Decimal, Money) = match self.algorithm {
+        let (due, least): (Option<i64>, Money) = match self.algorithm {
             Algorithm::Twap { slice_seconds, min_slice_value } => {
                 let slice = i64::from(slice_seconds) * 1000;
                 let slices = (trading_millis(gate, self.end) + slice - 1) / slice;
                 let begun = trading_millis(gate, gate.now.time()) / slice + 1;
-                (
-                    Decimal::from((progress.filled + wanted).0) * Decimal::from(begun) / Decimal::from(slices.max(1)),
-                    min_slice_value,
-                )
+                let due = i128::from((progress.filled + wanted).0) * i128::from(begun) / i128::from(slices.max(1));
+                (i64::try_from(due).ok(), min_slice_value)
             }
             Algorithm::Participation { share, min_slice_value } => {
                 let before = progress.started.map_or(market.quote.volume, |(_, volume)| volume);
-                (Decimal::from((market.quote.volume - before).0) * share, min_slice_value)
+                ((Decimal::from((market.quote.volume - before).0) * share).floor().to_i64(), min_slice_value)
             }
             _ => return wanted,
         };
-        let allowed = Shares(due.floor().to_i64().unwrap_or(0)) - progress.filled;
+        let allowed = Shares(due.unwrap_or(0)) - progress.filled;
         if allowed >= wanted {
             return wanted;
         }

@@ -46,6 +46,7 @@ pub(super) fn epoch_to_take(own: u32, gateways: u32, was_admitted: bool) -> Opti
     if was_admitted { Some(own).filter(|&own| own >= gateways) } else { Some(own.max(gateways.checked_add(1)?)) }
 }
 
+#[expect(clippy::large_enum_variant, reason = "it is only returned, and a box would allocate for every frame")]
 enum Content {
     /// They are in the outbox.
     Quotes,
