@@ -11,7 +11,7 @@ from programs import Programs, Result, measure, require, run
 from units import duration, percentiles, rate
 
 BARTER = "barter 0.14.0"
-BURST_INTERVAL_US = 50_000
+BURST_INTERVAL_US = 200_000
 
 
 @dataclass
@@ -54,6 +54,7 @@ def burst(programs: Programs) -> Line:
     theirs, ours = programs.peer("vnpy_burst"), programs.daemon("burst")
     require(theirs["instruments"] == 5400, f"vnpy did not see the whole market: {theirs}")
     require(ours["p99_us"] < BURST_INTERVAL_US, f"frames waited in the socket, unseen by the timing: {ours}")
+    require(theirs["p50_us"] < BURST_INTERVAL_US, f"vnpy fell behind, so its figure is of a queue: {theirs}")
     return by_latency("p50_us", ours, programs.named("vnpy"), theirs)
 
 

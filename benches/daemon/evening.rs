@@ -1,6 +1,6 @@
 //! From a whole market's final bar to a plan, while snapshots keep coming.
 
-use std::path::Path;
+use std::{path::Path, thread};
 
 use anyhow::{Context, Result, ensure};
 use qlive_benches::{Market, Pace, WHOLE_MARKET, trading_day, write_own_policy};
@@ -11,9 +11,10 @@ use serde_json::{Value, json};
 
 use crate::{
     gateway::{Gateway, details, frame, quotes},
-    latency::SNAPSHOTS_A_SECOND,
     program::{Clock, Home},
 };
+
+const SNAPSHOTS_A_SECOND: u32 = 20;
 
 /// Two plans are made. The first is for today, and reads and computes all the history. The second comes after the
 /// close, from one more bar, which the feed has built.
@@ -38,11 +39,18 @@ pub(crate) fn plans(export: &Path, data: &Path) -> Result<Value> {
     };
     let mut snapshot: Vec<Quote> = eve.symbols().iter().enumerate().filter_map(quote).collect();
 
-    home.clock = Clock::showing(day.at(TimeOfDay::hms(14, 59, 15)));
+    home.clock = Clock::showing(day.at(TimeOfDay::hms(14, 58, 0)));
     let (mut daemon, listener) = home.start()?;
     let (_gateway, mut feed) = Gateway::open(&listener, None, false)?;
     feed.send(frame(details(&market), None))?;
-    home.run("deploy --name a --capital 100000000 --venue paper --stage advice", &[export.as_os_str()])?;
+    thread::scope(|scope| {
+        let deploy = "deploy --name a --capital 100000000 --venue paper --stage advice";
+        let deploying = scope.spawn(|| home.run(deploy, &[export.as_os_str()]));
+        while !deploying.is_finished() {
+            feed.beat_for(1)?;
+        }
+        deploying.join().expect("it does not panic")
+    })?;
     let (mut pace, mut meanwhile) = (Pace::per_second(SNAPSHOTS_A_SECOND), None);
     while home.clock.now().time() < TimeOfDay::hms(15, 0, 6) {
         snapshot.iter_mut().for_each(|quote| quote.at = home.clock.now());

@@ -3,6 +3,8 @@
 use std::{
     collections::BTreeMap,
     net::{TcpListener, TcpStream},
+    thread,
+    time::Duration,
 };
 
 use anyhow::{Result, bail};
@@ -51,6 +53,15 @@ pub(crate) struct Feed(WebSocket<TcpStream>);
 impl Feed {
     pub(crate) fn send(&mut self, frame: Bytes) -> Result<()> {
         Ok(self.0.send(Message::Binary(frame))?)
+    }
+
+    /// Sends only what keeps the link up.
+    pub(crate) fn beat_for(&mut self, seconds: u32) -> Result<()> {
+        for _ in 0..seconds {
+            self.send(frame(Body::Heartbeat(wire::Heartbeat {}), None))?;
+            thread::sleep(Duration::from_secs(1));
+        }
+        Ok(())
     }
 }
 

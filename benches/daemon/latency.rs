@@ -29,7 +29,8 @@ const HOLDINGS: usize = 100;
 /// All that the standard account policy allows.
 const ORDERS_A_SECOND: u32 = 50;
 const SNAPSHOTS: usize = 200;
-pub(crate) const SNAPSHOTS_A_SECOND: u32 = 20;
+/// Slow enough for the peer to keep up. The exchanges send one in three seconds.
+const SNAPSHOTS_A_SECOND: u32 = 5;
 const HALTS: u64 = 100;
 const RESTING_ORDERS: usize = 8;
 

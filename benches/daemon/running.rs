@@ -1,11 +1,6 @@
 //! What the daemon takes of its machine: idle, over a whole day, and to start again after a year.
 
-use std::{
-    fs,
-    path::Path,
-    thread,
-    time::{Duration, Instant},
-};
+use std::{fs, path::Path, time::Instant};
 
 use anyhow::{Result, ensure};
 use qlive::proto::gateway::{Heartbeat, daemon_frame::Body as Request, gateway_frame::Body};
@@ -19,6 +14,8 @@ use crate::{
     program::Home,
 };
 
+/// A start catches up on the health checks.
+const SETTLING_SECONDS: u32 = 10;
 const IDLE_SECONDS: u32 = 30;
 const INSTANCES: usize = 10;
 const HOLDINGS: usize = 50;
@@ -31,12 +28,9 @@ pub(crate) fn idle() -> Result<Value> {
     let (mut daemon, mut gateway, mut feed) = take_over(&mut home, &mut desk, false)?;
     gateway.begin_day(&mut feed, &desk.market)?;
     feed.send(frame(quotes(&desk.market.snapshot(0, home.clock.now())), None))?;
-    thread::sleep(Duration::from_secs(2));
+    feed.beat_for(SETTLING_SECONDS)?;
     let (before, began) = (daemon.processor_time()?, Instant::now());
-    for _ in 0..IDLE_SECONDS {
-        feed.send(frame(Body::Heartbeat(Heartbeat {}), None))?;
-        thread::sleep(Duration::from_secs(1));
-    }
+    feed.beat_for(IDLE_SECONDS)?;
     let share = (daemon.processor_time()? - before).div_duration_f64(began.elapsed());
     ensure!(daemon.health()?.feed_connected, "the daemon is not connected");
     Ok(json!({"share_of_a_core": share}))

@@ -1,5 +1,6 @@
 """Whole-market snapshots through vnpy's event engine. Its ticks are built beforehand, and nothing is recorded."""
 
+import os
 import threading
 import time
 from datetime import datetime
@@ -12,7 +13,7 @@ from vnpy.trader.object import TickData
 
 INSTRUMENTS = 5400
 SNAPSHOTS = 200
-SNAPSHOTS_A_SECOND = 20
+SNAPSHOTS_A_SECOND = 5
 
 
 def tick(instrument: int) -> Any:
@@ -25,6 +26,8 @@ def tick(instrument: int) -> Any:
 
 
 def main() -> None:
+    # Its two threads share the interpreter's lock, and are twice as quick on one core as on two.
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     ticks = [tick(instrument) for instrument in range(INSTRUMENTS)]
     latest: dict[str, Any] = {}
     latencies, done, engine = Latencies(), threading.Semaphore(0), EventEngine()
