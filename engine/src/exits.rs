@@ -49,14 +49,16 @@ impl Turn<'_> {
         }
         let (name, planner) = (&instance.spec.name, self.planner(instance));
         let (held, is_flattening) = (&instance.book.positions, |it| self.state.is_flattening(&instance.spec, Some(it)));
-        let leaving: Vec<(Symbol, Reason)> = if purpose == Purpose::Flatten {
-            held.keys().filter(|&&symbol| is_flattening(symbol)).map(|&symbol| (symbol, Reason::Flatten)).collect()
-        } else {
-            let exits = instance.exits.iter().filter(|(symbol, _)| held.contains_key(symbol));
-            let exits = exits.filter(|&(&symbol, _)| instance.is_exiting(symbol) && !is_flattening(symbol));
-            exits.map(|(&symbol, exit)| (symbol, Reason::Stop(exit.stop))).collect()
-        };
-        let unplanned = leaving.into_iter().filter(|&(symbol, _)| !self.is_planned(name, purpose, symbol));
+        let flattened = (purpose == Purpose::Flatten).then(|| held.keys()).into_iter().flatten();
+        let flattened = flattened.filter(|&&symbol| is_flattening(symbol)).map(|&symbol| (symbol, Reason::Flatten));
+        let stopped = instance.exits.iter().filter(|&(&symbol, _)| {
+            purpose == Purpose::Stop
+                && held.contains_key(&symbol)
+                && instance.is_exiting(symbol)
+                && !is_flattening(symbol)
+        });
+        let leaving = flattened.chain(stopped.map(|(&symbol, exit)| (symbol, Reason::Stop(exit.stop))));
+        let unplanned = leaving.filter(|&(symbol, _)| !self.is_planned(name, purpose, symbol));
         let wanted = unplanned.map(|(symbol, reason)| {
             let price = self.price_of_holding(instance, symbol).unwrap_or(held[&symbol].mark);
             planner.estimate(Wish { symbol, side: Side::Sell, size: Size::Holding, reason }, price, Money::ZERO)
