@@ -82,6 +82,6 @@ pub fn next_slice(gate: &Gate<'_>, market: &Tradable<'_>, wanted: Shares, limit:
     let most = wanted.min(largest.max(lot.minimum));
     match gate.line.side {
         Side::Buy => lot.largest_buy(most),
-        Side::Sell => lot.largest_sell(most, gate.account.account_free_shares(gate.line.symbol)),
+        Side::Sell => gate.account.largest_sure_sell(lot, gate.line.symbol, most),
     }
 }

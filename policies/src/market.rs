@@ -216,6 +216,10 @@ impl Lot {
         if shares < self.minimum { Shares::ZERO } else { Shares(shares.0 - shares.0 % self.step.0) }
     }
 
+    pub fn odd_part(self, shares: Shares) -> Shares {
+        shares - self.round_down(shares)
+    }
+
     /// The largest valid buy of at most `wanted` shares; zero if there is none.
     pub fn largest_buy(self, wanted: Shares) -> Shares {
         self.round_down(wanted.min(self.maximum))
@@ -225,7 +229,7 @@ impl Lot {
     pub fn largest_sell(self, wanted: Shares, available: Shares) -> Shares {
         let wanted = wanted.min(available).min(self.maximum);
         // The odd remainder may ride along with round lots, but only whole.
-        let odd = if available < self.minimum { available } else { Shares(available.0 % self.step.0) };
+        let odd = self.odd_part(available);
         let with_odd = if odd <= wanted { odd + self.largest_buy(wanted - odd) } else { Shares::ZERO };
         with_odd.max(self.largest_buy(wanted))
     }

@@ -1,4 +1,5 @@
-use qlive_contracts::{Instance, Money, Order, OrderTerms, Shares, Side, State, Symbol, Venue};
+use qlive_contracts::{Instance, Money, Order, OrderState, OrderTerms, Shares, Side, State, Symbol, Venue};
+use qlive_policies::Lot;
 
 /// An instance's book and the account that it shares, less what open orders have spoken for.
 #[derive(Debug, Clone, Copy)]
@@ -79,5 +80,22 @@ impl<'a> Account<'a> {
         }
         let sellable: Shares = self.state.live_books().map(|(_, book)| book.sellable(symbol)).sum();
         sellable - self.resting(symbol, Side::Sell).map(|terms| terms.quantity).sum()
+    }
+
+    /// The largest sell of at most `wanted` that the exchange takes, whatever becomes of the sells that are on their way
+    /// to it or being cancelled.
+    pub fn largest_sure_sell(self, lot: Lot, symbol: Symbol, wanted: Shares) -> Shares {
+        let free = self.account_free_shares(symbol);
+        let may_change_odd_part = |order: &Order| match order.state {
+            _ if (order.terms.venue, order.terms.side) != (Venue::Live, Side::Sell) => false,
+            OrderState::Working => false,
+            OrderState::Sent => lot.odd_part(free + order.open_quantity()) != lot.odd_part(free),
+            // It may have traded any number of shares that is not known yet.
+            _ => true,
+        };
+        if self.is_live() && self.state.orders.open_in(symbol).any(may_change_odd_part) {
+            return lot.largest_buy(wanted.min(free));
+        }
+        lot.largest_sell(wanted, free)
     }
 }

@@ -320,3 +320,58 @@ fn an_odd_lot_is_the_accounts_and_what_cannot_be_sold_is_handed_over() {
     assert_eq!(floor.movements()[4..], ["reassignment alpha 499.50", "reassignment - -499.50"]);
     assert_eq!((floor.book().held(symbol(A)), floor.account().unassigned.held(symbol(A))), (Shares(0), Shares(180)));
 }
+
+/// Each instance is to sell all of its A at the open.
+fn selling_odd_lots() -> Floor {
+    let mut floor = Floor::linked(&[(A, 330), (B, 200)]);
+    for (spec, shares) in [(live(Timing::Open), 200), (beta(), 130)] {
+        let instance = spec.name.clone();
+        floor.deploy("16:00:00", spec, Stage::Auto).unwrap();
+        let holding = |name, shares| SetHolding { symbol: symbol(name), quantity: Some(Shares(shares)), price: None };
+        let holdings = vec![holding(A, shares), holding(B, 100)];
+        floor.command("16:00:00", Command::Adopt { instance, holdings }).unwrap();
+        floor.score("16:00:00", [C, B, A]);
+    }
+    floor.begin("2025-06-04");
+    floor
+}
+
+fn sells(floor: &Floor) -> Vec<String> {
+    let sells = floor.sent.iter().filter(|order| order.side == Side::Sell);
+    sells.map(|order| format!("{} {}", order.instance, order.quantity)).collect()
+}
+
+#[test]
+fn an_odd_lot_rides_behind_a_round_order_that_is_on_its_way() {
+    assert_eq!(sells(&selling_odd_lots()), ["alpha 200", "beta 130"]);
+}
+
+#[test]
+fn an_odd_lot_waits_while_a_cancel_may_change_what_is_odd() {
+    let mut floor = selling_odd_lots();
+    floor.push("09:31:01", 0, Working, 0);
+    floor.push("09:31:01", 1, BrokerState::Rejected, 0);
+    floor.throw("09:31:02", Strength::Halt, HaltScope::Instance(name()));
+    floor.quote("09:31:07", [10.0; 3]);
+    floor.send("09:31:07", Event::Tick).unwrap();
+    assert_eq!(sells(&floor)[2..], ["beta 100"]);
+    floor.fill("09:31:08", 2, 100);
+    assert_eq!(sells(&floor).len(), 3);
+    floor.push("09:31:09", 0, Cancelled, 0);
+    assert_eq!(sells(&floor)[3..], ["beta 30"]);
+}
+
+#[test]
+fn a_last_few_shares_on_the_star_market_wait_until_the_other_sell_has_arrived() {
+    let mut floor = selling_odd_lots();
+    floor.push("09:31:01", 1, BrokerState::Rejected, 0);
+    let sure = |floor: &Floor| {
+        let (state, lot) = (&floor.engine.state, floor.engine.rules.market.board(symbol("SH688001")).unwrap().lot);
+        let account =
+            qlive_risk::Account { state, instance: &state.instances[&beta().name], broker: &Default::default() };
+        account.largest_sure_sell(lot, symbol(A), Shares(130))
+    };
+    assert_eq!(sure(&floor), Shares(0));
+    floor.push("09:31:02", 0, Working, 0);
+    assert_eq!(sure(&floor), Shares(130));
+}
