@@ -45,16 +45,18 @@ pub struct Expected {
     pub delisted: BTreeSet<Symbol>,
     /// Bonus shares that are due on shares which somebody else had sold, and so will not come.
     pub unbacked: BTreeMap<Symbol, Shares>,
-    /// Dividends that were taken to be part of a larger credit, such as interest, and may yet come by themselves.
+    /// Dividends that were taken to be part of another amount, such as interest or tax, and may yet come by themselves.
     pub presumed: Vec<Presumed>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Presumed {
     pub day: Day,
     pub cash: Money,
-    /// What the unassigned book got that much less of.
+    /// What was booked that much too low if the dividend had not come.
     pub kind: MovementKind,
+    /// The books that this went to, and the size of each one's part.
+    pub parts: Vec<(Owner, Money)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

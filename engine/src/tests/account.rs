@@ -289,3 +289,28 @@ fn a_round_dividend_that_comes_the_evening_before_is_no_deposit() {
         (0, 0, dec!(50_000))
     );
 }
+
+#[test]
+fn a_correction_that_was_taken_for_a_dividend_is_put_right_when_the_dividend_comes() {
+    let mut floor = Floor::invested();
+    let cash = floor.book().cash;
+    floor.open("2025-06-05");
+    let distribution = Some(Distribution { cash: dec!(0.01), bonus_shares: dec!(0) });
+    let details = InstrumentDay { distribution, ..floor.details(A) };
+    floor.send("09:00:00", Event::Instruments(vec![details])).unwrap();
+    floor.cash += dec!(40.55);
+    floor.read_twice("09:11:00");
+    assert_eq!(floor.movements(), ["fee_correction alpha -6.45"]);
+    // By then no trade is recent enough to be corrected.
+    for date in ["2025-06-06", "2025-06-09", "2025-06-10"] {
+        floor.open(date);
+        floor.read_twice("09:11:00");
+    }
+    floor.cash += dec!(47);
+    floor.read_twice("10:00:00");
+    floor.assert_agreed();
+    assert_eq!(floor.book().cash, cash + dec!(87.55));
+    floor.cash += dec!(47);
+    floor.read_twice("11:00:00");
+    assert!(floor.differences().is_some(), "it comes once");
+}

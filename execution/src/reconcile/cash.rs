@@ -11,7 +11,6 @@ use super::{Comparison, moved, paid};
 /// Every choice among this many payments is tried. With more, one would match any amount by chance, so the smallest
 /// of one day are taken to come together.
 const MAX_PAYMENTS: usize = 8;
-const LOOSE_KINDS: [MovementKind; 3] = [MovementKind::Interest, MovementKind::RepoInterest, MovementKind::Transfer];
 const DAYS_IN_YEAR: i32 = 365;
 const DAYS_IN_QUARTER: i32 = 92;
 /// Interest on cash is credited within this many days of the 20th.
@@ -29,13 +28,14 @@ fn total<'a>(dues: impl IntoIterator<Item = &'a (Owner, Due)>) -> Money {
 impl Comparison<'_> {
     pub(super) fn explain_cash(&self, excess: Money) -> Option<Vec<Fact>> {
         let is_recent = |it: &&Presumed| it.day.plus(self.policy.due_days.into()) >= self.today;
-        let known: Vec<Presumed> = self.state.account.expected.presumed.iter().filter(is_recent).copied().collect();
+        let known: Vec<Presumed> = self.state.account.expected.presumed.iter().filter(is_recent).cloned().collect();
         let with_late = |at: usize| {
             let mut others = known.clone();
-            let Presumed { cash, kind, .. } = others.remove(at);
-            Some((self.match_payments(excess - cash)?, others, Some(moved(Movement::of_cash(kind, None, cash)))))
+            let Presumed { cash, kind, mut parts, .. } = others.remove(at);
+            parts.retain(|(owner, _)| self.state.live_books().any(|(live, _)| live == *owner));
+            Some((self.match_payments(excess - cash)?, others, share_out(kind, cash, parts)))
         };
-        let plainly = self.match_payments(excess).map(|facts| (facts, known.clone(), None));
+        let plainly = self.match_payments(excess).map(|facts| (facts, known.clone(), Vec::new()));
         let (mut facts, mut dividends, correction) = plainly.or_else(|| (0..known.len()).find_map(with_late))?;
         dividends.extend(self.presumed_in(&facts));
         dividends.drain(..dividends.len().saturating_sub(MAX_PAYMENTS));
@@ -44,21 +44,24 @@ impl Comparison<'_> {
         Some(facts)
     }
 
-    /// Interest or a transfer has no amount that is known beforehand, so a dividend beside one is only a guess.
+    /// Interest, a transfer or a correction has no amount that is known beforehand, so a dividend beside one is a guess.
     fn presumed_in(&self, facts: &[Fact]) -> Vec<Presumed> {
-        let (mut by_payment, mut loose) = (BTreeMap::<_, Money>::new(), None);
+        let (mut by_payment, mut loose, mut parts) = (BTreeMap::<_, Money>::new(), None, Vec::new());
         for fact in facts {
             match fact {
                 Fact::DueEnded { due, .. } if due.kind == DueKind::Dividend => {
                     *by_payment.entry(due.key()).or_default() += due.cash
                 }
-                Fact::Moved { movement: Movement { kind, .. }, .. } if LOOSE_KINDS.contains(kind) => {
-                    loose = Some(*kind)
+                Fact::Moved { movement: Movement { kind, owner, cash, .. }, .. } => {
+                    loose = Some(*kind);
+                    parts.push((owner.clone(), cash.abs()));
                 }
                 _ => {}
             }
         }
-        by_payment.into_values().filter_map(|cash| Some(Presumed { day: self.today, cash, kind: loose? })).collect()
+        let is_guess = parts.iter().map(|(_, part)| part).sum::<Money>() > self.policy.rounding;
+        let Some(kind) = loose.filter(|_| is_guess) else { return Vec::new() };
+        by_payment.into_values().map(|cash| Presumed { day: self.today, cash, kind, parts: parts.clone() }).collect()
     }
 
     /// Takes the payments that leave the least, of those that leave something with a cause.

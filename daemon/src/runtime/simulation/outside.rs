@@ -7,6 +7,7 @@ use rust_decimal::dec;
 use super::world::{Plant, World};
 use crate::{
     proto::gateway::gateway_frame::Body,
+    record::read_state,
     simulator::exchange::{Batch, Credit},
 };
 
@@ -45,7 +46,18 @@ impl World {
         }
     }
 
+    /// A loan that went out and came back while the daemon was away leaves nothing but cash with no cause.
+    fn excuse_unseen_loan(&mut self) {
+        if !self.broker.exchange.lent.is_zero() && read_state(&self.home).unwrap().account.lent.is_zero() {
+            self.count("unseen loan");
+            self.excuse(None);
+        }
+    }
+
     pub(super) fn outside(&mut self) {
+        if self.now.time().to_string() == "08:00:00" {
+            self.excuse_unseen_loan();
+        }
         let (time, today, exchange) = (self.now.time().to_string(), self.now.day(), &mut self.broker.exchange);
         match &*time {
             "08:00:00" => {
