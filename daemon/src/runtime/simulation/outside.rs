@@ -55,12 +55,11 @@ impl World {
     }
 
     pub(super) fn outside(&mut self) {
-        if self.now.time().to_string() == "08:00:00" {
-            self.excuse_unseen_loan();
-        }
         let (time, today, exchange) = (self.now.time().to_string(), self.now.day(), &mut self.broker.exchange);
         match &*time {
             "08:00:00" => {
+                self.excuse_unseen_loan();
+                let exchange = &mut self.broker.exchange;
                 let interest = cents(exchange.lent * dec!(0.02) / dec!(365));
                 exchange.cash += std::mem::take(&mut exchange.lent) + interest;
                 for action in
