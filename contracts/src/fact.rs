@@ -33,6 +33,9 @@ pub enum Fact {
     MarksDated {
         day: Day,
         unfinished: BTreeSet<Symbol>,
+        /// The holdings whose reference price showed no ex-date on any day from the one given through `day`.
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        steady_since: BTreeMap<Symbol, Day>,
     },
     /// The closing prices of `day`, for holdings whose marks were older. If a later day has opened, its opening value
     /// moves with them, so that its loss is that day's alone.

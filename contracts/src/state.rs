@@ -32,6 +32,9 @@ pub struct State {
     /// The ex-dates of the past year that were announced, and that the reference price contradicted.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub refused_actions: BTreeSet<(Day, Symbol)>,
+    /// For each holding, the first and last of the latest run of days on which its reference price showed no ex-date.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub steady_days: BTreeMap<Symbol, (Day, Day)>,
     /// How often a fill has been entered or voided.
     pub fill_entries: u32,
     /// The latest things that a person should know of, oldest first.

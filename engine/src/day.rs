@@ -9,17 +9,17 @@ use crate::{
     corporate_actions::{announcements::Announcements, receivables},
     feed::Feed,
     marks,
+    session::Session,
     step::Step,
-    trading::router::Router,
 };
 
 /// Outside the calendar no day opens, so nothing trades.
-pub(crate) fn follow_calendar(step: &mut Step<'_>, router: &mut Router<'_>) {
+pub(crate) fn follow_calendar(step: &mut Step<'_>, session: &mut Session) {
     let rules = step.rules;
     if let Some(day) = step.state().current_day()
         && step.now >= rules.as_of.bar_available_at(day)
     {
-        close(step, router, day);
+        close(step, session, day);
     }
     let today = step.today();
     let is_ahead = step.state().opened_day < Some(today) && step.now < rules.as_of.bar_available_at(today);
@@ -42,10 +42,10 @@ pub(crate) fn on_details(step: &Step<'_>, feed: &mut Feed, announcements: &mut A
     }
 }
 
-fn close(step: &mut Step<'_>, router: &mut Router<'_>, day: Day) {
-    let feed = router.feed;
-    router.expire_paper_orders(step);
-    router.link.ask_by(step.now);
+fn close(step: &mut Step<'_>, session: &mut Session, day: Day) {
+    session.router().expire_paper_orders(step);
+    session.link.ask_by(step.now);
+    let feed = &session.feed;
     let mut marks = BTreeMap::new();
     for symbol in step.held_symbols() {
         if let Some(last) = feed.quotes.get(symbol).and_then(Quote::traded) {
@@ -53,7 +53,7 @@ fn close(step: &mut Step<'_>, router: &mut Router<'_>, day: Day) {
         }
     }
     step.record(Fact::DayClosed { day, marks });
-    marks::date(step, feed, day);
+    marks::date(step, feed, &session.announcements, day);
     if !feed.quotes.values().is_empty() {
         step.effects.day_bars = Some(day_bars(feed, day, &step.rules.market.sessions));
     }

@@ -141,7 +141,7 @@ fn on_event(step: &mut Step<'_>, session: &mut Session, event: &Event) -> Result
         return Ok(());
     }
 
-    day::follow_calendar(step, &mut session.router());
+    day::follow_calendar(step, session);
     let mut answer = Ok(());
     match event {
         Event::Start { .. } => contact::lose(step, &mut session.link),

@@ -6,15 +6,17 @@
 use std::collections::BTreeMap;
 
 use qlive_contracts::{Day, Fact, InstanceName, Position, Price, Quote, Scores, Symbol, Venue};
-use rust_decimal::{Decimal, RoundingStrategy::MidpointAwayFromZero};
+use rust_decimal::{Decimal, RoundingStrategy::MidpointAwayFromZero, dec};
 
-use crate::{feed::Feed, step::Step};
+use crate::{corporate_actions::announcements::Announcements, feed::Feed, step::Step};
 
 /// Earlier versions dated no mark, and their tapes must still replay to the same facts.
 const FIRST_VERSION_WITH_DATES: u32 = 2;
+/// With no closing auction the official close is an average, which lies this near to the last trade.
+const AVERAGED_CLOSE_RANGE: Decimal = dec!(0.01);
 
-/// Records which holdings were quoted up to the close of `day`.
-pub(crate) fn date(step: &mut Step<'_>, feed: &Feed, day: Day) {
+/// Records which holdings were quoted up to the close of `day`, and which had no ex-date on it.
+pub(crate) fn date(step: &mut Step<'_>, feed: &Feed, announcements: &Announcements, day: Day) {
     let held = step.held_symbols();
     if held.is_empty() || step.rules.decision_version < FIRST_VERSION_WITH_DATES {
         return;
@@ -22,7 +24,15 @@ pub(crate) fn date(step: &mut Step<'_>, feed: &Feed, day: Day) {
     let close = day.at(step.rules.market.sessions.close);
     let is_final = |quote: &Quote| quote.at >= close && quote.traded().is_some();
     let unfinished = held.into_iter().filter(|&symbol| !feed.quotes.get(symbol).is_some_and(is_final));
-    step.record(Fact::MarksDated { day, unfinished: unfinished.collect() });
+    let day_before = step.rules.calendar.previous_trading_day(day).ok();
+    let mut steady_since = BTreeMap::new();
+    for (&symbol, &reference) in &announcements.steady {
+        if feed.quotes.get(symbol).is_some_and(|quote| quote.reference == reference) {
+            let unbroken = step.state().steady_days.get(&symbol).filter(|(_, last)| Some(*last) == day_before);
+            steady_since.insert(symbol, unbroken.map_or(day, |&(first, _)| first));
+        }
+    }
+    step.record(Fact::MarksDated { day, unfinished: unfinished.collect(), steady_since });
 }
 
 /// Takes the closes of `day` from the history that was scored. An instance that is traded by hand may have no feed
@@ -42,9 +52,12 @@ pub(crate) fn correct_from_history(step: &mut Step<'_>, feed: &Feed, name: &Inst
         // A stock with no bar that day has only an older close in the history.
         let has_bar = !score.suspended && !scores.missing.contains(&score.symbol);
         let is_news = has_no_feed && close != position.mark;
+        // Left above an averaged close, the mark would make tomorrow's reference price look like a small dividend.
+        let excess = (position.mark - close).yuan();
+        let is_averaged = excess > Decimal::ZERO && excess < position.mark.yuan() * AVERAGED_CLOSE_RANGE;
         if position.mark_date.is_none() {
             unquoted.extend(is_news.then_some((score.symbol, close)));
-        } else if has_bar && (is_news || position.is_marked_before_close_of(day)) {
+        } else if has_bar && (is_news || is_averaged || position.is_marked_before_close_of(day)) {
             corrected.insert(score.symbol, close);
         }
     }

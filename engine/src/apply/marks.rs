@@ -19,6 +19,12 @@ pub(super) fn date(book: &mut Book, day: Day, unfinished: &BTreeSet<Symbol>) {
     }
 }
 
+pub(super) fn extend_steady_days(state: &mut State, day: Day, steady_since: &BTreeMap<Symbol, Day>) {
+    let held: BTreeSet<Symbol> = state.books().flat_map(|(.., book)| book.positions.keys().copied()).collect();
+    state.steady_days.extend(steady_since.iter().map(|(&symbol, &first)| (symbol, (first, day))));
+    state.steady_days.retain(|symbol, _| held.contains(symbol));
+}
+
 pub(super) fn correct_close(
     state: &mut State,
     name: &InstanceName,

@@ -44,10 +44,11 @@ pub fn apply(state: &mut State, record: &Record) -> Result<(), Contradiction> {
             }
         }
         Fact::Marked { instance, marks } => marks::set(&mut find(&mut state.instances, instance)?.book, marks),
-        Fact::MarksDated { day, unfinished } => {
+        Fact::MarksDated { day, unfinished, steady_since } => {
             for book in all_books(state) {
                 marks::date(book, *day, unfinished);
             }
+            marks::extend_steady_days(state, *day, steady_since);
         }
         Fact::CloseCorrected { instance, day, marks, is_from_history } => {
             marks::correct_close(state, instance, *day, marks, *is_from_history)?;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use qlive_contracts::{Day, Distribution, Query, Symbol, Timestamp};
+use qlive_contracts::{Day, Distribution, Price, Query, Symbol, Timestamp};
 
 use crate::{feed::Feed, rules::Rules, step::Step};
 
@@ -19,6 +19,8 @@ pub(crate) struct Announcements {
     pub(crate) is_review_due: bool,
     /// The holdings whose reference price is in doubt until their first quote.
     pub(crate) unconfirmed: BTreeSet<Symbol>,
+    /// The holdings whose reference price is no lower than yesterday's close, with that price.
+    pub(crate) steady: BTreeMap<Symbol, Price>,
     first_query: Option<Timestamp>,
     next_query: Timestamp,
     /// How many of today's queries have no answer. It is `None` before the first.

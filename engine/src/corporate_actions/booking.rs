@@ -98,8 +98,8 @@ fn entitlements(
             continue;
         };
         let mut mark = ex_rights_price(position.mark, distribution, board.tick).max(board.tick);
-        if day == step.today() && position.is_marked_at_close_of(day) {
-            // The news has come after the close, which has the ex-date in it already.
+        if position.mark_date.is_some_and(|marked| marked.day >= day && marked.is_close) {
+            // The news has come after a close that has the ex-date in it already.
             mark = position.mark;
         } else if day == step.today() && !position.is_marked_before_close_of(yesterday) {
             // An outdated mark is corrected afterwards, so that yesterday's move does not count as today's.

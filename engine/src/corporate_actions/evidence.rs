@@ -12,6 +12,8 @@ use crate::{feed::Feed, step::Step};
 const FALL_TOLERANCE: Decimal = dec!(0.25);
 /// An outdated mark may be this far from the close, which is the widest usual price limit.
 const OUTDATED_MARK_TOLERANCE: Decimal = dec!(0.2);
+/// No board lets a price rise further in a day.
+const WIDEST_LIMIT: Decimal = dec!(0.3);
 
 #[derive(Clone, Copy)]
 pub(super) struct Evidence<'a> {
@@ -20,10 +22,12 @@ pub(super) struct Evidence<'a> {
 }
 
 impl Evidence<'_> {
-    /// Whether an announcement may be booked. Only today's can be checked, so an earlier one stands unless it was
-    /// refused on its day.
+    /// Whether an announcement may be booked.
     pub(super) fn bears_out(self, step: &Step<'_>, symbol: Symbol, day: Day, announced: Distribution) -> bool {
         let was_refused = step.state().refused_actions.contains(&(day, symbol));
+        if self.was_contradicted(step, symbol, day, announced) {
+            return false;
+        }
         if day < step.today() {
             return !was_refused;
         }
@@ -49,6 +53,28 @@ impl Evidence<'_> {
         }
         self.reference_nearest(symbol, expected)
             .is_some_and(|reference| (reference - expected).yuan().abs() <= tolerance)
+    }
+
+    /// Whether the prices that were seen around an ex-date that has closed rule the announcement out.
+    pub(super) fn was_contradicted(self, step: &Step<'_>, symbol: Symbol, day: Day, announced: Distribution) -> bool {
+        let Some(board) = step.rules.market.board(symbol) else { return false };
+        // A dividend of under a tick may leave the reference price as it was.
+        let must_show = !announced.bonus_shares.is_zero() || announced.cash >= board.tick.yuan();
+        if step.state().steady_days.get(&symbol).is_some_and(|&(first, last)| (first..=last).contains(&day)) {
+            return must_show;
+        }
+        // The daemon missed the ex-date, so the price has had some days to move since.
+        let Some(details) = self.feed.details.get(symbol).filter(|_| day < step.today()) else { return false };
+        positions_in(step.state(), symbol).any(|position| {
+            let Some(marked) = position.mark_date.filter(|marked| marked.day < day) else { return false };
+            let first_unseen = marked.day.plus(i32::from(marked.is_close));
+            let unseen_days = step.rules.calendar.between(first_unseen, step.today().plus(-1));
+            let mut highest = ex_rights_price(position.mark, announced, board.tick).yuan();
+            for _ in unseen_days {
+                highest = highest.saturating_mul(Decimal::ONE + WIDEST_LIMIT);
+            }
+            details.reference.yuan() - board.tick.yuan() > highest
+        })
     }
 
     /// The day's details and the quotes each give a reference price, and either may be out of date.

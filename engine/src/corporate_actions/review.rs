@@ -4,7 +4,7 @@
 //! announced is booked as the dividend that it implies, so that it does not pass for a loss.
 
 use qlive_contracts::{Day, Distribution, Fact, Price, Symbol};
-use rust_decimal::{Decimal, dec};
+use qlive_execution::books::entitlement;
 
 use super::{
     announcements::Announcements,
@@ -13,11 +13,10 @@ use super::{
 };
 use crate::{broker::link::BrokerLink, feed::Feed, marks, step::Step};
 
-/// A smaller fall of the reference price may only be the way that the exchange averages a close.
-const LEAST_UNANNOUNCED_FALL: Decimal = dec!(0.01);
-
 enum Finding {
     Nothing,
+    /// This reference price shows that there is no ex-date.
+    Steady(Price),
     /// The holding's first quote must decide.
     NeedsQuote,
     Unannounced {
@@ -37,7 +36,10 @@ pub(crate) fn review_holdings(
     if !is_due || announcements.are_awaited(step.rules, step.now) {
         return;
     }
-    book_distributions(step, Evidence { announcements, feed }, link);
+    if !announcements.unconfirmed.is_empty() {
+        book_distributions(step, Evidence { announcements, feed }, link);
+    }
+    refuse_late_announcements(step, Evidence { announcements, feed });
     announcements.is_review_due = false;
     announcements.unconfirmed.clear();
     let Ok(yesterday) = step.rules.calendar.previous_trading_day(step.today()) else { return };
@@ -47,6 +49,9 @@ pub(crate) fn review_holdings(
     for symbol in step.held_symbols() {
         match review_holding(step, Evidence { announcements, feed }, symbol, yesterday) {
             Finding::Nothing => {}
+            Finding::Steady(reference) => {
+                announcements.steady.insert(symbol, reference);
+            }
             Finding::NeedsQuote => {
                 announcements.unconfirmed.insert(symbol);
             }
@@ -62,6 +67,22 @@ pub(crate) fn review_holdings(
             evidence.is_unbooked(step, symbol, position)
         });
     });
+}
+
+/// Deals with announcements that have come after their ex-date closed.
+fn refuse_late_announcements(step: &mut Step<'_>, evidence: Evidence<'_>) {
+    for (&(day, symbol), &announced) in &evidence.announcements.distributions {
+        let is_late = Some(day) <= step.state().closed_day || day < step.today();
+        let is_entitled = positions_in(step.state(), symbol).any(|held| entitlement(held, day, announced).is_some());
+        let is_news = !step.state().refused_actions.contains(&(day, symbol));
+        if is_late && is_entitled && is_news && evidence.was_contradicted(step, symbol, day, announced) {
+            step.record(Fact::ActionRefused { symbol, day });
+            step.notice(format!(
+                "{symbol} has a dividend or bonus shares announced for {day}, but its reference prices since then do \
+                 not bear that out. The announcement is not booked"
+            ));
+        }
+    }
 }
 
 fn review_holding(step: &mut Step<'_>, evidence: Evidence<'_>, symbol: Symbol, yesterday: Day) -> Finding {
@@ -80,12 +101,13 @@ fn review_holding(step: &mut Step<'_>, evidence: Evidence<'_>, symbol: Symbol, y
              does not bear that out. The announcement is not booked"
         ));
     }
-    let fallen_from = positions_in(step.state(), symbol)
+    let close = positions_in(step.state(), symbol)
         .find(|position| position.distributed_on < Some(today) && position.is_marked_at_close_of(yesterday))
-        .map(|position| position.mark)
-        .filter(|&close| (close - reference).yuan() >= close.yuan() * LEAST_UNANNOUNCED_FALL);
+        .map(|position| position.mark);
+    let fallen_from = close.filter(|&close| reference < close);
     // A quote is the second witness. It may also bear out what the day's details contradicted.
     match (feed.quotes.get(symbol), fallen_from) {
+        (_, None) if close.is_some() && announced.is_none() => Finding::Steady(reference),
         (None, _) if announced.is_some() || fallen_from.is_some() => Finding::NeedsQuote,
         (Some(quote), Some(close)) if quote.reference == reference => Finding::Unannounced { close, reference },
         _ => Finding::Nothing,

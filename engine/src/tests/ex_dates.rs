@@ -89,3 +89,66 @@ fn an_announcement_that_comes_after_the_close_is_booked_at_that_close() {
     desk.send("15:10:00", Event::Instruments(vec![details])).unwrap();
     assert_eq!((desk.book().held(symbol(A)), desk.book().positions[&symbol(A)].mark), (Shares(9400), price(5.1)));
 }
+
+fn announce(desk: &mut Harness, time: &str, ex_date: &str, distribution: Distribution) {
+    let distribution = Some(distribution);
+    let action =
+        CorporateAction { symbol: symbol(A), day: day(ex_date), distribution, rights: None, is_delisted: false };
+    desk.send(time, Event::Broker(Report::Actions(vec![action]))).unwrap();
+}
+
+#[test]
+fn an_unannounced_dividend_of_one_tick_is_no_loss() {
+    let mut desk = on_the_morning(9.99, None);
+    let (cash, equity) = (desk.book().cash, desk.book().equity());
+    trade_at(&mut desk, "09:31:00", 9.99, 9.99);
+    assert_eq!((desk.book().cash, desk.book().equity()), (cash + dec!(47), equity));
+}
+
+#[test]
+fn a_close_that_was_averaged_below_the_last_trade_is_no_dividend() {
+    let mut desk = Harness::new(Stage::Auto, Timing::Close);
+    desk.trade_the_close("2025-06-04");
+    desk.score_as("15:05:00", [(A, 2.0), (B, 1.0), (C, 0.0)], 9.98);
+    let cash = desk.book().cash;
+    desk.date = "2025-06-05";
+    let details = InstrumentDay { reference: price(9.98), ..desk.details(A) };
+    desk.send("09:00:00", Event::Instruments(vec![details])).unwrap();
+    desk.send("09:00:01", Event::Broker(Report::Actions(Vec::new()))).unwrap();
+    trade_at(&mut desk, "09:31:00", 9.98, 9.98);
+    assert_eq!((desk.book().cash, desk.book().positions[&symbol(A)].mark), (cash, price(9.98)));
+}
+
+#[test]
+fn a_late_announcement_for_a_day_on_which_the_price_did_not_fall_is_refused() {
+    for announced in [TEN_FOR_TEN, Distribution { cash: dec!(0.05), ..Distribution::default() }] {
+        for is_next_day in [false, true] {
+            let mut desk = on_the_morning(10.0, None);
+            let cash = desk.book().cash;
+            desk.quote("15:00:00", [10.0; 3]);
+            desk.score("15:05:00", [A, B, C]);
+            if is_next_day {
+                desk.date = "2025-06-06";
+                desk.restart("15:06:00");
+            }
+            announce(&mut desk, "15:10:00", "2025-06-05", announced);
+            desk.send("15:20:00", Event::Tick).unwrap();
+            assert_eq!((desk.book().held(symbol(A)), desk.book().cash), (Shares(4700), cash));
+        }
+    }
+}
+
+#[test]
+fn an_ex_date_that_the_daemon_missed_is_booked_only_if_the_price_can_have_come_from_it() {
+    for (reference, held) in [(10.0, 4700), (5.4, 9400)] {
+        let mut desk = Harness::new(Stage::Auto, Timing::Close);
+        desk.trade_the_close("2025-06-04");
+        desk.score("15:05:00", [A, B, C]);
+        desk.date = "2025-06-06";
+        let details = InstrumentDay { reference: price(reference), ..desk.details(A) };
+        desk.send("09:00:00", Event::Instruments(vec![details])).unwrap();
+        announce(&mut desk, "09:00:01", "2025-06-05", TEN_FOR_TEN);
+        assert_eq!(desk.book().held(symbol(A)), Shares(held));
+        assert_eq!(desk.notices().iter().any(|text| text.contains("do not bear that out")), held == 4700);
+    }
+}
