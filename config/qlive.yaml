@@ -81,3 +81,20 @@ policies:
 engine:
   spin: false
   core: null
+
+feed:
+  # Where quotes come from: `gateway`, or for paper trading without a broker `tencent`, `sina` or `tdx`.
+  source: gateway
+  # Another scheme, host and port for a public source.
+  url: null
+
+history_source:
+  # `tushare`, `tdx` or `tencent`. The daemon then fetches each new day itself, and never writes to `history`.
+  source: null
+  # Another scheme, host and port for it.
+  url: null
+  # A file with Tushare's token. Without it, the token is the environment's TUSHARE_TOKEN.
+  token_file: null
+
+# A program and its arguments, as [qlive-nightly], that the daemon starts each evening for bundles with dated tables.
+nightly: null

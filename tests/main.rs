@@ -9,6 +9,7 @@ mod by_hand;
 mod certificate_kinds;
 mod community;
 mod console;
+mod continuation;
 mod crash;
 mod data_import;
 mod demo;

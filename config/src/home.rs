@@ -158,6 +158,21 @@ impl Home {
         self.root.join("bars").join(format!("{day}.json"))
     }
 
+    /// The days that the history source has given since the end of the data folder.
+    pub fn continuation(&self) -> PathBuf {
+        self.root.join("continuation")
+    }
+
+    /// The data folder with those days, written out whole for `qlive-nightly`.
+    pub fn continued_copy(&self) -> PathBuf {
+        self.root.join("continued-data")
+    }
+
+    /// What `qlive-nightly` printed when the daemon last started it.
+    pub fn nightly_log(&self) -> PathBuf {
+        self.root.join("nightly.log")
+    }
+
     pub fn control_token(&self) -> PathBuf {
         self.root.join("control.token")
     }
@@ -215,7 +230,13 @@ impl Home {
     pub fn run_time_files(&self) -> Vec<PathBuf> {
         let journal = ["", "-wal", "-shm", "-journal"].map(|ending| self.root.join(format!("journal.sqlite{ending}")));
         let others = [self.lock(), self.control_address(), self.control_token(), self.standby_marker()];
-        [&journal[..], &others, &[self.moved_journal(), self.shared_files(), self.last_health()]].concat()
+        [
+            &journal[..],
+            &others,
+            &[self.moved_journal(), self.shared_files(), self.last_health()],
+            &[self.continued_copy(), self.nightly_log()],
+        ]
+        .concat()
     }
 
     /// The counters and latencies of the last daemon that stopped cleanly.

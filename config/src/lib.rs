@@ -8,9 +8,11 @@ mod home;
 mod operation;
 mod outward;
 mod settings;
+mod sources;
 
 pub use address::{GatewayUrl, HttpUrl, LoopbackAddress};
 pub use home::Home;
 pub use operation::{Disk, Monitoring, OnStop, Postgres};
 pub use outward::{Console, Language, QuestDb, Tls, Webhook, WebhookFormat};
 pub use settings::{ClockSource, Config, Control, EngineTuning, Gateway, PolicyIds, Setup};
+pub use sources::{Feed, HistorySource, HistoryVendor, QuoteVendor, SourceUrl};

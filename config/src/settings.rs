@@ -9,6 +9,7 @@ use crate::{
     address::{GatewayUrl, LoopbackAddress},
     operation::{Disk, Monitoring, OnStop, Postgres},
     outward::{Console, QuestDb, Webhook},
+    sources::{Feed, HistorySource, HistoryVendor, QuoteVendor, SourceUrl},
 };
 
 const FORMAT_VERSION: u32 = 1;
@@ -38,6 +39,13 @@ pub struct Config {
     pub policies: PolicyIds,
     #[serde(default)]
     pub engine: EngineTuning,
+    #[serde(default)]
+    pub feed: Feed,
+    #[serde(default)]
+    pub history_source: HistorySource,
+    /// A program and its arguments.
+    #[serde(default)]
+    pub nightly: Option<Vec<String>>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -107,7 +115,10 @@ impl Config {
         }
         let mut config: Self = files::parse_yaml(&text, path.display())?;
         config.console.validate().at(format_args!("{}, at console", path.display()))?;
-        let paths = [&mut config.history, &mut config.gateway.token_file, &mut config.gateway.ca_file];
+        config.validate_sources().at(path.display())?;
+        let gateway = &mut config.gateway;
+        let source_token = &mut config.history_source.token_file;
+        let paths = [&mut config.history, &mut gateway.token_file, &mut gateway.ca_file, source_token];
         let tls = config.console.tls.iter_mut().flat_map(|tls| [&mut tls.certificate_file, &mut tls.key_file]);
         config.questdb.iter().try_for_each(QuestDb::validate).at(format_args!("{}, at questdb", path.display()))?;
         let credentials = config.questdb.iter_mut().flat_map(|questdb| &mut questdb.credentials_file);
@@ -118,6 +129,19 @@ impl Config {
             *relative = path.with_file_name("").join(&relative);
         }
         Ok(config)
+    }
+
+    fn validate_sources(&self) -> Result<(), &'static str> {
+        let has_public_source = self.feed.vendor().is_some() || self.history_source.source.is_some();
+        if self.feed.vendor().is_some() && self.gateway.account.is_some() {
+            Err("a public source prices no live order; with `gateway.account`, set `feed.source` to gateway")
+        } else if has_public_source && self.gateway.clock == ClockSource::Gateway {
+            Err("a simulated clock cannot have a public `feed` or a `history_source`")
+        } else if self.nightly.as_ref().is_some_and(Vec::is_empty) {
+            Err("`nightly` names a program and its arguments, as in [qlive-nightly], or is null")
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -130,6 +154,11 @@ pub struct Setup {
     pub account: Option<String>,
     /// A calendar to use in place of the built-in one.
     pub calendar: Option<Calendar>,
+    pub feed: Option<QuoteVendor>,
+    pub feed_url: Option<SourceUrl>,
+    pub history_source: Option<HistoryVendor>,
+    pub history_url: Option<SourceUrl>,
+    pub starts_nightly: bool,
 }
 
 impl Setup {
@@ -138,6 +167,20 @@ impl Setup {
         if self.clock == ClockSource::Gateway {
             // A simulation's tapes are small, and it is audited as a whole.
             text = text.replace("clock: host", "clock: gateway").replace("tape_days: 60", "tape_days: null");
+        }
+        if let Some(vendor) = self.feed {
+            text = text.replace("source: gateway", &format!("source: {vendor}"));
+        }
+        if let Some(vendor) = self.history_source {
+            text = text.replace("source: null", &format!("source: {vendor}"));
+        }
+        for (comment, url) in [("for a public source.", &self.feed_url), ("port for it.", &self.history_url)] {
+            if let Some(url) = url {
+                text = text.replace(&format!("{comment}\n  url: null"), &format!("{comment}\n  url: '{url}'"));
+            }
+        }
+        if self.starts_nightly {
+            text = text.replace("nightly: null", "nightly: [qlive-nightly]");
         }
         if let Some(account) = &self.account {
             text = text.replace("account: null", &format!("account: '{}'", account.replace('\'', "''")));
@@ -175,6 +218,14 @@ mod tests {
     }
 
     #[test]
+    fn a_public_feed_never_shares_a_home_with_a_broker() {
+        let setup = Setup { feed: Some(QuoteVendor::Sina), ..Setup::default() };
+        assert_eq!(read(&setup.text()).unwrap().feed.vendor(), Some(QuoteVendor::Sina));
+        let error = read(&Setup { account: Some("1".to_owned()), ..setup }.text()).unwrap_err();
+        assert!(error.cause.contains("prices no live order"), "{error}");
+    }
+
+    #[test]
     fn a_bad_setting_names_its_line_and_cause() {
         for (from, to, cause, line) in [
             ("  clock: host", "  clok: host", "clok", "line 15"),
@@ -197,6 +248,9 @@ mod tests {
             ("heartbeat_seconds: 60", "heartbeat_seconds: 0", "zero", "line 53"),
             ("'08:45:00'", "'20:45:00'", "before 09:15", "monitoring"),
             ("tape_days: 60", "tape_days: 0", "zero", "line 59"),
+            ("source: gateway", "source: yahoo", "yahoo", "line 87"),
+            ("source.\n  url: null", "source.\n  url: 'http://a/b'", "only a scheme", "line 89"),
+            ("nightly: null", "nightly: []", "names a program", ""),
             ("format_version: 1", "format_version: 2\nnew: true", "format_version is 2", ""),
         ] {
             let message = read(&EXAMPLE.replace(from, to)).unwrap_err().to_string();

@@ -229,6 +229,19 @@ pub enum Fact {
         quantity: Shares,
         value: Money,
     },
+    /// The daemon was off when the window of these cleared paper lines ended. They will fill from the day's bars.
+    WindowMissed {
+        plan: PlanId,
+        lines: Vec<u32>,
+    },
+    /// The instance's missed lines have filled from the bars of `day`, and `marks` has that day's closes. What its
+    /// equity has changed by since `equity_before` belongs to that day, and not to a later one that has opened.
+    CaughtUp {
+        instance: InstanceName,
+        day: Day,
+        marks: BTreeMap<Symbol, Price>,
+        equity_before: Money,
+    },
     LineEnded {
         plan: PlanId,
         line: u32,

@@ -26,6 +26,20 @@ impl Hash {
     }
 }
 
+/// A hash whose bytes come in parts, between which other work is done.
+#[derive(Clone, Default)]
+pub struct PartialHash(Sha256);
+
+impl PartialHash {
+    pub fn add(&mut self, bytes: &[u8]) {
+        self.0.update(bytes);
+    }
+
+    pub fn finish(self) -> Hash {
+        Hash(self.0.finalize().into())
+    }
+}
+
 impl fmt::Display for Hash {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&hex::encode(self.0))

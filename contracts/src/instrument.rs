@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Day, Money, Price, Profile, Side, Symbol};
 
+/// A fund's reference price that moves by less than this ratio has paid a dividend, and not split.
+const SMALLEST_SPLIT: Decimal = dec!(1.1);
+
 /// The lowest and the highest price at which an instrument may trade on one day.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PriceLimits {
@@ -56,6 +59,20 @@ impl Distribution {
             bonus_shares: bonus_shares.normalize(),
             ..Self::default()
         })
+    }
+
+    /// The same for a fund, which splits or merges its units by any ratio, and never pays cash along with that. A merge
+    /// has negative `bonus_shares`.
+    pub fn implied_for_fund(previous_close: Price, reference: Price) -> Option<Self> {
+        let ratio = previous_close.yuan().checked_div(reference.yuan())?;
+        if ratio < SMALLEST_SPLIT && ratio * SMALLEST_SPLIT > Decimal::ONE {
+            let cash = (previous_close - reference).yuan().normalize();
+            return (cash > Decimal::ZERO).then(|| Self { cash, ..Self::default() });
+        }
+        let whole = ratio.round();
+        let is_whole = (previous_close.yuan() - reference.yuan() * whole).abs() <= Price(1).yuan() * whole;
+        let ratio = if is_whole { whole } else { ratio.round_dp(6) };
+        Some(Self { bonus_shares: (ratio - Decimal::ONE).normalize(), ..Self::default() })
     }
 }
 

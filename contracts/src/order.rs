@@ -107,6 +107,9 @@ pub struct NewOrder {
     pub same_day_resale: bool,
     /// This is false for a child order that leaves some of its line for later.
     pub completes_line: bool,
+    /// For a paper order that was made afterwards and filled from the day's bar, the time at which it was due.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub missed_at: Option<Timestamp>,
 }
 
 /// An order with all that has happened to it.

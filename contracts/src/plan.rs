@@ -150,12 +150,20 @@ pub struct LineProgress {
     /// The value of the trades that a person has made for it by hand.
     #[serde(default)]
     pub entered_value: Money,
+    /// The daemon was off in the line's window, so the line waits for the day's bar. This is how many days the home
+    /// had closed when that was found.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub missed_after_days: Option<u32>,
 }
 
 impl LineProgress {
     /// Whether the line trades at this stage only with a person's approval.
     pub fn needs_approval(&self, plan: &Plan, stage: Stage) -> bool {
         self.is_returned || (stage == Stage::Approve && plan.approvers > 0 && !self.is_automatic)
+    }
+
+    pub fn awaits_bar(&self) -> bool {
+        self.missed_after_days.is_some() && self.end.is_none()
     }
 
     /// The line's estimate, as far as a person has left it.

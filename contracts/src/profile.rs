@@ -1,7 +1,8 @@
-//! An instrument's name, industry and listing date, which some risk limits need.
+//! An instrument's reference data: its name, industry and listing date, and the terms that its code does not show.
 
 use std::sync::Arc;
 
+use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
 use crate::Day;
@@ -16,6 +17,12 @@ pub struct Profile {
     pub industry: Option<Arc<str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub listed_on: Option<Day>,
+    /// Whether it may be sold on the day of purchase (T+0).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub same_day_resale: Option<bool>,
+    /// Its daily price limit as a fraction, if that is not its board's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limit_rate: Option<Decimal>,
 }
 
 impl Profile {
@@ -45,6 +52,8 @@ impl Profile {
             name: self.name.or_else(|| other.name.clone()),
             industry: self.industry.or_else(|| other.industry.clone()),
             listed_on: self.listed_on.or(other.listed_on),
+            same_day_resale: self.same_day_resale.or(other.same_day_resale),
+            limit_rate: self.limit_rate.or(other.limit_rate),
         }
     }
 }

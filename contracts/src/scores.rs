@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantArray};
 
-use crate::{Day, Hash, InstanceName, Price, Profile, Symbol, Timestamp, text_type::word_type};
+use crate::{Bar, Day, Hash, InstanceName, InstrumentDay, Price, Profile, Symbol, Timestamp, text_type::word_type};
 
 /// The engine's request to the scoring worker.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -15,6 +15,9 @@ pub struct ScoreRequest {
     pub day: Day,
     /// The worker may use only what was available at this time.
     pub as_of: Timestamp,
+    /// If this names any instrument, the engine wants their bars of the day, and no scores.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub bars_of: Vec<Symbol>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -27,6 +30,8 @@ pub struct ScoreResult {
 #[serde(rename_all = "snake_case")]
 pub enum ScoreOutcome {
     Scores(Scores),
+    /// Each instrument's terms of the day, with its bar if it traded.
+    Bars(Vec<(InstrumentDay, Option<Bar>)>),
     /// There are no scores yet, for this reason. The engine asks again until the plan's window has passed.
     Unavailable(String),
 }

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Admission, Book, Breach, BrokerAccount, Calendar, Day, Exit, Halt, InstanceName, InstanceSpec, Money, Monitor,
-    OpenPlan, Orders, Owner, Performance, PlanId, PolicyRef, Purpose, Side, Stage, StrategyVersion, Strength, Switch,
-    Symbol, Timestamp, Venue,
+    Admission, Book, Breach, BrokerAccount, Calendar, Day, Exit, Halt, InstanceName, InstanceSpec, LineProgress, Money,
+    Monitor, OpenPlan, Orders, Owner, Performance, PlanId, PolicyRef, Purpose, Side, Stage, StrategyVersion, Strength,
+    Switch, Symbol, Timestamp, Venue,
 };
 
 /// All that the engine must remember across a restart.
@@ -64,6 +64,12 @@ impl State {
             Stage::Advice => 0,
             stage => open.undecided_at(stage),
         }
+    }
+
+    /// The earliest day whose bars the instance waits for, in order to fill the lines that it missed.
+    pub fn missed_day(&self, name: &InstanceName) -> Option<Day> {
+        let own = self.plans.values().filter(|open| open.plan.instance == *name);
+        own.filter(|open| open.progress.iter().any(LineProgress::awaits_bar)).map(|open| open.plan.trade_day).min()
     }
 
     /// Every book, the unassigned one last.
@@ -174,6 +180,18 @@ impl Instance {
     }
 }
 
+/// Where an engine's quotes and time come from.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FeedKind {
+    /// Time moves in jumps, so a jump does not mean that the daemon was off. Tapes of 0.1.0 count as this.
+    #[default]
+    Simulated,
+    Gateway,
+    /// A public source, which prices no live order.
+    Public,
+}
+
 /// Opens a tape segment with all that a replay of it needs, besides the locked policies.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SegmentHeader {
@@ -183,6 +201,8 @@ pub struct SegmentHeader {
     pub market_policy: PolicyRef,
     pub as_of_policy: PolicyRef,
     pub account_policy: PolicyRef,
+    #[serde(default)]
+    pub feed: FeedKind,
     pub calendar: Calendar,
     pub state: State,
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use qlive_contracts::{
-    Calendar, Event, Fact, Input, InstanceName, Price, Report, SegmentHeader, State, Symbol, Timestamp,
+    Calendar, Event, Fact, Input, InstanceName, Price, Report, ScoreOutcome, ScoreResult, SegmentHeader, State, Symbol,
+    Timestamp,
 };
 use qlive_policies::PolicyError;
 
@@ -13,6 +14,7 @@ use crate::{
     corporate_actions::{announcements, booking as ex_dates, review},
     day,
     effects::Effects,
+    missed_windows,
     monitor_cache::MonitorCache,
     planning::{corrections, scoring},
     quotes,
@@ -91,6 +93,11 @@ impl Engine {
         self.state.current_day() == Some(self.now.day()) && self.session.feed.is_stale(&self.rules, self.now)
     }
 
+    /// The time of today's latest snapshot of any instrument.
+    pub fn latest_quote(&self) -> Option<Timestamp> {
+        Some(self.session.feed.latest_quote).filter(|&at| at != Timestamp::default())
+    }
+
     /// Brings `shown` up to date, and returns whether any price has changed.
     pub fn update_prices(&self, shown: &mut HoldingPrices) -> bool {
         let Session { feed, announcements, link, .. } = &self.session;
@@ -120,6 +127,7 @@ impl Engine {
             market_policy: self.rules.market.reference().clone(),
             as_of_policy: self.rules.as_of.reference().clone(),
             account_policy: self.rules.account.reference().clone(),
+            feed: self.rules.feed,
             calendar: self.rules.calendar.clone(),
             state: self.state.clone(),
         }
@@ -141,6 +149,7 @@ fn on_event(step: &mut Step<'_>, session: &mut Session, event: &Event) -> Result
         return Ok(());
     }
 
+    missed_windows::note(step, session.next_review);
     day::follow_calendar(step, session);
     let mut answer = Ok(());
     match event {
@@ -158,6 +167,9 @@ fn on_event(step: &mut Step<'_>, session: &mut Session, event: &Event) -> Result
         }
         Event::Quotes(quotes) => {
             quotes::on_quotes(step, session, quotes);
+        }
+        Event::Scored(ScoreResult { request, outcome: ScoreOutcome::Bars(bars) }) => {
+            missed_windows::on_bars(step, session, request, bars);
         }
         Event::Scored(result) => scoring::on_scores(step, &mut session.score_requests, &session.feed, result),
         Event::Broker(report) => on_report(step, session, report),

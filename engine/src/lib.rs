@@ -21,6 +21,7 @@ mod effects;
 mod engine;
 mod feed;
 mod marks;
+mod missed_windows;
 mod monitor_cache;
 mod planning;
 mod quotes;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use qlive_contracts::{Calendar, InstancePolicies, SegmentHeader};
+use qlive_contracts::{Calendar, FeedKind, InstancePolicies, SegmentHeader};
 use qlive_policies::{
     AccountPolicy, AsOfPolicy, CostPolicy, ExecutionPolicy, Frozen, Library, MarketPolicy, PolicyError, RiskPolicy, ids,
 };
@@ -19,6 +19,7 @@ pub struct Rules {
     pub as_of: Arc<Frozen<AsOfPolicy>>,
     pub account: Arc<Frozen<AccountPolicy>>,
     pub calendar: Calendar,
+    pub feed: FeedKind,
     /// The version whose certificates count. It is an earlier one only while an earlier release's tape is replayed.
     pub decision_version: u32,
 }
@@ -32,7 +33,7 @@ pub(crate) struct InstanceRules {
 }
 
 impl Rules {
-    /// With the built-in account policy.
+    /// With the built-in account policy, and for a simulated feed.
     pub fn new(library: Arc<Library>, market: &str, as_of: &str, calendar: Calendar) -> Result<Self, PolicyError> {
         Ok(Self {
             market: library.market(market)?,
@@ -40,6 +41,7 @@ impl Rules {
             account: library.account(ids::ACCOUNT)?,
             library,
             calendar,
+            feed: FeedKind::Simulated,
             decision_version: DECISION_VERSION,
         })
     }
@@ -50,7 +52,15 @@ impl Rules {
         let as_of = library.as_of(&header.as_of_policy.id)?.matching(&header.as_of_policy)?;
         let account = library.account(&header.account_policy.id)?.matching(&header.account_policy)?;
         let calendar = header.calendar.clone();
-        Ok(Self { library, market, as_of, account, calendar, decision_version: header.decision_version })
+        Ok(Self {
+            library,
+            market,
+            as_of,
+            account,
+            calendar,
+            feed: header.feed,
+            decision_version: header.decision_version,
+        })
     }
 
     /// Pins the policies with these ids for an instance.

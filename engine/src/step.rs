@@ -59,6 +59,11 @@ impl<'a> Step<'a> {
         self.now != Timestamp::default()
     }
 
+    /// Whether the instance's book is still an earlier day's, since the lines that it missed then have yet to fill.
+    pub(crate) fn is_catching_up(&self, name: &InstanceName) -> bool {
+        self.state.missed_day(name).is_some_and(|day| day < self.today())
+    }
+
     /// The instruments in which any book has a position.
     pub(crate) fn held_symbols(&self) -> BTreeSet<Symbol> {
         self.state.books().flat_map(|(.., book)| book.positions.keys().copied()).collect()

@@ -40,10 +40,18 @@ impl Amount {
             Self::Holding => sellable,
             Self::Shares(shares) => shares.min(sellable),
             Self::Value(value) => {
-                let shares = value.max(Money::ZERO).checked_div(price).and_then(|shares| shares.floor().to_i64());
-                lot.round_down(Shares(shares.unwrap_or_default()))
+                lot.round_down(Shares(whole_quotient(value.max(Money::ZERO), price).unwrap_or_default()))
             }
         }
+    }
+}
+
+/// Integers divide far more quickly than decimals, which work out 28 digits.
+fn whole_quotient(value: Money, price: Money) -> Option<i64> {
+    let scaled = |number: Money, by: Money| number.mantissa().checked_mul(10_i128.pow(by.scale()));
+    match scaled(value, price).zip(scaled(price, value)) {
+        Some((value, price)) => value.checked_div(price)?.try_into().ok(),
+        None => value.checked_div(price)?.to_i64(),
     }
 }
 

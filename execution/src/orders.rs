@@ -28,8 +28,8 @@ fn next_state(state: OrderState, event: OrderEvent) -> Option<OrderState> {
 
 pub fn place(terms: NewOrder, at: Timestamp) -> Order {
     Order {
+        placed_at: terms.missed_at.unwrap_or(at),
         terms,
-        placed_at: at,
         state: OrderState::Sent,
         updated_at: at,
         is_acknowledged: false,

@@ -17,6 +17,8 @@ use crate::{amount::Amount, funding::Funding, schedule::Schedule, sizing};
 /// The wait after a refused order grows by this factor, so that a passing obstacle does not use up the line's tries.
 const REFUSAL_BACKOFF: u32 = 12;
 const LONGEST_REFUSAL_WAIT_SECONDS: u32 = 300;
+/// A missed line expires at this close after it was found, so that it has had one whole evening for its bar to come.
+const CLOSES_TO_WAIT: u32 = 2;
 
 /// What the engine should do for a line now.
 pub enum Action {
@@ -85,6 +87,9 @@ impl ParentOrder<'_> {
         if orders.has_open() {
             return self.while_working(orders, &window);
         }
+        if self.awaits_bar(&window) {
+            return Action::Wait;
+        }
         if let Some(action) = self.end_if_over(orders, &window) {
             return action;
         }
@@ -132,8 +137,11 @@ impl ParentOrder<'_> {
 
     fn window(&self) -> Window {
         let context = &self.context;
+        let of_strategy = || self.policy.window(&context.account.instance.spec.deal, context.line.side);
         match context.plan.plan.purpose {
-            Purpose::Strategy => self.policy.window(&context.account.instance.spec.deal, context.line.side),
+            // A bar has one price for the whole window.
+            Purpose::Strategy if context.progress().missed_after_days.is_some() => of_strategy().crossing(),
+            Purpose::Strategy => of_strategy(),
             Purpose::Stop | Purpose::Flatten => Window::of_exits(&context.limits.market.sessions),
         }
     }
@@ -142,6 +150,16 @@ impl ParentOrder<'_> {
     fn expiry(&self, window: &Window) -> Timestamp {
         let plan = &self.context.plan.plan;
         plan.expires_at.min(plan.trade_day.at(window.until))
+    }
+
+    /// Whether a missed line outlives its window. A person who stops it, or a switch, ends the wait.
+    fn awaits_bar(&self, window: &Window) -> bool {
+        let context = &self.context;
+        let is_in_time = |missed_after: u32| context.account.state.days_closed < missed_after + CLOSES_TO_WAIT;
+        context.progress().missed_after_days.is_some_and(is_in_time)
+            && context.now >= self.expiry(window)
+            && context.is_cleared()
+            && context.check_switches().is_ok()
     }
 
     fn is_time_to_trade(&self, window: &Window, schedule: Schedule) -> bool {

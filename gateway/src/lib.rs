@@ -8,14 +8,17 @@
 //! - [`client`] has the `Session` in which a command asks a gateway for its calendar or its history.
 //! - [`conformance`] tests that a gateway keeps to the protocol.
 //! - [`simulator`] serves a simulated market and broker over the real protocol.
+//! - [`sources`] asks public vendors for quotes and history, for a user who has no gateway.
 //! - [`Clock`] says whether time comes from this machine or from a simulated gateway.
 
 pub mod client;
 mod clock;
 pub mod conformance;
+pub mod http;
 pub mod proto;
 pub mod protocol;
 pub mod simulator;
+pub mod sources;
 mod token;
 
 pub use clock::Clock;

@@ -2,11 +2,12 @@
 
 use std::{collections::BTreeSet, path::Path};
 
-use qlive_contracts::{BadInput, Day, Hash, files};
+use qlive_contracts::{BadInput, Day, Hash, Locate, files};
 use serde::{Deserialize, Serialize};
 
 pub(crate) const MANIFEST_FILE: &str = "qlive-data.json";
-pub(crate) const FORMAT_VERSION: u32 = 1;
+/// Version 2 can be added to in place, and has another formula for the content id. An update turns version 1 into it.
+pub(crate) const FORMAT_VERSION: u32 = 2;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Manifest {
@@ -21,6 +22,11 @@ pub struct Manifest {
 }
 
 impl Manifest {
+    pub(crate) fn write(&self, folder: &Path) -> Result<(), BadInput> {
+        let json = serde_json::to_string_pretty(self).at(MANIFEST_FILE)?;
+        files::write_whole(&folder.join(MANIFEST_FILE), json + "\n")
+    }
+
     /// `None` for a folder that no import wrote.
     pub fn read(folder: &Path) -> Result<Option<Self>, BadInput> {
         let path = folder.join(MANIFEST_FILE);

@@ -2,7 +2,7 @@
 
 use qlive_contracts::{Exchange, Symbol};
 
-pub(crate) fn is_index(symbol: Symbol) -> bool {
+pub fn is_index(symbol: Symbol) -> bool {
     matches!(
         (symbol.exchange(), symbol.code() / 1000),
         (Exchange::Shanghai, 0 | 880 | 881 | 930..=932 | 999) | (Exchange::Shenzhen, 399) | (Exchange::Beijing, 899)

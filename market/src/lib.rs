@@ -2,20 +2,24 @@
 //!
 //! A [`Provider`] opens a data folder, works out its [`Conventions`], and loads a [`History`]. Other crates read a
 //! history only through [`History::as_of`], one [`Row`] for each day, so that nothing is seen before it was
-//! available. [`Tables`] does the same for values that are computed outside the daemon.
+//! available. [`Tables`] does the same for values that are computed outside the daemon. A [`Continuation`] has
+//! the days after a folder's end, and a provider shows them as if the folder had them.
 //!
 //! [`user_files`] turns CSV, Parquet, Excel and TDX files into a data folder. [`SimulatedMarket`] turns bars or
 //! recorded snapshots into the events that a gateway would send, and [`synthetic`] invents a market from a seed.
 
 mod bars;
+mod continuation;
 mod conventions;
 mod dated_tables;
+mod fund_terms;
 mod history;
 mod import_manifest;
 mod index_codes;
 mod provider;
 mod simulation;
 mod snapshot_file;
+mod source_bars;
 pub mod synthetic;
 mod table_reader;
 #[cfg(test)]
@@ -23,9 +27,13 @@ mod tests;
 pub mod user_files;
 
 pub use bars::{day_bars, minute_bars};
+pub use continuation::{Continuation, MemberLists};
 pub use conventions::{Basis, Change, Conventions, FactorScale};
 pub use dated_tables::{DayTable, Tables};
-pub use history::{ExactBar, History, Members, MissingRow, NotAvailable, Row, Visible};
-pub use provider::{InstrumentData, Provider, ProviderData, Span};
+pub use fund_terms::usual_terms;
+pub use history::{Changes, ExactBar, History, Members, MissingRow, NotAvailable, Row, Visible};
+pub use index_codes::is_index;
+pub use provider::{InstrumentData, Provider, ProviderData, Span, market_file};
 pub use simulation::{INVENTED_PATH, SimulatedMarket, Step, instrument_day, steps_after};
 pub use snapshot_file::read_snapshots;
+pub use source_bars::{SourceBar, SourceBars, complete_days};

@@ -132,7 +132,7 @@ impl<'a> Stock<'a> {
             return [f64::NAN; FIELDS.len()];
         }
         let reference = if seasoned && self.rng.one_in(240) { self.distribute() } else { self.close };
-        let limits = self.board.price_limits(day, reference, Listing { risk_warning: false, days_listed });
+        let limits = self.board.price_limits(day, reference, Listing { days_listed, ..Listing::default() });
         let tick = self.board.tick;
         let moved = |from: Price, change: i64| {
             let price = tick.ticks((from.0 / tick.0 * (WHOLE + change) + WHOLE / 2) / WHOLE).max(tick);

@@ -100,6 +100,13 @@ pub struct PaperPolicy {
     #[serde(deserialize_with = "bounded::fraction")]
     pub volume_share: Decimal,
     pub book_refill_seconds: u32,
+    /// Whether cleared lines whose window passed while the daemon was off fill afterwards, from the day's bar.
+    #[serde(default = "is_on")]
+    pub fill_missed_windows: bool,
+}
+
+fn is_on() -> bool {
+    true
 }
 
 impl Window {
@@ -107,6 +114,12 @@ impl Window {
     pub fn of_exits(sessions: &Sessions) -> Self {
         let leg = Leg { from: sessions.opening_no_cancel, algorithm: Algorithm::Cross };
         Self { sells: leg, buys: leg, remainder: Remainder::Drop, until: sessions.close }
+    }
+
+    /// The same hours, with all of a line traded at once.
+    pub fn crossing(self) -> Self {
+        let cross = |leg: Leg| Leg { algorithm: Algorithm::Cross, ..leg };
+        Self { sells: cross(self.sells), buys: cross(self.buys), ..self }
     }
 
     /// Turns a window for the close into one for `vwap`. An algorithm other than `cross` is a choice of how to trade

@@ -139,12 +139,14 @@ pub struct Listing {
     pub risk_warning: bool,
     /// Trading days since the listing day, if it is known.
     pub days_listed: Option<u32>,
+    /// The instrument's own limit, if it is not the board's.
+    pub limit_rate: Option<Decimal>,
 }
 
 impl Board {
     pub fn price_limits(&self, day: Day, reference: Price, listing: Listing) -> Option<PriceLimits> {
         let rule = self.limits.on(day);
-        let rate = if listing.risk_warning { rule.risk_warning_rate } else { rule.rate };
+        let rate = listing.limit_rate.unwrap_or(if listing.risk_warning { rule.risk_warning_rate } else { rule.rate });
         let (down, up) = match (listing.days_listed, rule.first_day) {
             (Some(days), _) if days < rule.free_days => return None,
             (Some(0), Some(range)) => range,
@@ -159,6 +161,14 @@ impl Board {
             down: reference.scaled(down, self.tick, round_down).min(reference - self.tick).max(self.tick),
             up: reference.scaled(up, self.tick, round_up).max(reference + self.tick),
         })
+    }
+
+    /// What holders must have received, for the reference price to differ so from the previous close.
+    pub fn implied_distribution(&self, previous_close: Price, reference: Price) -> Option<Distribution> {
+        match self.class {
+            FeeClass::Etf => Distribution::implied_for_fund(previous_close, reference),
+            FeeClass::Stock | FeeClass::BseStock => Distribution::implied_by(previous_close, reference),
+        }
     }
 
     /// The most aggressive limit that continuous trading accepts, if the board has a cage. The exchange is

@@ -137,14 +137,14 @@ fn limit_rates_are_dated() {
         ("SH688981", "2019-07-22", true, 12.0),
         ("BJ920002", "2021-11-15", false, 13.0),
     ] {
-        let listing = Listing { risk_warning, days_listed: None };
+        let listing = Listing { risk_warning, ..Listing::default() };
         assert_eq!(limits(name, on, 10.0, listing).unwrap().0, up, "{name} {on}");
     }
 }
 
 #[test]
 fn new_listings_have_their_own_limits() {
-    let on_day = |name, on, days| limits(name, on, 10.0, Listing { risk_warning: false, days_listed: Some(days) });
+    let on_day = |name, on, days| limits(name, on, 10.0, Listing { days_listed: Some(days), ..Listing::default() });
     assert_eq!(on_day("SH600930", "2025-07-22", 4), None);
     assert_eq!(on_day("SH600930", "2025-07-23", 5), Some((11.0, 9.0)));
     assert_eq!(on_day("SH601059", "2023-02-01", 0), Some((14.4, 6.4)));

@@ -21,8 +21,18 @@ pub struct LedgerFill {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FillSource {
-    Order { id: OrderId, number: u32, venue: Venue },
-    Entered { number: u32 },
+    Order {
+        id: OrderId,
+        number: u32,
+        venue: Venue,
+    },
+    /// A paper order that was filled afterwards from the day's bar. Its price says nothing about slippage.
+    DailyBar {
+        id: OrderId,
+    },
+    Entered {
+        number: u32,
+    },
     Foreign,
 }
 
@@ -31,19 +41,24 @@ impl FillSource {
         match self {
             Self::Order { venue: Venue::Paper, .. } => "paper",
             Self::Order { venue: Venue::Live, .. } => "broker",
+            Self::DailyBar { .. } => "daily_bar",
             Self::Entered { .. } => "entered",
             Self::Foreign => "foreign",
         }
     }
 
     pub fn is_simulated(self) -> bool {
-        matches!(self, Self::Order { venue: Venue::Paper, .. })
+        matches!(self, Self::Order { venue: Venue::Paper, .. } | Self::DailyBar { .. })
+    }
+
+    pub fn has_slippage(self) -> bool {
+        !matches!(self, Self::DailyBar { .. })
     }
 
     /// An entered fill stands for an order of its own, such as `M7`.
     pub fn order_id(self) -> Option<String> {
         match self {
-            Self::Order { id, .. } => Some(id.to_string()),
+            Self::Order { id, .. } | Self::DailyBar { id } => Some(id.to_string()),
             Self::Entered { number } => Some(format!("M{number}")),
             Self::Foreign => None,
         }
@@ -113,13 +128,21 @@ impl Ledger {
                 let terms = &self.state.orders[fill.order].terms;
                 let owner = Some(terms.instance.clone());
                 let line = Some((terms.plan.clone(), terms.line));
-                let source = FillSource::Order { id: terms.id, number: fill.number, venue: terms.venue };
+                let source = match terms.missed_at {
+                    Some(_) => FillSource::DailyBar { id: terms.id },
+                    None => FillSource::Order { id: terms.id, number: fill.number, venue: terms.venue },
+                };
                 self.keep_fill(LedgerFill { owner, source, line, trade: fill.trade(terms), fees: fill.fees });
             }
             Fact::DayClosed { day, .. } => {
                 for instance in self.state.active_instances() {
                     self.closes.entry(instance.spec.name.clone()).or_default().push(DayEnd::of(*day, instance));
                 }
+            }
+            Fact::CaughtUp { instance, day, .. } => {
+                let closes = self.closes.entry(instance.clone()).or_default();
+                closes.retain(|close| close.day < *day);
+                closes.push(DayEnd::of(*day, &self.state.instances[instance]));
             }
             Fact::ClockReset { signal_day, .. } => {
                 for closes in self.closes.values_mut() {

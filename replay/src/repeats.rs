@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use qlive_contracts::{Day, Shares, Side, Symbol, Trade, Venue};
+use qlive_contracts::{Day, Shares, Side, Symbol, Trade};
 
 use crate::ledger::{FillSource, Ledger};
 
@@ -34,7 +34,7 @@ pub fn sift_repeats(ledger: &Ledger, trades: &[Trade]) -> Sifted {
         groups.entry(group(trade)).or_default().0.push(at);
     }
     // A foreign trade is no instance's yet, and entering it is how it becomes one's.
-    let is_booked = |source| !matches!(source, FillSource::Foreign | FillSource::Order { venue: Venue::Paper, .. });
+    let is_booked = |source: FillSource| source != FillSource::Foreign && !source.is_simulated();
     for fill in ledger.fills.iter().filter(|fill| is_booked(fill.source)) {
         groups.entry(group(&fill.trade)).and_modify(|(_, known)| known.push(&fill.trade));
     }

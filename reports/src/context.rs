@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use qlive_config::{ClockSource, Config, Home};
-use qlive_contracts::{BadInput, Calendar, Hash, Locate, bundle::Bundle};
+use qlive_contracts::{BadInput, Calendar, Day, DayBars, FeedKind, Hash, Locate, bundle::Bundle, files};
 use qlive_engine::Rules;
 use qlive_market::Provider;
 use qlive_policies::Library;
@@ -23,7 +23,13 @@ impl AppContext {
         let ids = &config.policies;
         let place = format!("{}, at policies", home.config_path().display());
         let account = library.account(&ids.account).at(&place)?;
-        let rules = Rules { account, ..Rules::new(library, &ids.market, &ids.as_of, home.calendar()?).at(&place)? };
+        let feed = match (config.gateway.clock, config.feed.vendor()) {
+            (ClockSource::Gateway, _) => FeedKind::Simulated,
+            (ClockSource::Host, None) => FeedKind::Gateway,
+            (ClockSource::Host, Some(_)) => FeedKind::Public,
+        };
+        let rules =
+            Rules { account, feed, ..Rules::new(library, &ids.market, &ids.as_of, home.calendar()?).at(&place)? };
         if let Some(board) = rules.market.unknown_board(rules.account.boards.iter()) {
             return Err(BadInput::new(
                 place,
@@ -50,10 +56,22 @@ impl AppContext {
         Rules { calendar: self.current_calendar(), ..self.rules.clone() }
     }
 
+    /// The data folder, with the days that a history source has added since its end.
     pub fn history(&self) -> Result<Provider, BadInput> {
+        self.data_folder()?.continued(&self.home.continuation())
+    }
+
+    /// The data folder as the user keeps it.
+    pub fn data_folder(&self) -> Result<Provider, BadInput> {
         let cause = "no history source is set; set `history` in qlive.yaml and restart the daemon";
         let folder = self.config.history.as_ref().ok_or(cause).at(self.home.config_path().display())?;
         Provider::open(folder)?.with_volume_unit(self.config.history_volume_unit)
+    }
+
+    /// The bars that the feed gave for a day, if the daemon ran at its close.
+    pub fn feed_bars(&self, day: Day) -> Result<Option<DayBars>, BadInput> {
+        let path = self.home.feed_bars(day);
+        path.exists().then(|| files::read_json(&path)).transpose()
     }
 
     /// Opens a bundle that has been deployed.

@@ -17,12 +17,16 @@ pub mod dossier;
 mod error;
 pub mod i18n;
 pub mod journal;
+pub mod membership;
 pub mod output;
+pub mod past_days;
 mod period;
 pub mod review;
 pub mod scoring;
+mod untradable;
 pub mod why;
 
 pub use context::AppContext;
 pub use error::ReadError;
 pub use period::checked_period;
+pub use untradable::check_tradable;

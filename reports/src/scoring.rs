@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use qlive_contracts::{BadInput, Day, DayBars, Locate, ScoreSource, Scores, Symbol, Timestamp, bundle::Bundle, files};
+use qlive_contracts::{BadInput, Day, DayBars, Locate, ScoreSource, Scores, Symbol, Timestamp, bundle::Bundle};
 use qlive_market::{History, NotAvailable, Provider};
+use qlive_policies::AsOfPolicy;
 use qlive_replay::{HistoryCheck, HistoryVerdict, contradiction};
 use qlive_strategies::{Explanation, Scorer, Strategy};
 
@@ -49,6 +50,8 @@ struct Stream {
     last_filled: Option<Day>,
     /// There is no verdict until the history has been held against the bundle's evidence.
     verdict: Option<HistoryVerdict>,
+    /// The stream that this one replaced, until what it has computed is taken over.
+    earlier: Option<Box<Stream>>,
 }
 
 impl BundleScorer {
@@ -78,6 +81,12 @@ impl BundleScorer {
     pub fn score(&mut self, context: &AppContext, day: Day, at: Timestamp) -> Result<Scores, ScoringError> {
         let provider = context.history()?;
         let stream = refresh(&mut self.stream, &self.strategy, &provider)?;
+        if let Some(symbol) = provider.unfetched_member(&self.strategy.manifest().universe)? {
+            return Err(ScoringError::AwaitingHistory(format!(
+                "the days since {} for {symbol} yet",
+                provider.folder_ends()
+            )));
+        }
         stream.complete(context, day, at)?;
         let deadline = day.at(context.rules.as_of.history_deadline);
         if at < deadline {
@@ -89,6 +98,7 @@ impl BundleScorer {
                 return Err(ScoringError::AwaitingHistory(awaited));
             }
         }
+        stream.resume(&self.strategy, &context.rules.as_of);
         refuse_other_data(stream.verdict(&self.check, &self.strategy, context), &provider)?;
         stream.score(context, day, at)
     }
@@ -97,6 +107,7 @@ impl BundleScorer {
     pub fn score_unchecked(&mut self, context: &AppContext, day: Day, at: Timestamp) -> Result<Scores, ScoringError> {
         let stream = refresh(&mut self.stream, &self.strategy, &context.history()?)?;
         stream.complete(context, day, at)?;
+        stream.resume(&self.strategy, &context.rules.as_of);
         stream.score(context, day, at)
     }
 
@@ -114,6 +125,19 @@ impl Stream {
         self.verdict.get_or_insert_with(|| check.run(strategy, &self.history, &mut self.scorer, &context.rules.as_of))
     }
 
+    /// Keeps what the earlier stream computed, as far as the history is still the same.
+    fn resume(&mut self, strategy: &Strategy, as_of: &AsOfPolicy) {
+        let Some(earlier) = self.earlier.take() else { return };
+        let Some(changes) = self.history.changes_since(&earlier.history) else { return };
+        let run_ends = strategy.manifest().research.last_signal_day;
+        if earlier.source_ends >= run_ends && changes.first_revised.is_none_or(|day| day > run_ends) {
+            self.verdict = self.verdict.take().or(earlier.verdict);
+        }
+        if let Some((stream, computed)) = self.scorer.stream().zip(earlier.scorer.into_stream()) {
+            stream.resume(computed, &self.history, &changes, as_of);
+        }
+    }
+
     /// Adds what the feed knows and the source lacks, up to `day`. Its bars of `day` itself count from the deadline.
     fn complete(&mut self, context: &AppContext, day: Day, at: Timestamp) -> Result<(), ScoringError> {
         let deadline = day.at(context.rules.as_of.history_deadline);
@@ -127,7 +151,7 @@ impl Stream {
         let mut unfilled = in_source[in_source.len().saturating_sub(DAYS_FILLED)..].to_vec();
         unfilled.retain(|&known| known > self.filled_through);
         for known in unfilled {
-            let Some(bars) = feed_bars(context, known)? else { continue };
+            let Some(bars) = context.feed_bars(known)? else { continue };
             self.history.mark_suspensions(&bars);
             if known < day || at >= deadline {
                 self.fill(&bars);
@@ -135,7 +159,7 @@ impl Stream {
         }
         while let Some(&last) = self.history.days().last().filter(|&&last| last < day) {
             let next = context.current_calendar().next_trading_day(last).map_err(failed)?;
-            let bars = feed_bars(context, next)?.ok_or_else(|| {
+            let bars = context.feed_bars(next)?.ok_or_else(|| {
                 failed(format!(
                     "the history source ends on {source_ends}, and the feed gave no bars for {next}; update the source"
                 ))
@@ -180,24 +204,19 @@ fn refuse_other_data(verdict: &HistoryVerdict, provider: &Provider) -> Result<()
     Ok(())
 }
 
-fn feed_bars(context: &AppContext, day: Day) -> Result<Option<DayBars>, BadInput> {
-    let path = context.home.feed_bars(day);
-    path.exists().then(|| files::read_json(&path)).transpose()
-}
-
 /// Changes whenever a file that the strategy reads from the history is written.
 pub fn history_fingerprint(strategy: &Strategy, provider: &Provider) -> Result<u64, BadInput> {
     provider.fingerprint(&strategy.manifest().universe, strategy.references(), &strategy.fields())
 }
 
-/// Any change to the source may be a revision, so the stream is then rebuilt from its first day.
+/// Any change to the source may be a revision, so the history is then read again.
 fn refresh<'a>(
     stream: &'a mut Option<Stream>,
     strategy: &Strategy,
     provider: &Provider,
 ) -> Result<&'a mut Stream, BadInput> {
     let fingerprint = history_fingerprint(strategy, provider)?;
-    if let Some(unchanged) = stream.take().filter(|stream| stream.fingerprint == fingerprint) {
+    if let Some(unchanged) = stream.take_if(|stream| stream.fingerprint == fingerprint) {
         return Ok(stream.insert(unchanged));
     }
     let (mut history, scorer) = strategy.start(provider)?;
@@ -206,7 +225,10 @@ fn refresh<'a>(
     }
     history.drop_unfinished_day();
     let source_ends = *history.days().last().ok_or("the history source is empty").at(provider.root().display())?;
+    // A stream that has taken nothing over has computed nothing yet.
+    let earlier = stream.take().map(|mut stream| stream.earlier.take().unwrap_or_else(|| Box::new(stream)));
     Ok(stream.insert(Stream {
+        earlier,
         fingerprint,
         history,
         scorer,

@@ -44,7 +44,7 @@ impl PreTrade<'_> {
         let matched =
             if *phase == Phase::Continuous { Shares::ZERO } else { quote.bids[0].size.min(quote.asks[0].size) };
         let share = self.limits.risk.max_volume_share.filter(|_| !self.is_exit())?;
-        Some((share * Decimal::from((quote.volume + matched).0)).floor())
+        Some((share * Decimal::from((quote.volume + matched).0)).trunc())
     }
 
     /// How many more shares the limit on the share of volume allows.

@@ -187,8 +187,10 @@ impl<'a> PreTrade<'a> {
                 traded: market.quote.totals(),
             },
             fee_reserve,
-            same_day_resale: self.limits.market.allows_same_day_resale(symbol),
+            same_day_resale: self.limits.market.allows_same_day_resale(symbol)
+                || market.details.profile.same_day_resale == Some(true),
             completes_line,
+            missed_at: self.progress().missed_after_days.map(|_| self.now),
         };
         Ok((CheckedOrder(order), checks.0))
     }

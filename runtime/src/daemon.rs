@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Context, Result, anyhow};
 use qlive_contracts::{Actor, Command, State, files};
-use qlive_gateway::{Clock, protocol::Endpoint};
+use qlive_gateway::{Clock, protocol::Endpoint, sources::Failover};
 use qlive_reports::{AppContext, tr};
 use tokio::runtime::{Builder, Runtime};
 
@@ -23,8 +23,14 @@ use crate::{
     },
     home_lock::HomeLock,
     ops::{
-        LeaderLease, alerts::Alerts, health_reports::watch_health, housekeeping::Housekeeping, questdb,
-        readiness::watch_readiness, shutdown::wind_down,
+        LeaderLease,
+        alerts::Alerts,
+        health_reports::watch_health,
+        history::{HistoryFetcher, HistoryKeeper},
+        housekeeping::Housekeeping,
+        questdb,
+        readiness::watch_readiness,
+        shutdown::wind_down,
     },
     pipeline::{
         assembly::{PendingLink, Pipeline},
@@ -56,6 +62,7 @@ pub struct Starting {
     lease: LeaderLease,
     access: Arc<Access>,
     security_master: Arc<SecurityMaster>,
+    history_fetcher: Option<HistoryFetcher>,
     listener: TcpListener,
 }
 
@@ -65,7 +72,8 @@ impl Starting {
         let access = Arc::new(Access::open(home)?);
         let security_master = Arc::new(SecurityMaster::open(home)?);
         let listener = listen(config.control.listen.0)?;
-        Ok(Self { lease, access, security_master, listener })
+        let history_fetcher = HistoryFetcher::new(&config.history_source)?;
+        Ok(Self { lease, access, security_master, history_fetcher, listener })
     }
 
     pub fn context(&self) -> &AppContext {
@@ -74,7 +82,7 @@ impl Starting {
 
     /// Recovers the home and starts everything but the link to the gateway.
     pub fn start(self, options: StartOptions<'_>) -> Result<Daemon> {
-        let Self { lease, access, security_master, listener } = self;
+        let Self { lease, access, security_master, history_fetcher, listener } = self;
         let LeaderLease { context, journal, mirror, is_takeover, lock } = lease;
         let StartOptions { clock, gateway, ahead, console_url } = options;
         let context = Arc::new(context);
@@ -103,6 +111,11 @@ impl Starting {
         runtime.spawn(watch_halt_files(Arc::clone(&context), engine.clone()));
         runtime.spawn(watch_health(Arc::clone(&context), engine.clone()));
         runtime.spawn(watch_revisions(Arc::clone(&context), engine.clone(), score_requests));
+        if history_fetcher.is_some() || context.config.nightly.is_some() {
+            let keeper =
+                HistoryKeeper::new(Arc::clone(&context), engine.clone(), Arc::clone(&security_master), history_fetcher);
+            supervisor.spawn_thread("history", move || keeper.run())?;
+        }
 
         let share_files = mirror.map(|mirror| Arc::new(move || mirror.sync()) as ShareFiles);
         let service = Arc::new(Service { context, access, security_master, engine, console_url, share_files });
@@ -184,6 +197,13 @@ impl Daemon {
     pub fn connect(&mut self, endpoint: Endpoint) {
         let pending = self.pending_link.take().expect("a daemon has one link");
         self.link_runtime.spawn(pending.into_link(endpoint, &self.service.engine).run());
+    }
+
+    /// Takes quotes from a public source, in place of [`Daemon::connect`].
+    pub fn poll(&mut self, vendors: Failover) -> Result<()> {
+        let pending = self.pending_link.take().expect("a daemon has one link");
+        let feed = pending.into_public_feed(vendors, Arc::clone(&self.service.context), self.service.engine.clone());
+        self.supervisor.spawn_thread("feed", move || feed.run())
     }
 
     /// Runs until `done` ends, the process is told to stop, or a thread fails. Then it stops in order.

@@ -3,7 +3,7 @@
 //! Each layer uses only those that are listed after it.
 //!
 //! - [`Daemon`] recovers a home, starts the layers below, and stops them in order.
-//! - [`ops`] keeps an unattended daemon safe: alerts, monitoring, failover, backup, housekeeping and QuestDB.
+//! - [`ops`] keeps an unattended daemon safe: alerts, monitoring, failover, backup, history, housekeeping and QuestDB.
 //! - [`control`] is how people act: the gRPC `Service`, its client, the users, and the checks before each command.
 //! - `pipeline` carries a quote from the gateway through the engine to the disk, and an order back to the gateway.
 //! - [`Metrics`], [`SecurityMaster`], [`HomeLock`] and the other modules at the top are shared by all of them.
@@ -15,6 +15,7 @@ mod daemon;
 mod disk;
 mod home_lock;
 mod metrics;
+pub mod needs;
 pub mod ops;
 mod pipeline;
 pub mod proto;

@@ -11,7 +11,8 @@ use std::{
 
 use crossbeam::channel::{Receiver, bounded};
 use hdrhistogram::Histogram;
-use qlive_contracts::Calendar;
+use qlive_config::QuoteVendor;
+use qlive_contracts::{Calendar, Day};
 use qlive_engine::HoldingPrices;
 use qlive_gateway::proto::CalendarReport;
 use tokio::sync::mpsc;
@@ -80,6 +81,12 @@ pub struct Metrics {
     pub(crate) clock_jump_ms: AtomicI64,
     pub(crate) feed_connected: AtomicBool,
     pub(crate) feed_problem: Mutex<String>,
+    /// The public source that is answering, or was last. It is `None` for a gateway.
+    pub(crate) feed_vendor: Mutex<Option<QuoteVendor>>,
+    /// The latest day for which the history source has been asked, whatever it answered.
+    pub(crate) history_asked_for: Mutex<Option<Day>>,
+    /// The time of today's latest quote, or 0 if there has been none.
+    pub(crate) latest_quote_ms: AtomicI64,
     pub(crate) quotes: AtomicU64,
     pub(crate) quotes_conflated: AtomicU64,
     pub(crate) refused_items: AtomicU64,
@@ -150,6 +157,8 @@ impl Metrics {
             engine_time_ms: self.engine_time_ms.load(Relaxed),
             feed_connected: self.feed_connected.load(Relaxed),
             feed_problem: locked(&self.feed_problem).clone(),
+            feed_source: locked(&self.feed_vendor).map_or("gateway".to_owned(), |vendor| vendor.to_string()),
+            latest_quote_ms: self.latest_quote_ms.load(Relaxed),
             series_problem: locked(&self.series_problem).clone(),
             alert_problem: locked(&self.alert_problems).values().next().cloned().unwrap_or_default(),
             quotes: self.quotes.load(Relaxed),

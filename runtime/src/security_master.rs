@@ -1,10 +1,10 @@
-//! Instruments' names, industries and listing dates: what gateways have said, and failing that the home's own list.
+//! Instruments' reference data: what a feed or a source has said, failing that the home's own list, and then what is built in.
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Mutex};
 
 use qlive_config::Home;
 use qlive_contracts::{BadInput, Day, InstrumentDay, Locate, PriceLimits, Profile, Scores, Symbol, files};
-use qlive_market::user_files::read_profile_file;
+use qlive_market::{user_files::read_profile_file, usual_terms};
 use qlive_policies::RiskPolicy;
 
 use crate::sync::locked;
@@ -34,7 +34,7 @@ impl SecurityMaster {
 
     pub fn profile(&self, symbol: Symbol) -> Profile {
         let from_gateway = locked(&self.from_gateway).get(&symbol).cloned().unwrap_or_default();
-        from_gateway.or(self.from_file.get(&symbol).unwrap_or(&Profile::default()))
+        from_gateway.or(self.from_file.get(&symbol).unwrap_or(&Profile::default())).or(&usual_terms(symbol))
     }
 
     pub(crate) fn limits(&self, symbol: Symbol, day: Day) -> Option<PriceLimits> {
@@ -49,15 +49,22 @@ impl SecurityMaster {
             if let Some(limits) = details.limits {
                 locked(&self.limits).insert(details.symbol, (details.day, limits));
             }
-            if details.profile != Profile::default() {
-                let mut from_gateway = locked(&self.from_gateway);
-                let known = from_gateway.entry(details.symbol).or_default();
-                let latest = details.profile.clone().or(known);
-                is_changed |= std::mem::replace(known, latest.clone()) != latest;
-            }
+            is_changed |= self.learn(details.symbol, &details.profile);
             details.profile = self.profile(details.symbol);
         }
         is_changed
+    }
+
+    /// Returns whether there is anything new to save. A feed does not know an instrument's terms, so they are not kept.
+    pub(crate) fn learn(&self, symbol: Symbol, profile: &Profile) -> bool {
+        let told = Profile { same_day_resale: None, limit_rate: None, ..profile.clone() };
+        if told == Profile::default() {
+            return false;
+        }
+        let mut from_gateway = locked(&self.from_gateway);
+        let known = from_gateway.entry(symbol).or_default();
+        let latest = told.or(known);
+        std::mem::replace(known, latest.clone()) != latest
     }
 
     pub(crate) fn save(&self) -> Result<(), BadInput> {

@@ -194,12 +194,13 @@ fn a_bundle_whose_scoring_hangs_or_panics_holds_up_no_other() {
     let worker = move |request: &ScoreRequest| match &*request.instance.to_string() {
         "stuck" => Err(held.recv().unwrap_err().into()),
         "broken" => panic!("a planted fault"),
-        _ => Ok(Scores::from_history(Vec::new())),
+        _ => Ok(ScoreOutcome::Scores(Scores::from_history(Vec::new()))),
     };
     thread::spawn(move || scoring::dispatch(&to_score, &results, move || worker.clone()));
     for (name, bundle) in [("stuck", "1"), ("broken", "2"), ("sound", "2")] {
         let as_of = moment("2026-01-05 15:05:00");
         requests.send(ScoreRequest {
+            bars_of: Vec::new(),
             instance: name.parse().unwrap(),
             bundle: Hash::of(bundle),
             day: as_of.day(),

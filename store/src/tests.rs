@@ -11,6 +11,7 @@ fn a_tape_cut_or_changed_anywhere_gives_only_true_inputs() {
     let on = day("2025-06-03");
     let policy = PolicyRef { id: "p".into(), hash: Hash::default() };
     let header = SegmentHeader {
+        feed: Default::default(),
         day: on,
         epoch: 2,
         decision_version: 1,

@@ -35,6 +35,7 @@ pub(crate) fn page(view: &View<'_>, query: &Fields) -> Html<String> {
                 details {
                     summary {
                         span.tag.good[order.state == OrderState::Filled].bad[is_bad].warn[order.state.is_open() && !is_bad] { (view.term(order.state)) }
+                        @if terms.missed_at.is_some() { " " span.tag.warn { (view.t("From the daily bar", "按日线补成交")) } }
                         @if let Some(reason) = order.reason.as_ref().filter(|reason| !reason.is_empty() && order.state != OrderState::Filled) { " " (i18n::order_reason(view.language, reason)) }
                     }
                     (view.life_cycle(events.map_or(&[], Vec::as_slice)))

@@ -5,7 +5,10 @@ use maud::{Markup, html};
 use qlive_contracts::{Instance, Money, OpenPlan, Venue};
 use qlive_policies::calendar_warning;
 use qlive_replay::{FillSource, LedgerFill};
-use qlive_reports::i18n::{reconciliation_breaks, unplanned};
+use qlive_reports::{
+    i18n::{reconciliation_breaks, unplanned},
+    tr,
+};
 use qlive_runtime::proto::Health;
 
 use crate::{
@@ -60,7 +63,16 @@ fn lights(view: &View<'_>, health: &Health) -> Markup {
         ("good", view.t("Recording", "记录正常"))
     };
     let all = [(view.t("Feed", "行情"), feed), (view.t("Broker", "券商"), broker), (view.t("Store", "存储"), store)];
-    html! { @for (name, (class, said)) in all { p.light.(class) { span { (name) } " " b { (said) } } } }
+    let age = match health.quote_age_seconds() {
+        Some(seconds) => tr!(view.language, "latest quote {seconds} s old", "最新行情距今 {seconds} 秒"),
+        None => view.t("no quote today", "今日暂无行情").to_owned(),
+    };
+    let details = [Some(format!("{}, {age}", health.feed_source)), None, None];
+    html! {
+        @for ((name, (class, said)), detail) in all.into_iter().zip(details) {
+            p.light.(class) { span { (name) } " " b { (said) } @if let Some(detail) = detail { " " small { (detail) } } }
+        }
+    }
 }
 
 fn warnings(view: &View<'_>, health: &Health) -> Vec<String> {
@@ -136,7 +148,10 @@ fn fills(view: &View<'_>) -> Markup {
             text(grouped(trade.quantity)),
             text(trade.price),
             text(yuan(*fees)),
-            html! { @if let FillSource::Order { id, .. } = source { a href={ "/orders/" (id) } { (id) } } },
+            html! {
+                @if let FillSource::Order { id, .. } | FillSource::DailyBar { id } = source { a href={ "/orders/" (id) } { (id) } }
+                @if !source.has_slippage() { " " span.tag.warn { (view.t("From the daily bar", "按日线补成交")) } }
+            },
         ];
         (String::new(), cells)
     };

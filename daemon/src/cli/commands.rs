@@ -13,7 +13,7 @@ use super::{
     account, alerts, audit, backup, books, catalogue, console, data, deliver, deploy, doctor, gateway, help, instance,
     listings, operate,
     options::{HomeOption, Listing},
-    parity, policies, questdb, research, review, serve, slippage, status, trades, users, why,
+    paper, parity, policies, questdb, quote, research, review, serve, slippage, status, trades, users, why,
 };
 use crate::{demo, logging};
 
@@ -29,6 +29,10 @@ struct Arguments {
 enum Command {
     /// Trade a bundle on paper against a simulated market, through the real daemon
     Demo(demo::Options),
+    /// Prove a strategy, and trade it on paper on the real market, with no broker
+    Paper(paper::Options),
+    /// Ask a public source for quotes, once
+    Quote(quote::Options),
     /// Turn an export folder or a Quant-EAM dossier into a bundle
     Import(research::Import),
     /// Evaluate Qlib expressions over history
@@ -155,11 +159,13 @@ fn parse() -> Command {
 
 pub(crate) fn run(host_clock: Clock) -> Result<ExitCode> {
     let command = parse();
-    // The demo tells its own story.
-    logging::start(if matches!(command, Command::Demo(_)) { "warn" } else { "info" })?;
+    // These two tell their own story.
+    logging::start(if matches!(command, Command::Demo(_) | Command::Paper(_)) { "warn" } else { "info" })?;
     match command {
         Command::Audit(options) => return options.run(),
         Command::Doctor(options) => return options.run(host_clock),
+        Command::Paper(options) => return options.run(host_clock),
+        Command::Quote(options) => options.run(host_clock),
         Command::Parity(options) => return options.run(),
         Command::Gateway(command) => return command.run(),
         Command::Alerts(command) => return command.run(),
@@ -211,7 +217,7 @@ pub(crate) fn run(host_clock: Clock) -> Result<ExitCode> {
         Command::Fills(options) => options.fills(),
         Command::Positions(options) => options.positions(),
         Command::Policies(command) => command.run(),
-        Command::Data(command) => command.run(),
+        Command::Data(command) => command.run(host_clock),
     }?;
     Ok(ExitCode::SUCCESS)
 }

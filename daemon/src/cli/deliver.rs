@@ -16,12 +16,12 @@ use qlive_bridge::{
 use qlive_config::HttpUrl;
 use qlive_contracts::{BadInput, Day, Locate, Venue, files};
 use qlive_gateway::Clock;
+use qlive_gateway::http;
 use qlive_reports::{
     AppContext,
     output::{list, printable, shell_word, warn},
     say,
 };
-use qlive_runtime::ops::http;
 use serde_json::{Value, json};
 
 use super::options::{HomeOption, Listing};

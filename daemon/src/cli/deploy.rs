@@ -48,7 +48,7 @@ impl Opening {
     }
 }
 
-fn report(
+pub(super) fn report(
     proto::DeployResponse { warnings, notes, preview, gates, .. }: proto::DeployResponse,
     is_dry_run: bool,
     done: &str,

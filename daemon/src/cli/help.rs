@@ -4,8 +4,8 @@ use clap::Command;
 
 /// Each heading with its commands. A newcomer needs only the first group.
 pub(super) const GROUPS: &[(&str, &str)] = &[
-    ("Start here", "demo parity init run deploy console status"),
-    ("Prepare data and strategies", "data import factors replay"),
+    ("Start here", "demo paper parity init run deploy console status"),
+    ("Prepare data and strategies", "data quote import factors replay"),
     ("Trade each day", "plans approve reject shrink halt resume basket trades"),
     ("See what happened", "orders fills positions equity movements why audit"),
     ("Promote and change an instance", "gates stage go-live acknowledge capital replace rollback retire policies"),
@@ -17,6 +17,8 @@ pub(super) const GROUPS: &[(&str, &str)] = &[
 /// Each command with the lines that its own `--help` ends with.
 pub(super) const EXAMPLES: &[(&str, &[&str])] = &[
     ("demo", &["qlive demo", "qlive demo --home demo-home --headless --stage auto --days 60"]),
+    ("paper", &["qlive paper export --data cn_data --capital 2000000 --feed tencent"]),
+    ("quote", &["qlive quote SH600519 SZ000001 --source tencent"]),
     ("parity", &["qlive parity export --data cn_data --capital 2000000 --out dossier"]),
     ("init", &["qlive init --data cn_data", "qlive init --data cn_data --simulated --home rehearsal"]),
     ("run", &["qlive run", "qlive run --home rehearsal"]),
@@ -26,7 +28,14 @@ pub(super) const EXAMPLES: &[(&str, &[&str])] = &[
     ),
     ("console", &["qlive console --home demo-home"]),
     ("status", &["qlive status", "qlive status --json"]),
-    ("data", &["qlive data import bars.csv --out cn_data", "qlive data show cn_data SH600000"]),
+    (
+        "data",
+        &[
+            "qlive data sync --source tushare --out cn_data",
+            "qlive data import bars.csv --out cn_data",
+            "qlive data show cn_data SH600000",
+        ],
+    ),
     ("import", &["qlive import export --out bundle"]),
     ("replay", &["qlive replay bundle --data cn_data --rules exchange --capital 2000000 --out results"]),
     ("plans", &["qlive plans", "qlive plans alpha-20260105"]),

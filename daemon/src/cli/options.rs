@@ -1,14 +1,21 @@
 //! The options that several commands share.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    str::FromStr,
+};
 
 use anyhow::Result;
-use clap::Args;
+use clap::{
+    Args,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
 use qlive_config::Home;
 use qlive_contracts::{BadInput, VolumeUnit};
 use qlive_market::Provider;
 use qlive_reports::output::warn;
 use qlive_runtime::control::Client;
+use strum::VariantNames;
 
 #[derive(Args)]
 pub(super) struct HomeOption {
@@ -65,4 +72,12 @@ impl VolumeUnitOption {
         warn(provider.conventions().warning().map(str::to_owned));
         Ok(provider)
     }
+}
+
+/// Reads the name of a source, and lets `--help` list the names.
+pub(super) fn vendor<T>() -> impl TypedValueParser<Value = T>
+where
+    T: VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(T::VARIANTS).map(|name| name.parse().expect("it is one of the names"))
 }

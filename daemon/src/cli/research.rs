@@ -13,7 +13,7 @@ use qlive_market::Provider;
 use qlive_policies::{Library, ids};
 use qlive_replay::{ResearchReplay, replay_exchange, replay_research, research_spec};
 use qlive_reports::{
-    checked_period,
+    check_tradable, checked_period,
     output::{FactorFile, Progress, check_replay_folder, printable, warn, write_kernel_replay, write_replay},
     say,
 };
@@ -207,6 +207,7 @@ impl Replay {
             }
             ReplayRules::Exchange => {
                 let rules = built_in_rules(provider.calendar()?);
+                warn(check_tradable(&provider, &manifest.universe, &rules.market)?);
                 let mut spec = research_spec("replay".parse().at("name")?, bundle.hash(), &strategy, &period, &rules);
                 spec.capital = self.capital.unwrap_or(spec.capital);
                 ResearchReplay::Qlib(replay_exchange(&strategy, spec, &provider, &period, &rules, day_done)?)

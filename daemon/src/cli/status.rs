@@ -7,7 +7,9 @@ use qlive_contracts::{Admission, Instance, State, Strength, Timestamp, files};
 use qlive_gateway::Clock;
 use qlive_policies::{calendar_warning, first_provisional_day, provisional_warning, with_provisional_days};
 use qlive_reports::{
+    AppContext,
     journal::read_state,
+    membership,
     output::{self, printable, rows, table},
     say,
 };
@@ -94,6 +96,7 @@ fn daemon_row(home: &Home, state: &State) -> Value {
     warnings.extend(problems.filter(|problem| running && !problem.is_empty()).cloned());
     let now = state.last_at.max(Timestamp::from_millis(health.engine_time_ms));
     warnings.extend(warning_about_calendar(home).unwrap_or_else(|error| Some(error.to_string())));
+    warnings.extend(AppContext::load(home).iter().flat_map(|context| membership::warnings(context, state)));
     let halts = state.halts.iter().map(|halt| {
         json!({"scope": halt.switch.scope.to_string(), "strength": halt.switch.strength, "since": halt.at.to_string(), "who": halt.by.who, "reason": halt.by.reason})
     });
@@ -113,6 +116,8 @@ fn daemon_row(home: &Home, state: &State) -> Value {
         "epoch": state.epoch,
         "engine_time": (now != Timestamp::default()).then(|| now.to_string()),
         "days_closed": state.days_closed,
+        "feed_source": (running && !health.feed_source.is_empty()).then_some(&health.feed_source),
+        "quote_age_seconds": health.quote_age_seconds().filter(|_| running),
         "feed_connected": running && health.feed_connected,
         "feed_stale": running && health.feed_stale,
         "feed_problem": (running && !health.feed_problem.is_empty()).then_some(&health.feed_problem),
@@ -166,11 +171,14 @@ fn describe(home: &Home, daemon: &Value, instances: &[Value]) {
     if is_active {
         let link = if daemon["feed_connected"] == true { "connected" } else { "NOT CONNECTED" };
         let stale = if daemon["feed_stale"] == true { ", STALE" } else { "" };
+        let age =
+            daemon["quote_age_seconds"].as_i64().map_or("none today".to_owned(), |seconds| format!("{seconds} s old"));
         say!(
-            "Feed: {link}{stale}; {} quotes, {} conflated, {} refused",
+            "Feed: {link}{stale}; {} quotes, {} conflated, {} refused\nLatest quote: {age}, from {}",
             daemon["quotes"],
             daemon["quotes_conflated"],
-            daemon["refused_items"]
+            daemon["refused_items"],
+            text(&daemon["feed_source"])
         );
     }
     if is_active && !daemon["account"].is_null() {

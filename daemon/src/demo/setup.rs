@@ -10,7 +10,7 @@ use qlive_config::{ClockSource, Home, Setup};
 use qlive_contracts::{BadInput, Calendar, Hash, InstanceName, InstanceSpec, Locate, Symbol, bundle::Bundle, files};
 use qlive_market::{Provider, SimulatedMarket, synthetic};
 use qlive_replay::research_spec;
-use qlive_reports::checked_period;
+use qlive_reports::{check_tradable, checked_period, output::warn};
 use qlive_runtime::HomeLock;
 use qlive_strategies::Strategy;
 use serde::{Deserialize, Serialize};
@@ -138,6 +138,7 @@ fn simulate(
     // Reading the history now names a damaged file before a home is made.
     strategy.start(&provider)?;
     let rules = built_in_rules(provider.calendar()?);
+    warn(check_tradable(&provider, &bundle.manifest().universe, &rules.market)?);
     let spec = research_spec(name.clone(), bundle.hash(), &strategy, &period, &rules);
     let market = SimulatedMarket::from_daily_bars(&provider, period.first_day(), last_day, rules.market, &rules.as_of)?;
     Ok((spec, market, rules.calendar))

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use qlive_contracts::{Book, Day, InstanceName, MarkDate, Price, State, Symbol};
+use qlive_contracts::{Book, Day, InstanceName, MarkDate, Money, Price, State, Symbol};
 use qlive_execution::Contradiction;
 
 use super::lookup::find;
@@ -44,4 +44,20 @@ pub(super) fn correct_close(
         instance.performance.restate_opening(instance.book.equity() - equity_before);
     }
     Ok(())
+}
+
+pub(super) fn catch_up(
+    state: &mut State,
+    name: &InstanceName,
+    day: Day,
+    marks: &BTreeMap<Symbol, Price>,
+    equity_before: Money,
+) -> Result<(), Contradiction> {
+    let has_later_day_opened = state.opened_day > Some(day);
+    let instance = find(&mut state.instances, name)?;
+    instance.planning_problem = None;
+    if has_later_day_opened {
+        instance.performance.restate_opening(instance.book.equity() - equity_before);
+    }
+    correct_close(state, name, day, marks, true)
 }

@@ -139,6 +139,10 @@ pub fn apply(state: &mut State, record: &Record) -> Result<(), Contradiction> {
             progress.filled -= *quantity;
             progress.entered_value -= value;
         }
+        Fact::WindowMissed { plan, lines } => plan::miss_window(state, plan, lines)?,
+        Fact::CaughtUp { instance, day, marks, equity_before } => {
+            marks::catch_up(state, instance, *day, marks, *equity_before)?;
+        }
         Fact::LineEnded { plan, line, end } => progress(state, plan, *line)?.end = Some(*end),
         Fact::PlanClosed { plan } => _ = state.plans.remove(plan).ok_or_else(|| unknown(plan))?,
         Fact::OrderPlaced(terms) => {

@@ -4,7 +4,7 @@ use qlive_contracts::{
     Actor, Day, Decision, Hash, LineProgress, Money, OpenPlan, Plan, PlanId, Purpose, Refusal, RefusalCode, Shares,
     State, Timestamp, Venue, Verdict,
 };
-use qlive_execution::Contradiction;
+use qlive_execution::{Contradiction, books};
 
 use super::lookup::{find, insert_new, progress};
 
@@ -108,6 +108,19 @@ pub(super) fn begin_trading(state: &mut State, plan: &PlanId) -> Result<(), Cont
     if plan.purpose == Purpose::Strategy {
         instance.committed_on = instance.committed_on.max(Some(plan.trade_day));
         instance.built_on.get_or_insert(plan.trade_day);
+    }
+    Ok(())
+}
+
+pub(super) fn miss_window(state: &mut State, plan: &PlanId, lines: &[u32]) -> Result<(), Contradiction> {
+    let days_closed = state.days_closed;
+    for &number in lines {
+        progress(state, plan, number)?.missed_after_days = Some(days_closed);
+    }
+    // A day that the daemon missed whole has never opened, so the purchases of the day before have yet to settle.
+    let plan = &find(&mut state.plans, plan)?.plan;
+    if state.opened_day < Some(plan.trade_day) {
+        books::settle(&mut find(&mut state.instances, &plan.instance)?.book);
     }
     Ok(())
 }

@@ -1,8 +1,8 @@
 //! Books ex-dates and delistings to the holdings.
 
 use qlive_contracts::{
-    CorporateAction, Day, Distribution, Fact, Money, Movement, MovementKind, Price, ReceivableKind, ShareMovement,
-    Symbol,
+    CorporateAction, Day, Distribution, Fact, InstanceName, InstrumentDay, Money, Movement, MovementKind, Owner,
+    Position, Price, ReceivableKind, ShareMovement, Symbol,
 };
 use qlive_execution::books::{self, Entitlement};
 use qlive_policies::ex_rights_price;
@@ -69,10 +69,7 @@ pub(super) fn book_distributions(step: &mut Step<'_>, evidence: Evidence<'_>, li
         for fact in facts {
             step.record(fact);
         }
-        // A paper book is paid at once.
-        receivables::end_where(step, |due, is_at_broker| {
-            !is_at_broker && due.symbol == symbol && due.day == day && due.cash >= Money::ZERO
-        });
+        pay_paper_books(step, symbol, day);
     }
 }
 
@@ -93,10 +90,11 @@ fn entitlements(
         if is_at_broker(step.state(), &owner) && !link.has_read_account {
             continue;
         }
-        let Some(position) = book.positions.get(&symbol) else { continue };
-        let Some(Entitlement { cash, shares, stock_dividend }) = books::entitlement(position, day, distribution) else {
+        // The lines that an instance missed on an earlier day decide what it held on this one.
+        if owner.as_ref().and_then(|name| step.state().missed_day(name)).is_some_and(|missed| missed < day) {
             continue;
-        };
+        }
+        let Some(position) = book.positions.get(&symbol) else { continue };
         let mut mark = ex_rights_price(position.mark, distribution, board.tick).max(board.tick);
         if position.mark_date.is_some_and(|marked| marked.day >= day && marked.is_close) {
             // The news has come after a close that has the ex-date in it already.
@@ -105,11 +103,41 @@ fn entitlements(
             // An outdated mark is corrected afterwards, so that yesterday's move does not count as today's.
             mark = evidence.reference_nearest(symbol, mark).unwrap_or(mark);
         }
-        let before = mark.yuan() * (Decimal::ONE + distribution.bonus_shares) + distribution.cash;
-        let ratio = (mark.yuan() / before).round_dp(12);
-        facts.push(Fact::Distributed { owner, symbol, day, cash, shares, stock_dividend, mark, ratio });
+        facts.extend(entitlement(owner, position, (symbol, day), distribution, mark));
     }
     facts
+}
+
+/// `mark` is the price of a share from the ex-date on.
+fn entitlement(
+    owner: Owner,
+    position: &Position,
+    (symbol, day): (Symbol, Day),
+    distribution: Distribution,
+    mark: Price,
+) -> Option<Fact> {
+    let Entitlement { cash, shares, stock_dividend } = books::entitlement(position, day, distribution)?;
+    let before = mark.yuan() * (Decimal::ONE + distribution.bonus_shares) + distribution.cash;
+    let ratio = (mark.yuan() / before).round_dp(12);
+    Some(Fact::Distributed { owner, symbol, day, cash, shares, stock_dividend, mark, ratio })
+}
+
+/// Books the ex-date of a day that the instance missed. The history's reference price is evidence enough.
+pub(crate) fn book_missed(step: &mut Step<'_>, name: &InstanceName, details: &InstrumentDay) {
+    let InstrumentDay { symbol, day, reference, .. } = *details;
+    let position = step.state().instances[name].book.positions.get(&symbol);
+    let Some((position, distribution)) = position.zip(details.distribution) else { return };
+    if let Some(fact) = entitlement(Some(name.clone()), position, (symbol, day), distribution, reference) {
+        step.record(fact);
+        pay_paper_books(step, symbol, day);
+    }
+}
+
+/// A paper book is paid at once.
+fn pay_paper_books(step: &mut Step<'_>, symbol: Symbol, day: Day) {
+    receivables::end_where(step, |due, is_at_broker| {
+        !is_at_broker && due.symbol == symbol && due.day == day && due.cash >= Money::ZERO
+    });
 }
 
 /// The shares may stay in the account for years with no price, so they go to the unassigned book for nothing.

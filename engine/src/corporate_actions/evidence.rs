@@ -47,7 +47,7 @@ impl Evidence<'_> {
             return !was_refused;
         };
         let expected = ex_rights_price(position.mark, announced, board.tick);
-        let mut tolerance = board.tick.yuan() + (position.mark - expected).yuan() * FALL_TOLERANCE;
+        let mut tolerance = board.tick.yuan() + (position.mark - expected).yuan().abs() * FALL_TOLERANCE;
         if !position.is_marked_at_close_of(yesterday) {
             tolerance += expected.yuan() * OUTDATED_MARK_TOLERANCE;
         }

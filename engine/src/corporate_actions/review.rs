@@ -22,6 +22,7 @@ enum Finding {
     Unannounced {
         close: Price,
         reference: Price,
+        implied: Distribution,
     },
 }
 
@@ -55,14 +56,17 @@ pub(crate) fn review_holdings(
             Finding::NeedsQuote => {
                 announcements.unconfirmed.insert(symbol);
             }
-            Finding::Unannounced { close, reference } => {
-                announce_implied(step, announcements, feed, symbol, close, reference);
+            Finding::Unannounced { close, reference, implied } => {
+                announce_implied(step, announcements, feed, symbol, (close, reference), implied);
                 book_distributions(step, Evidence { announcements, feed }, link);
             }
         }
     }
     let evidence = Evidence { announcements, feed };
     step.for_each_instance(|step, name| {
+        if step.is_catching_up(name) {
+            return;
+        }
         marks::correct_from_references(step, feed, name, yesterday, |step, symbol, position| {
             evidence.is_unbooked(step, symbol, position)
         });
@@ -104,12 +108,15 @@ fn review_holding(step: &mut Step<'_>, evidence: Evidence<'_>, symbol: Symbol, y
     let close = positions_in(step.state(), symbol)
         .find(|position| position.distributed_on < Some(today) && position.is_marked_at_close_of(yesterday))
         .map(|position| position.mark);
-    let fallen_from = close.filter(|&close| reference < close);
+    let board = step.rules.market.board(symbol);
+    let implied = close.zip(board).and_then(|(close, board)| board.implied_distribution(close, reference));
     // A quote is the second witness. It may also bear out what the day's details contradicted.
-    match (feed.quotes.get(symbol), fallen_from) {
+    match (feed.quotes.get(symbol), close.zip(implied)) {
         (_, None) if close.is_some() && announced.is_none() => Finding::Steady(reference),
-        (None, _) if announced.is_some() || fallen_from.is_some() => Finding::NeedsQuote,
-        (Some(quote), Some(close)) if quote.reference == reference => Finding::Unannounced { close, reference },
+        (None, _) if announced.is_some() || implied.is_some() => Finding::NeedsQuote,
+        (Some(quote), Some((close, implied))) if quote.reference == reference => {
+            Finding::Unannounced { close, reference, implied }
+        }
         _ => Finding::Nothing,
     }
 }
@@ -119,17 +126,16 @@ fn announce_implied(
     announcements: &mut Announcements,
     feed: &mut Feed,
     symbol: Symbol,
-    close: Price,
-    reference: Price,
+    (close, reference): (Price, Price),
+    implied: Distribution,
 ) {
-    let Some(implied) = Distribution::implied_by(close, reference) else { return };
     let today = step.today();
     announcements.distributions.insert((today, symbol), implied);
     if let Some(details) = feed.details.get_mut(symbol) {
         details.distribution = Some(implied);
     }
     step.notice(format!(
-        "the reference price of {symbol} fell from {close} to {reference} on {today}, and no such dividend was \
+        "the reference price of {symbol} went from {close} to {reference} on {today}, and no such dividend was \
          announced. It is taken for {} CNY and {} new shares a share; check the issuer's notice",
         implied.cash, implied.bonus_shares
     ));

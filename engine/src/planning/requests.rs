@@ -18,7 +18,10 @@ struct Asked {
 impl ScoreRequests {
     /// Notes the request and returns true, unless that day's scores are awaited or were answered too recently.
     pub(super) fn begin(&mut self, request: &ScoreRequest) -> bool {
-        let earlier = self.0.get(&request.instance).filter(|asked| asked.request.day == request.day);
+        let earlier = self
+            .0
+            .get(&request.instance)
+            .filter(|asked| asked.request.day == request.day && asked.request.bars_of == request.bars_of);
         let is_due = earlier.is_none_or(|asked| asked.ask_again_at.is_some_and(|at| request.as_of >= at));
         if is_due {
             self.0.insert(request.instance.clone(), Asked { request: request.clone(), ask_again_at: None });

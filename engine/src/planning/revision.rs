@@ -24,7 +24,7 @@ pub(super) fn on_revised_scores(step: &mut Step<'_>, feed: &Feed, request: &Scor
     let name = &request.instance;
     let Some(instance) = step.state().instances.get(name) else { return };
     let Ok((day, trade_day)) = signal_and_trade_day(step) else { return };
-    let is_current = request.day == day && request.bundle == instance.spec.bundle;
+    let is_current = request.day == day && request.bundle == instance.spec.bundle && request.bars_of.is_empty();
     if !is_current || !is_open_to_revision(instance, day) || is_too_late(step, name, trade_day) {
         return;
     }
@@ -38,6 +38,7 @@ pub(super) fn on_revised_scores(step: &mut Step<'_>, feed: &Feed, request: &Scor
     };
     let scores = match outcome {
         ScoreOutcome::Scores(scores) => scores,
+        ScoreOutcome::Bars(_) => return,
         ScoreOutcome::Unavailable(reason) => {
             step.notice(format!("the plan of {name} for {trade_day} stands, but its data has changed: {reason}"));
             return;

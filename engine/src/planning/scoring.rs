@@ -1,6 +1,8 @@
 //! Asks for each evening's scores, and takes the answers.
 
-use qlive_contracts::{Day, Fact, InstanceName, OrderState, ScoreOutcome, ScoreRequest, ScoreResult};
+use std::collections::BTreeSet;
+
+use qlive_contracts::{Day, Fact, InstanceName, OrderState, ScoreOutcome, ScoreRequest, ScoreResult, Symbol};
 use qlive_risk::BrokerView;
 
 use super::{
@@ -30,6 +32,10 @@ fn ask_for_instance(
     day: Day,
     trade_day: Day,
 ) {
+    // The next plan starts from the book that the missed lines leave.
+    if let Some(missed_day) = step.state().missed_day(name) {
+        return ask_for_bars(step, requests, name, missed_day);
+    }
     let instance = &step.state().instances[name];
     if instance.last_signal_day >= Some(day) || instance.spec.first_signal_day > Some(day) {
         return;
@@ -49,7 +55,28 @@ fn ask_for_instance(
         }
         return;
     }
-    let request = ScoreRequest { instance: name.clone(), bundle: instance.spec.bundle, day, as_of: step.now };
+    let request = ScoreRequest {
+        instance: name.clone(),
+        bundle: instance.spec.bundle,
+        day,
+        as_of: step.now,
+        bars_of: Vec::new(),
+    };
+    if requests.begin(&request) {
+        step.effects.score_requests.push(request);
+    }
+}
+
+fn ask_for_bars(step: &mut Step<'_>, requests: &mut ScoreRequests, name: &InstanceName, day: Day) {
+    if step.now < step.rules.as_of.bar_available_at(day) {
+        return;
+    }
+    let instance = &step.state().instances[name];
+    let plans = step.state().plans.values().filter(|open| open.plan.instance == *name);
+    let planned = plans.flat_map(|open| &open.plan.lines).map(|line| line.symbol);
+    let symbols: BTreeSet<Symbol> = planned.chain(instance.book.positions.keys().copied()).collect();
+    let bars_of = symbols.into_iter().collect();
+    let request = ScoreRequest { instance: name.clone(), bundle: instance.spec.bundle, day, as_of: step.now, bars_of };
     if requests.begin(&request) {
         step.effects.score_requests.push(request);
     }
@@ -64,12 +91,13 @@ pub(crate) fn on_scores(step: &mut Step<'_>, requests: &mut ScoreRequests, feed:
         return;
     }
     let Ok(trade_day) = step.rules.calendar.next_trading_day(request.day) else { return };
-    if is_too_late(step, &request.instance, trade_day) {
+    if request.bars_of.is_empty() && is_too_late(step, &request.instance, trade_day) {
         return;
     }
     match outcome {
         ScoreOutcome::Unavailable(reason) => report_delay(step, &request.instance, request.day, reason.clone()),
         ScoreOutcome::Scores(scores) => strategy_plan::make(step, feed, request, trade_day, scores),
+        ScoreOutcome::Bars(_) => {}
     }
 }
 

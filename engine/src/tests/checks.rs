@@ -80,6 +80,7 @@ impl Case {
             arrival: Default::default(),
             fee_reserve: dec!(0),
             same_day_resale: false,
+            missed_at: None,
             completes_line: true,
         };
         self.orders.push_mut(qlive_execution::orders::place(terms, self.now.plus_seconds(-60)))

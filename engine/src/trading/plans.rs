@@ -140,7 +140,7 @@ impl<'a> PlanWorker<'a> {
 }
 
 /// Only a new kind of obstacle is recorded, since a blocked line is tried again at every review.
-fn report_obstacle(step: &mut Step<'_>, plan: &PlanId, line: u32, refusal: Refusal) {
+pub(crate) fn report_obstacle(step: &mut Step<'_>, plan: &PlanId, line: u32, refusal: Refusal) {
     let known = &step.state().plans[plan].progress[line as usize - 1].obstacle;
     if known.as_ref().is_none_or(|known| known.code != refusal.code) {
         step.record(Fact::LineBlocked { plan: plan.clone(), line, refusal });
@@ -148,7 +148,14 @@ fn report_obstacle(step: &mut Step<'_>, plan: &PlanId, line: u32, refusal: Refus
 }
 
 /// Returns whether the conditional sell was triggered.
-fn judge_condition(step: &mut Step<'_>, plan: &PlanId, line: u32, is_wanted: bool, price: Price, lot: Lot) -> bool {
+pub(crate) fn judge_condition(
+    step: &mut Step<'_>,
+    plan: &PlanId,
+    line: u32,
+    is_wanted: bool,
+    price: Price,
+    lot: Lot,
+) -> bool {
     let planned = &step.state().plans[plan].plan;
     let instance = &step.state().instances[&planned.instance];
     let symbol = planned.lines[line as usize - 1].symbol;

@@ -1,6 +1,6 @@
 //! Takes an instance from `auto` to `approve`.
 
-use qlive_contracts::{Actor, Fact, InstanceName, Stage, Timestamp, Venue};
+use qlive_contracts::{Actor, Fact, FeedKind, InstanceName, Stage, Timestamp, Venue};
 
 use crate::{
     feed::{FEED_SILENCE_MS, Feed},
@@ -45,7 +45,9 @@ pub(super) fn demote_if_due(step: &mut Step<'_>, outage: &FeedOutage, name: &Ins
     }
     let causes = step.instance_rules[name].risk.demote_on;
     let is_disagreed = instance.spec.venue == Venue::Live && step.state().account.disagreement.is_some();
-    let reason = if causes.stale_feed_seconds.is_some_and(|most| outage.stale_ms > i64::from(most) * 1000) {
+    // A public source fails now and then. It prices no live order, and no paper order goes out on an old quote.
+    let most_stale = causes.stale_feed_seconds.filter(|_| step.rules.feed != FeedKind::Public);
+    let reason = if most_stale.is_some_and(|most| outage.stale_ms > i64::from(most) * 1000) {
         format!("stale_feed: for {} s", outage.stale_ms / 1000)
     } else if causes.disagreement && is_disagreed {
         "disagreement: the books differ from the broker's".to_owned()

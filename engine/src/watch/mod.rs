@@ -13,7 +13,7 @@ pub(crate) fn watch_instances(step: &mut Step<'_>, pricer: &HoldingPricer<'_>, o
     let was_all_quiet = std::mem::replace(&mut step.monitor_cache.is_all_quiet, true);
     step.for_each_instance(|step, name| {
         demotion::demote_if_due(step, outage, name);
-        if step.is_day_open() {
+        if step.is_day_open() && !step.is_catching_up(name) {
             monitors::run(step, pricer, name);
             if !(was_all_quiet && step.monitor_cache.is_all_quiet) {
                 stops::review(step, pricer, name);

@@ -26,6 +26,7 @@ impl<'a> HoldingPricer<'a> {
     }
 
     /// The holding's latest trade of today.
+    #[inline]
     pub(crate) fn price(&self, instance: &Instance, symbol: Symbol) -> Option<Price> {
         if self.awaits_ex_dates || self.announcements.unconfirmed.contains(&symbol) {
             return None;

@@ -41,7 +41,7 @@ pub(crate) fn check(step: &mut Step<'_>, pricer: &HoldingPricer<'_>, symbol: Sym
             continue;
         }
         let stops = &step.instance_rules[name].risk.stops;
-        if !stops.are_on() {
+        if !stops.are_on() || step.is_catching_up(name) {
             continue;
         }
         let Some(mut entry) = instance.book.entries.get(&symbol).copied() else { continue };

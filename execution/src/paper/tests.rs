@@ -23,6 +23,7 @@ fn order(number: u32, side: Side, quantity: i64, limit: f64, placed: &str) -> Or
         arrival: Default::default(),
         fee_reserve: 0.into(),
         same_day_resale: false,
+        missed_at: None,
         completes_line: true,
     };
     orders::place(terms, at(placed))

@@ -158,6 +158,7 @@ impl TryFrom<&proto::Instrument> for InstrumentDay {
                 name: Profile::text(&details.name),
                 industry: Profile::text(&details.industry),
                 listed_on: listed_on.transpose().map_err(|cause| format!("listed_on: {cause}"))?,
+                ..Profile::default()
             },
         })
     }

@@ -80,6 +80,7 @@ fn assert_same_market(one: &Provider, other: &Provider, start: &str, end: &str) 
 }
 
 #[test]
+#[cfg_attr(debug_assertions, ignore = "it is slow without --release")]
 fn every_way_of_writing_a_market_gives_the_same_exchange() {
     let (_folder, truth) = written(&plain());
     let without_change = |mut data: ProviderData| {
@@ -112,6 +113,7 @@ fn every_way_of_writing_a_market_gives_the_same_exchange() {
 }
 
 #[test]
+#[cfg_attr(debug_assertions, ignore = "it is slow without --release")]
 fn the_community_data_is_the_same_market_as_cn_daily() {
     let community = Provider::open(&fixture!("cn-community/data")).unwrap();
     let expected = Conventions {

@@ -2,7 +2,7 @@
 
 use qlive_contracts::{BadInput, Symbol, VolumeUnit, bundle::Universe};
 
-use super::{load::Provider, series::Series};
+use super::{load::Provider, series::value_at};
 use crate::{
     conventions::{Conventions, SURVEYED_FIELDS, Survey, ex_dates},
     history::History,
@@ -67,9 +67,4 @@ impl Provider {
         }
         Ok(history)
     }
-}
-
-fn value_at(series: &Option<Series>, row: usize) -> f32 {
-    let value = series.as_ref().and_then(|(start, values)| values.get(row.checked_sub(*start)?));
-    value.copied().unwrap_or(f32::NAN)
 }

@@ -11,13 +11,18 @@ use std::{
 use qlive_contracts::{BadInput, Calendar, Day, Locate, Symbol, bundle::Universe};
 
 use super::{
+    continued::Continued,
     kernel_snapshot::KernelSnapshot,
     qlib_folder::QlibFolder,
-    series::{Listed, Series},
+    series::{Listed, Series, value_at},
+    source::Source,
 };
 use crate::{
+    continuation::Continuation,
     conventions::Conventions,
     history::{Column, History},
+    import_manifest::Manifest,
+    index_codes::is_index,
 };
 
 /// 8 GiB of values: some fifty fields of the whole market since 1990.
@@ -30,30 +35,8 @@ pub struct Provider {
     pub(super) days: Vec<Day>,
     pub(super) source: Source,
     pub(super) conventions: OnceLock<Conventions>,
-}
-
-#[derive(Debug, Clone)]
-pub(super) enum Source {
-    Qlib(QlibFolder),
-    Snapshot(Arc<KernelSnapshot>),
-}
-
-impl Source {
-    /// Each instrument that it has bars of, with the name that [`Source::series`] takes.
-    pub(super) fn instruments(&self) -> impl Iterator<Item = (Symbol, String)> {
-        let named = match self {
-            Self::Qlib(folder) => folder.instruments().unwrap_or_default(),
-            Self::Snapshot(snapshot) => snapshot.symbols().map(|symbol| (symbol, String::new())).collect(),
-        };
-        named.into_iter()
-    }
-
-    pub(super) fn series(&self, symbol: Symbol, name: &str, field: &str) -> Result<Option<Series>, BadInput> {
-        match self {
-            Self::Qlib(folder) => folder.series(name, field),
-            Self::Snapshot(snapshot) => Ok(snapshot.series(symbol, field)),
-        }
-    }
+    /// The days after the folder's end, if there are any.
+    pub(super) continued: Option<Arc<Continued>>,
 }
 
 impl Provider {
@@ -65,7 +48,27 @@ impl Provider {
             }
             None => QlibFolder::open(root).map(|(folder, days)| (Source::Qlib(folder), days))?,
         };
-        Ok(Self { root: root.to_owned(), days, source, conventions: OnceLock::new() })
+        Ok(Self { root: root.to_owned(), days, source, conventions: OnceLock::new(), continued: None })
+    }
+
+    /// Adds the days that a home has fetched into `folder` since the data's end.
+    pub fn continued(mut self, folder: &Path) -> Result<Self, BadInput> {
+        let continuation = Continuation::open(folder, self.last_day())?;
+        let is_imported = Manifest::read(&self.root)?.is_some();
+        let continued = Continued::new(continuation, self.source.clone(), self.days.clone(), is_imported);
+        self.days.extend(continued.days());
+        self.continued = (!continued.days().is_empty()).then(|| Arc::new(continued));
+        Ok(self)
+    }
+
+    /// The continuation, unless the data has been cut off before its first day.
+    pub(super) fn continuation(&self) -> Option<&Continued> {
+        self.continued.as_deref().filter(|continued| self.last_day() > continued.folder_ends())
+    }
+
+    /// The last day of the folder itself.
+    pub fn folder_ends(&self) -> Day {
+        self.continuation().map_or(self.last_day(), Continued::folder_ends)
     }
 
     /// The data as if it ended on `day`, or on its own first day if that is later.
@@ -184,6 +187,7 @@ impl Provider {
         if rows.iter().all(|rows| rows.is_empty()) {
             return Err(BadInput::new(self.root.join("features").display(), "has no bars for these instruments"));
         }
+        self.refuse_uncontinued(&columns, &listed, references)?;
         Ok(History {
             origin: self.root.display().to_string(),
             days: self.days.clone(),
@@ -203,11 +207,37 @@ impl Provider {
         })
     }
 
+    /// A field or an index that the continuation lacks would read as NaN, and give other scores without a word.
+    fn refuse_uncontinued(&self, columns: &[Column], listed: &Listed, references: &[Symbol]) -> Result<(), BadInput> {
+        let Some(continued) = self.continuation() else { return Ok(()) };
+        let refuse = |what: String| {
+            let cause = format!(
+                "the history source does not continue {what}; choose another `history_source`, or unset it and update \
+                 this folder yourself"
+            );
+            Err(BadInput::new(self.root.display(), cause))
+        };
+        for column in columns.iter().filter(|column| column.in_source) {
+            if !continued.has_field(&column.field, &self.conventions())? {
+                return refuse(format!("its ${}", column.field));
+            }
+        }
+        for &index in references.iter().filter(|&&symbol| is_index(symbol)) {
+            let closes = self.series(index, &listed[&index].0, "close")?;
+            let mut rows = self.row_from(continued.folder_ends().plus(1))..self.days.len();
+            if let Some(row) = rows.find(|&row| value_at(&closes, row).is_nan()) {
+                return refuse(format!("{index} on {}", self.days[row]));
+            }
+        }
+        Ok(())
+    }
+
     /// Changes whenever a file that [`Provider::load_with`] would read is written. Not stable between runs.
     pub fn fingerprint(&self, universe: &Universe, references: &[Symbol], fields: &[&str]) -> Result<u64, BadInput> {
         let listed = self.listed_with(universe, references)?;
         let mut hasher = DefaultHasher::new();
         format!("{:?}{listed:?}", self.days).hash(&mut hasher);
+        self.continuation().map(|continued| continued.continuation.revision).hash(&mut hasher);
         for (folder, _) in listed.values() {
             for field in fields {
                 let metadata = fs::metadata(self.field_path(folder, field)).ok();
@@ -228,15 +258,33 @@ impl Provider {
     }
 
     pub(super) fn listed(&self, universe: &Universe) -> Result<Listed, BadInput> {
-        match &self.source {
+        let in_folder = |universe: &Universe| match &self.source {
             Source::Qlib(folder) => folder.listed(universe),
             Source::Snapshot(snapshot) => snapshot.listed(universe),
-        }
+        };
+        let Some(continued) = self.continuation() else { return in_folder(universe) };
+        let Universe::Instruments(symbols) = universe else {
+            let mut listed = in_folder(universe)?;
+            continued.extend_list(&mut listed, universe)?;
+            return Ok(listed);
+        };
+        let new_listings = continued.new_listings()?;
+        let (new, old): (Vec<Symbol>, Vec<Symbol>) = symbols.iter().partition(|symbol| new_listings.contains(symbol));
+        let mut listed = in_folder(&Universe::Instruments(old))?;
+        listed.extend(
+            new.iter().map(|&symbol| (symbol, (symbol.to_string().to_lowercase(), vec![(Day::MIN, Day::MAX)]))),
+        );
+        Ok(listed)
     }
 
     /// `name` is the instrument's, as [`Provider::listed`] spells it.
     pub(super) fn series(&self, symbol: Symbol, name: &str, field: &str) -> Result<Option<Series>, BadInput> {
         let mut series = self.source.series(symbol, name, field)?;
+        if let Some(continued) = self.continuation()
+            && continued.has_field(field, &self.conventions())?
+        {
+            continued.extend(&mut series, (symbol, name), field, self.conventions())?;
+        }
         if let Some((start, values)) = &mut series {
             values.truncate(self.days.len().saturating_sub(*start));
         }
@@ -244,10 +292,8 @@ impl Provider {
     }
 
     pub(super) fn has_field(&self, symbol: Symbol, name: &str, field: &str) -> bool {
-        match &self.source {
-            Source::Qlib(folder) => folder.field_path(name, field).exists(),
-            Source::Snapshot(snapshot) => snapshot.series(symbol, field).is_some(),
-        }
+        let is_new = |continued: &Continued| continued.is_field_of_new_listing(symbol, field) == Ok(true);
+        self.source.has_field(symbol, name, field) || self.continuation().is_some_and(is_new)
     }
 
     pub(super) fn field_path(&self, name: &str, field: &str) -> PathBuf {

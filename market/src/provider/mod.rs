@@ -1,16 +1,20 @@
 //! A source of daily history: a Qlib provider folder, or a Quant-EAM snapshot.
 
+mod continued;
+mod copy;
 mod exchange_units;
 mod kernel_snapshot;
 mod load;
+mod members;
 mod membership;
 mod qlib_folder;
 mod series;
+mod source;
 mod warnings;
 mod writer;
 
-pub(crate) use self::writer::{ProviderFile, calendar_file, field_file, market_file, write_file};
+pub(crate) use self::writer::{ProviderFile, calendar_file, field_file, write_file};
 pub use self::{
     load::Provider,
-    writer::{InstrumentData, ProviderData, Span},
+    writer::{InstrumentData, ProviderData, Span, market_file},
 };

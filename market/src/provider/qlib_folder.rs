@@ -20,12 +20,14 @@ pub(super) struct QlibFolder {
     root: PathBuf,
     /// How many days its calendar has.
     rows: usize,
+    /// An update of an imported folder adds to its files first, and to its calendar last.
+    is_imported: bool,
 }
 
 impl QlibFolder {
     /// Returns with the calendar.
     pub(super) fn open(root: &Path) -> Result<(Self, Vec<Day>), BadInput> {
-        Manifest::read(root)?;
+        let is_imported = Manifest::read(root)?.is_some();
         let path = root.join("calendars").join("day.txt");
         if !path.is_file() {
             let cause =
@@ -44,7 +46,7 @@ impl QlibFolder {
         if days.is_empty() {
             return Err(BadInput::new(path.display(), "lists no trading days"));
         }
-        Ok((Self { root: root.to_owned(), rows: days.len() }, days))
+        Ok((Self { root: root.to_owned(), rows: days.len(), is_imported }, days))
     }
 
     pub(super) fn listed(&self, universe: &Universe) -> Result<Listed, BadInput> {
@@ -102,11 +104,18 @@ impl QlibFolder {
         if !(start >= 0.0 && start.fract() == 0.0) {
             return Err(damaged(format!("its first number, {start}, is not a row of the calendar")));
         }
-        if (start as usize).saturating_add(values.len()) > self.rows {
+        let mut values: Vec<f32> = values.iter().map(|&value| f32::from_le_bytes(value)).collect();
+        let room = self.rows.saturating_sub(start as usize);
+        if (start as usize).saturating_add(values.len()) <= self.rows {
+            return Ok(Some((start as usize, values)));
+        }
+        if !self.is_imported {
             let count = values.len();
             let days = self.rows;
             return Err(damaged(format!("{count} values from row {start} run past the calendar's {days} days")));
         }
-        Ok(Some((start as usize, values.iter().map(|&value| f32::from_le_bytes(value)).collect())))
+        // The update has also filled in the days since the last bar.
+        values.truncate(values[..room].iter().rposition(|value| !value.is_nan()).map_or(0, |last| last + 1));
+        Ok((!values.is_empty()).then_some((start as usize, values)))
     }
 }

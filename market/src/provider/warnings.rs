@@ -2,7 +2,7 @@
 
 use qlive_contracts::{BadInput, bundle::Universe};
 
-use super::load::{Provider, Source};
+use super::{load::Provider, source::Source};
 
 const NAMES_SHOWN: usize = 3;
 

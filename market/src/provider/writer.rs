@@ -75,7 +75,7 @@ pub(crate) fn calendar_file(days: &[Day]) -> ProviderFile {
     ("calendars/day.txt".to_owned(), days.iter().flat_map(|day| format!("{day}\n").into_bytes()).collect())
 }
 
-pub(crate) fn market_file(name: &str, spans: &[Span]) -> ProviderFile {
+pub fn market_file(name: &str, spans: &[Span]) -> ProviderFile {
     let text: String = spans.iter().map(|s| format!("{}\t{}\t{}\n", s.symbol, s.first, s.last)).collect();
     (format!("instruments/{name}.txt"), text.into_bytes())
 }

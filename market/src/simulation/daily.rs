@@ -9,6 +9,7 @@ use qlive_policies::{Board, Listing, MarketPolicy};
 
 use super::path;
 use crate::{
+    fund_terms::usual_terms,
     history::{History, Row, nearest_tick},
     provider::Provider,
 };
@@ -76,7 +77,7 @@ pub fn instrument_day(row: Row<'_>, index: usize, board: &Board) -> Option<(Inst
     // An instrument that is there on the source's first day was listed at some unknown earlier time.
     let days_listed = (row.age(index) <= row.number()).then(|| (row.age(index) as u32).saturating_sub(1));
     let listed_on = days_listed.and_then(|days| row.back_to(row.number() - days as usize)).map(Row::day);
-    let profile = Profile { listed_on, ..Profile::default() };
+    let profile = Profile { listed_on, ..usual_terms(symbol) };
     let Some(close) = row.raw_price("close", index, tick) else {
         let reference = previous_close?;
         return Some((
@@ -95,10 +96,14 @@ pub fn instrument_day(row: Row<'_>, index: usize, board: &Board) -> Option<(Inst
     let low = low.min(open).min(close);
     let volume = row.shares_traded(index);
 
-    let limits = board.price_limits(day, reference, Listing { risk_warning: false, days_listed });
+    let limits = board.price_limits(
+        day,
+        reference,
+        Listing { risk_warning: false, days_listed, limit_rate: profile.limit_rate },
+    );
     // Real trading beyond the computed limits means that the day had none, as on a relisting.
     let limits = limits.filter(|limits| limits.contains(high) && limits.contains(low));
-    let distribution = previous_close.and_then(|previous| Distribution::implied_by(previous, reference));
+    let distribution = previous_close.and_then(|previous| board.implied_distribution(previous, reference));
     let suspended = !volume.is_positive();
     let bar = Bar { symbol, reference, open, high, low, close, volume, amount_cents: 0 };
     Some((

@@ -1,10 +1,12 @@
 //! The file that keeps the sources' own values, which float32 cannot. An update rebuilds all else from it.
 //!
 //! It has a record for each instrument, in order: the name (8 bytes), the body's length (8), the body's SHA-256 in
-//! hexadecimal (64), and the body in postcard.
+//! hexadecimal (64), and the body in postcard. Days that were added in place are in files of the same form, each named
+//! after its last day.
 
 use std::{
-    fs::File,
+    collections::BTreeSet,
+    fs::{self, File},
     io::{Read, Seek, SeekFrom},
     path::{Path, PathBuf},
 };
@@ -13,8 +15,10 @@ use qlive_contracts::{BadInput, Day, Hash, Locate, Symbol};
 use serde::{Deserialize, Serialize};
 
 use super::{layout::field_name, options::Prices, series::Series, sheet::Columns};
+use crate::import_manifest::Manifest;
 
 pub(super) const EXACT_FILE: &str = "exact.bin";
+pub(super) const ADDITIONS_FOLDER: &str = "exact-added";
 
 #[derive(Serialize, Deserialize)]
 struct Body<C> {
@@ -24,24 +28,59 @@ struct Body<C> {
     prices: Option<Prices>,
 }
 
-fn body(series: &Series, prices: Option<Prices>) -> Vec<u8> {
-    let days = series.days.iter().map(|day| day.days_since_1970()).collect();
-    postcard::to_stdvec(&Body { days, columns: &series.columns, prices }).expect("numbers and names can be stored")
-}
-
 pub(super) fn record(series: &Series) -> Vec<u8> {
-    let body = body(series, series.prices);
+    let days = series.days.iter().map(|day| day.days_since_1970()).collect();
+    let body = Body { days, columns: &series.columns, prices: series.prices };
+    let body = postcard::to_stdvec(&body).expect("numbers and names can be stored");
     let symbol = series.symbol.to_string();
     let hash = Hash::of(&body).to_string();
     [symbol.as_bytes(), &(body.len() as u64).to_le_bytes(), hash.as_bytes(), &body].concat()
 }
 
-/// The hash of the values alone, whatever was stated about them.
-pub(super) fn hash(series: &Series) -> Hash {
-    Hash::of(body(series, None))
+pub(super) fn addition_path(folder: &Path, last_day: Day) -> PathBuf {
+    folder.join(ADDITIONS_FOLDER).join(format!("{last_day}.bin"))
 }
 
-pub(super) struct ExactFile {
+/// The last day of each addition.
+pub(super) fn additions(folder: &Path) -> BTreeSet<Day> {
+    let entries = fs::read_dir(folder.join(ADDITIONS_FOLDER)).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.strip_suffix(".bin")?.parse().ok()).collect()
+}
+
+/// All of a folder's exact values.
+pub(super) struct ExactValues(Vec<ExactFile>);
+
+impl ExactValues {
+    /// An addition after the calendar's `last_day` is from an update that was cut off, and is left out.
+    pub(super) fn open(folder: &Path, manifest: &Manifest, last_day: Day) -> Result<Self, BadInput> {
+        let first = folder.join(EXACT_FILE);
+        let added = additions(folder).into_iter().filter(|&day| day <= last_day).map(|day| addition_path(folder, day));
+        let values = Self([first.clone()].into_iter().chain(added).map(ExactFile::open).collect::<Result<_, _>>()?);
+        if values.symbols().len() < manifest.instruments {
+            return Err(damaged(&first));
+        }
+        Ok(values)
+    }
+
+    pub(super) fn symbols(&self) -> BTreeSet<Symbol> {
+        self.0.iter().flat_map(|file| &file.records).map(|record| record.0).collect()
+    }
+
+    pub(super) fn read(&mut self, symbol: Symbol) -> Result<Option<Series>, BadInput> {
+        let mut whole: Option<Series> = None;
+        for file in &mut self.0 {
+            match (&mut whole, file.read(symbol)?) {
+                (Some(whole), Some(later)) if later.days.first() > whole.days.last() => whole.extend(later),
+                (Some(_), Some(_)) => return Err(damaged(&file.path)),
+                (None, first) => whole = first,
+                (Some(_), None) => {}
+            }
+        }
+        Ok(whole)
+    }
+}
+
+struct ExactFile {
     path: PathBuf,
     file: File,
     /// Each record's instrument, and the position and length of its hash and body.
@@ -49,8 +88,7 @@ pub(super) struct ExactFile {
 }
 
 impl ExactFile {
-    pub(super) fn open(folder: &Path, instruments: usize) -> Result<Self, BadInput> {
-        let path = folder.join(EXACT_FILE);
+    fn open(path: PathBuf) -> Result<Self, BadInput> {
         let mut file = File::open(&path).at(path.display())?;
         let size = file.metadata().at(path.display())?.len();
         let mut list = || {
@@ -63,17 +101,13 @@ impl ExactFile {
                 records.push((str::from_utf8(&head[0]).ok()?.parse().ok()?, position + 16, length));
                 position += 16 + length;
             }
-            (position == size && records.len() == instruments && records.is_sorted()).then_some(records)
+            (position == size && records.is_sorted()).then_some(records)
         };
         let records = list().ok_or_else(|| damaged(&path))?;
         Ok(Self { path, file, records })
     }
 
-    pub(super) fn symbols(&self) -> impl Iterator<Item = Symbol> {
-        self.records.iter().map(|record| record.0)
-    }
-
-    pub(super) fn read(&mut self, symbol: Symbol) -> Result<Option<Series>, BadInput> {
+    fn read(&mut self, symbol: Symbol) -> Result<Option<Series>, BadInput> {
         let Ok(index) = self.records.binary_search_by_key(&symbol, |record| record.0) else { return Ok(None) };
         let (_, position, length) = self.records[index];
         let mut bytes = vec![0; length as usize];

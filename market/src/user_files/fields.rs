@@ -8,14 +8,32 @@ use super::{
 };
 use crate::index_codes::is_index;
 
-/// Each field has one value for each day. Prices are multiplied by `factor`, and volume is divided by it.
-pub(super) fn derive(series: &Series, warnings: &mut Warnings) -> Columns {
+pub(super) struct Derived {
+    /// Each field has one value for each day. Prices are multiplied by `factor`, and volume is divided by it.
+    pub(super) fields: Columns,
+    /// What the last bar's prices were multiplied by. `None` for adjusted prices with no factor.
+    pub(super) running_factor: Option<f64>,
+}
+
+/// A field as its file has it, with NaN on each day between `rows` that has no bar.
+pub(super) fn spread(values: &[f64], rows: &[usize]) -> Vec<f32> {
+    let mut spread = vec![f32::NAN; rows[rows.len() - 1] - rows[0] + 1];
+    // NaN has many forms, and a file's bytes must not depend on which one arithmetic gave.
+    for (row, value) in rows.iter().zip(values).filter(|(_, value)| !value.is_nan()) {
+        spread[row - rows[0]] = *value as f32;
+    }
+    spread
+}
+
+/// `first_factor` is the running factor of the first bar, if the series goes on from earlier ones.
+pub(super) fn derive(series: &Series, first_factor: Option<f64>, warnings: &mut Warnings) -> Derived {
     let given = &series.columns;
     let rows = 0..series.days.len();
     let is_ready = given.has(FACTOR);
     let prices = if is_ready { Some(Prices::Backward) } else { kind_of_prices(series, warnings) };
     let is_adjusted = prices.is_some_and(|prices| prices != Prices::Unadjusted);
-    let factor = if is_ready { vec![1.0; rows.len()] } else { factors(series, is_adjusted) };
+    let factor = if is_ready { vec![1.0; rows.len()] } else { factors(series, first_factor, is_adjusted) };
+    let running_factor = factor.last().copied().filter(|_| is_ready || !is_adjusted);
 
     let mut fields = given.clone();
     for (name, values) in &mut fields.0 {
@@ -53,7 +71,7 @@ pub(super) fn derive(series: &Series, warnings: &mut Warnings) -> Columns {
     }
     fields.0.extend(derived);
     fields.0.retain(|name, values| name != "vwap" || values.iter().any(|value| !value.is_nan()));
-    fields
+    Derived { fields, running_factor }
 }
 
 /// What was stated, or else what the amounts show.
@@ -107,7 +125,7 @@ fn kind_of_prices(series: &Series, warnings: &mut Warnings) -> Option<Prices> {
 
 /// `adj_factor` where there is one. Elsewhere the factor steps when the reference price is not the previous close,
 /// starting from 1, so that later days never change earlier ones.
-fn factors(series: &Series, is_adjusted: bool) -> Vec<f64> {
+fn factors(series: &Series, first_factor: Option<f64>, is_adjusted: bool) -> Vec<f64> {
     let [close, pre_close, change, given] =
         ["close", "pre_close", "change", ADJ_FACTOR].map(|name| series.columns.get(name));
     let step = |row: usize| {
@@ -121,7 +139,10 @@ fn factors(series: &Series, is_adjusted: bool) -> Vec<f64> {
         let is_ex_date = reference.is_normal() && (reference - previous).abs() > rounding && !is_index(series.symbol);
         if is_ex_date { previous / reference } else { 1.0 }
     };
-    let given = |row: usize| (!is_adjusted && !given.at(row).is_nan()).then(|| given.at(row));
+    let given = |row: usize| {
+        let in_column = (!is_adjusted && !given.at(row).is_nan()).then(|| given.at(row));
+        first_factor.filter(|_| row == 0).or(in_column)
+    };
     let mut factors = vec![1.0; series.days.len()];
     let anchor = (0..factors.len()).find(|&row| given(row).is_some()).unwrap_or(0);
     for row in anchor..factors.len() {

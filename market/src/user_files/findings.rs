@@ -8,7 +8,9 @@ use super::{
     sheet::{Columns, FACTOR},
     warnings::Warnings,
 };
+use crate::fund_terms::usual_terms;
 
+pub(super) const FINDINGS_HEADER: &str = "kind,instrument,first_day,last_day,detail\n";
 /// The most calendar days from one trading day to the next. The longest holiday since 2003 took 11 days.
 const LONGEST_CLOSURE: i32 = 13;
 /// How far the adjusted return may lie from `change`. Reference prices are rounded, so a cent comes on top.
@@ -41,12 +43,35 @@ pub struct Finding {
     pub detail: String,
 }
 
-/// `rows` are the positions of the series' days in `calendar`.
+impl Finding {
+    pub(super) fn line(&self) -> String {
+        let Self { kind, symbol, first, last, detail, .. } = self;
+        format!("{},{symbol},{first},{last},\"{detail}\"\n", kind.word())
+    }
+}
+
+/// The text of `findings.csv` with more findings, each after the others of its instrument.
+pub(super) fn listing_with(listing: &str, more: &[Finding]) -> String {
+    let earlier = listing.lines().skip(1).map(|line| format!("{line}\n"));
+    let mut lines: Vec<String> = earlier.chain(more.iter().map(Finding::line)).collect();
+    lines.sort_by(|one, other| one.split(',').nth(1).cmp(&other.split(',').nth(1)));
+    FINDINGS_HEADER.to_owned() + &lines.concat()
+}
+
+/// Where a series lies in the folder.
+#[derive(Clone, Copy)]
+pub(super) struct Placed<'a> {
+    /// The positions of its days in the calendar.
+    pub(super) rows: &'a [usize],
+    pub(super) calendar: &'a [Day],
+    /// How many bars the instrument had before them, if it was listed within the calendar.
+    pub(super) bars_before: Option<usize>,
+}
+
 pub(super) fn find(
     series: &Series,
     fields: &Columns,
-    rows: &[usize],
-    calendar: &[Day],
+    Placed { rows, calendar, bars_before }: Placed<'_>,
     market: &MarketPolicy,
     has_unadjusted_change: bool,
 ) -> Vec<Finding> {
@@ -87,7 +112,8 @@ pub(super) fn find(
             let to = factor.at(row) as f32;
             Some(format!("but its change is {:+.1}%; the factor goes from {from} to {to}", change * 100.0))
         } else if (moved - 1.0).abs() > 0.1 {
-            let listing = Listing { risk_warning: false, days_listed: (rows[0] > 0).then_some(row as u32) };
+            let days_listed = bars_before.map(|bars| (bars + row) as u32);
+            let listing = Listing { risk_warning: false, days_listed, limit_rate: usual_terms(symbol).limit_rate };
             let limit = Price::from_yuan(100.0).and_then(|base| board?.price_limits(day, base, listing));
             let limit = limit.map(|limits| limits.up.as_f64() / 100.0 - 1.0);
             limit

@@ -11,7 +11,10 @@ use std::{
 use qlive_contracts::{BadInput, Locate};
 use walkdir::{DirEntry, WalkDir};
 
-use super::exact::EXACT_FILE;
+use super::{
+    exact::{ADDITIONS_FOLDER, EXACT_FILE},
+    last_bars::LAST_BARS_FILE,
+};
 use crate::import_manifest::MANIFEST_FILE;
 
 pub const FINDINGS_FILE: &str = "findings.csv";
@@ -74,7 +77,7 @@ fn rename(from: &Path, to: &Path) -> io::Result<()> {
 
 /// Copies membership lists, and whatever else the user keeps in the folder.
 fn copy_users_files(from: &Path, to: &Path) -> io::Result<()> {
-    const OURS: [&str; 4] = ["features", EXACT_FILE, MANIFEST_FILE, FINDINGS_FILE];
+    const OURS: [&str; 6] = ["features", EXACT_FILE, ADDITIONS_FOLDER, LAST_BARS_FILE, MANIFEST_FILE, FINDINGS_FILE];
     let is_users = |entry: &DirEntry| entry.depth() > 1 || OURS.iter().all(|ours| entry.file_name() != *ours);
     for entry in WalkDir::new(from).min_depth(1).follow_links(true).into_iter().filter_entry(is_users) {
         // The caller names the folder, so the system's own error is passed on without a path.

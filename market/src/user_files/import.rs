@@ -1,40 +1,33 @@
 //! Gathers sources, and writes them as a data folder.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     fs::{self, File},
-    io::{Read, Write},
+    io::Read,
     path::{Path, PathBuf},
 };
 
-use qlive_contracts::{
-    BadInput, Day, Hash, Locate, Symbol,
-    files::{self, StagedFile},
-};
-use qlive_policies::{Library, ids};
+use qlive_contracts::{BadInput, Day, Locate, Symbol, files};
 
 use super::{
     adjustment,
+    append::Addition,
     bar_table::{self, MAX_VALUES},
-    exact::{self, EXACT_FILE, ExactFile},
-    fields,
+    exact::ExactValues,
     findings::{self, Finding},
-    folder::{FINDINGS_FILE, Replacement},
+    folder::Replacement,
+    gathered::{Gathered, Report},
     instrument::Naming,
     layout,
     options::Options,
-    qlib_source,
-    series::{Origin, Series},
+    qlib_source, rewrite,
+    series::Origin,
     sheet::Sheet,
     tdx,
     units::{self, Hints, Units},
     warnings::Warnings,
 };
-use crate::{
-    import_manifest::{FORMAT_VERSION, MANIFEST_FILE, Manifest},
-    provider::{Provider, ProviderFile, Span, calendar_file, field_file, market_file, write_file},
-    table_reader::Table,
-};
+use crate::{import_manifest::Manifest, provider::Provider, source_bars::SourceBars, table_reader::Table};
 
 const EXTENSIONS: [&str; 8] = ["csv", "tsv", "txt", "day", "parquet", "pq", "xlsx", "xls"];
 const MAX_FOLDER_DEPTH: usize = 8;
@@ -46,22 +39,16 @@ pub struct Import {
     options: Options,
     out: PathBuf,
     /// The folder as it is, in an update.
-    previous: Option<(Replacement, ExactFile)>,
-    sheets: Vec<Sheet>,
+    previous: Option<Previous>,
+    gathered: Gathered,
     values: usize,
-    rows: BTreeMap<Symbol, Vec<Origin>>,
-    days: BTreeSet<Day>,
-    markets: Vec<ProviderFile>,
     warnings: Warnings,
-    /// Whether a data folder among the sources has a `change` in which an ex-date shows as a fall.
-    has_unadjusted_change: bool,
 }
 
-pub struct Report {
-    pub manifest: Manifest,
-    pub warnings: Vec<String>,
-    /// Findings are sorted by kind, the largest first. Of an update, only those that its rows touch.
-    pub findings: Vec<Finding>,
+struct Previous {
+    replacement: Replacement,
+    manifest: Manifest,
+    days: Vec<Day>,
 }
 
 impl Import {
@@ -69,8 +56,7 @@ impl Import {
     pub fn new(out: &Path, options: Options) -> Result<Self, BadInput> {
         let replacement = options.update.then(|| Replacement::begin(out)).transpose()?;
         let mut previous = None;
-        let mut days = BTreeSet::new();
-        let mut has_unadjusted_change = false;
+        let mut gathered = Gathered::default();
         match (Manifest::read(out)?, replacement) {
             (None, _) => files::require_new_folder(out)?,
             (Some(_), None) => {
@@ -87,24 +73,24 @@ impl Import {
                     );
                     return Err(BadInput::new(out.display(), cause));
                 }
-                days.extend(provider.days());
-                has_unadjusted_change = provider.conventions().change.is_unadjusted();
-                previous = Some((replacement, ExactFile::open(out, manifest.instruments)?));
+                gathered.days.extend(provider.days());
+                gathered.has_unadjusted_change = provider.conventions().change.is_unadjusted();
+                previous = Some(Previous { replacement, manifest, days: provider.days().to_vec() });
             }
         }
+        Ok(Self { options, out: out.to_owned(), previous, gathered, values: 0, warnings: Warnings::default() })
+    }
 
-        Ok(Self {
-            options,
-            out: out.to_owned(),
-            previous,
-            sheets: Vec::new(),
-            values: 0,
-            rows: BTreeMap::new(),
-            days,
-            markets: Vec::new(),
-            warnings: Warnings::default(),
-            has_unadjusted_change,
-        })
+    /// Whether the folder exists already.
+    pub fn is_update(&self) -> bool {
+        self.previous.is_some()
+    }
+
+    /// Bars that a history source has sent. Errors call it `place`.
+    pub fn add_bars(&mut self, bars: &SourceBars, place: &str) -> Result<(), BadInput> {
+        let mut sheet = Sheet::of_source(bars, place);
+        sheet.check_rows(&mut self.warnings)?;
+        self.keep_sheet(sheet)
     }
 
     /// Files, folders of files, and Qlib data folders.
@@ -169,12 +155,12 @@ impl Import {
             sheet.check_rows(&mut self.warnings)?;
             self.add_sheet(sheet, qlib_source::unit_hints(provider))?;
         }
-        self.days.extend(provider.days());
-        self.has_unadjusted_change |= provider.conventions().change.is_unadjusted();
+        self.gathered.days.extend(provider.days());
+        self.gathered.has_unadjusted_change |= provider.conventions().change.is_unadjusted();
         let lists = provider.root().join("instruments");
         for entry in fs::read_dir(&lists).at(lists.display())?.flatten() {
             if let Some(name) = entry.file_name().to_str().filter(|name| name.ends_with(".txt")) {
-                self.markets.push((format!("instruments/{name}"), files::read(&entry.path())?));
+                self.gathered.markets.push((format!("instruments/{name}"), files::read(&entry.path())?));
             }
         }
         Ok(())
@@ -182,6 +168,11 @@ impl Import {
 
     fn add_sheet(&mut self, mut sheet: Sheet, hints: Hints) -> Result<(), BadInput> {
         units::convert(&mut sheet, hints, &self.options, &mut self.warnings)?;
+        self.keep_sheet(sheet)
+    }
+
+    /// The sheet must be in CNY and shares.
+    fn keep_sheet(&mut self, sheet: Sheet) -> Result<(), BadInput> {
         self.values += sheet.keys.len() * sheet.columns.0.len();
         if self.values > MAX_VALUES {
             let cause = format!("an import holds at most {MAX_VALUES} values; import the rest with --update");
@@ -199,112 +190,51 @@ impl Import {
                 continue;
             }
             if has_bars {
-                self.days.insert(day);
+                self.gathered.days.insert(day);
             }
-            self.rows.entry(symbol).or_default().push(Origin { day, sheet: self.sheets.len() as u32, row });
+            self.gathered.rows.entry(symbol).or_default().push(Origin {
+                day,
+                sheet: self.gathered.sheets.len() as u32,
+                row,
+            });
         }
-        self.sheets.push(sheet);
+        self.gathered.sheets.push(sheet);
         Ok(())
     }
 
     /// Writes the folder whole, or changes nothing.
     pub fn finish(mut self) -> Result<Report, BadInput> {
-        if self.rows.is_empty() {
-            return Err(self.no_bars("has no rows"));
+        if self.gathered.rows.is_empty() {
+            return Err(self.gathered.no_bars("has no rows"));
         }
-        if let Some(symbol) = self.options.instrument.filter(|symbol| !self.rows.contains_key(symbol)) {
-            let found = self.rows.keys().take(3).map(Symbol::to_string).collect::<Vec<_>>().join(", ");
+        if let Some(symbol) = self.options.instrument.filter(|symbol| !self.gathered.rows.contains_key(symbol)) {
+            let found = self.gathered.rows.keys().take(3).map(Symbol::to_string).collect::<Vec<_>>().join(", ");
             let cause = format!("no source holds {symbol}; they name their own instruments ({found}), so leave it out");
             return Err(BadInput::new("--instrument", cause));
         }
-        let out = self.out.clone();
+        let (manifest, mut findings) = self.write()?;
+        findings::check_calendar(&Vec::from_iter(self.gathered.days), &mut self.warnings);
+        findings.sort_by(|a, b| a.kind.cmp(&b.kind).then(b.size.total_cmp(&a.size)));
+        Ok(Report { manifest, warnings: self.warnings.lines(), findings })
+    }
+
+    fn write(&mut self) -> Result<(Manifest, Vec<Finding>), BadInput> {
+        let Self { out, gathered, warnings, .. } = self;
+        let mut stored = None;
+        if let Some(Previous { manifest, days, .. }) = &self.previous {
+            if let Some(addition) = Addition::plan(out, manifest, days, gathered) {
+                return addition.write(warnings);
+            }
+            stored = Some(ExactValues::open(out, manifest, days[days.len() - 1])?);
+        }
         let mut written = None;
-        let (replacement, stored) = self.previous.take().unzip();
-        let fill = |staged: &Path| self.write(staged, stored).map(|report| written = Some(report));
-        match replacement {
-            Some(replacement) => replacement.replace(fill)?,
-            None => files::create_folder(&out, fill)?,
+        let fill =
+            |staged: &Path| rewrite::write((staged, out), gathered, stored, warnings).map(|done| written = Some(done));
+        match self.previous.take() {
+            Some(previous) => previous.replacement.replace(fill)?,
+            None => files::create_folder(out, fill)?,
         }
         Ok(written.expect("the folder was filled"))
-    }
-
-    fn no_bars(&self, cause: &str) -> BadInput {
-        BadInput::new(self.sheets.first().map_or("the source", |sheet| &sheet.place), cause)
-    }
-
-    fn write(mut self, folder: &Path, mut stored: Option<ExactFile>) -> Result<Report, BadInput> {
-        let market = Library::built_in().market(ids::MARKET).at(ids::MARKET)?;
-        let calendar: Vec<Day> = self.days.iter().copied().collect();
-        let symbols: BTreeSet<Symbol> =
-            self.rows.keys().copied().chain(stored.iter().flat_map(ExactFile::symbols)).collect();
-        let exact_path = folder.join(EXACT_FILE);
-        let mut exact_file = StagedFile::create(&exact_path)?;
-        let mut hashes = vec![Hash::of(calendar_file(&calendar).1)];
-        let mut all = Vec::new();
-        let mut names = BTreeSet::new();
-        let mut bars = 0;
-        let mut listing = "kind,instrument,first_day,last_day,detail\n".to_owned();
-        let mut news = Vec::new();
-        for symbol in symbols {
-            let before = stored.as_mut().map(|stored| stored.read(symbol)).transpose()?.flatten();
-            let origins = self.rows.remove(&symbol).unwrap_or_default();
-            let new_from = origins.iter().map(|origin| origin.day).min().map_or(Day::MAX, |first| {
-                before.as_ref().and_then(|before| before.days.last()).map_or(first, |&last| first.min(last.plus(1)))
-            });
-            let series = Series::merge(symbol, before.as_ref(), origins, &self.sheets, &mut self.warnings)?;
-            let (Some(&first), Some(&last)) = (series.days.first(), series.days.last()) else { continue };
-            let rows: Result<Vec<usize>, _> = series.days.iter().map(|day| calendar.binary_search(day)).collect();
-            let rows = rows.map_err(|_| "lacks days that have bars; import the sources again into a new folder");
-            let rows = rows.at(self.out.join("calendars/day.txt").display())?;
-
-            let fields = fields::derive(&series, &mut self.warnings);
-            for (name, values) in &fields.0 {
-                let mut spread = vec![f32::NAN; rows[rows.len() - 1] - rows[0] + 1];
-                // NaN has many forms, and the content id must not depend on which one arithmetic gave.
-                for (row, value) in rows.iter().zip(values).filter(|(_, value)| !value.is_nan()) {
-                    spread[row - rows[0]] = *value as f32;
-                }
-                let file = field_file(symbol, name, rows[0], &spread);
-                hashes.push(Hash::of_parts([file.0.as_bytes(), &file.1]));
-                write_file(folder, &file)?;
-            }
-            exact_file.write_all(&exact::record(&series)).at(self.out.display())?;
-            hashes.push(exact::hash(&series));
-            for found in findings::find(&series, &fields, &rows, &calendar, &market, self.has_unadjusted_change) {
-                let Finding { kind, first, last, detail, .. } = &found;
-                listing += &format!("{},{symbol},{first},{last},\"{detail}\"\n", kind.word());
-                if *last >= new_from {
-                    news.push(found);
-                }
-            }
-            all.push(Span { symbol, first, last });
-            names.extend(fields.0.into_keys());
-            bars += rows.len();
-        }
-        if all.is_empty() {
-            return Err(self.no_bars(
-                "has no bars: no row has a close and trading; import its columns together with bars, or with --update",
-            ));
-        }
-        findings::check_calendar(&calendar, &mut self.warnings);
-        let manifest = Manifest {
-            format_version: FORMAT_VERSION,
-            content_id: Hash::of_parts(hashes.iter().map(Hash::to_string)),
-            instruments: all.len(),
-            bars,
-            first_day: calendar[0],
-            last_day: calendar[calendar.len() - 1],
-            fields: names,
-        };
-        // These are synced: after a power cut they are enough for an update to rebuild the rest.
-        let ours =
-            [calendar_file(&calendar), market_file("all", &all), (FINDINGS_FILE.to_owned(), listing.into_bytes())];
-        self.markets.iter().chain(&ours).try_for_each(|(name, bytes)| files::write_whole(&folder.join(name), bytes))?;
-        exact_file.commit()?;
-        let json = serde_json::to_string_pretty(&manifest).at(MANIFEST_FILE)?;
-        files::write_whole(&folder.join(MANIFEST_FILE), json + "\n")?;
-        news.sort_by(|a: &Finding, b| a.kind.cmp(&b.kind).then(b.size.total_cmp(&a.size)));
-        Ok(Report { manifest, warnings: self.warnings.lines(), findings: news })
     }
 }
 

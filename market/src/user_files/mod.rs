@@ -1,20 +1,26 @@
 //! Users' own files of bars, columns, trades and instruments.
 //!
 //! Each source of bars becomes a `Sheet` in CNY and shares. The sheets' rows are merged into a `Series` for each instrument,
-//! which is stored exactly and from which Qlib's fields are derived.
+//! which is stored exactly and from which Qlib's fields are derived. An update that only adds days is `append`ed
+//! in place, and any other is a `rewrite` of the whole folder.
 
 mod adjustment;
+mod append;
 mod bar_table;
+mod content_id;
 mod exact;
 mod fields;
 mod findings;
 mod folder;
+mod gathered;
 mod import;
 mod instrument;
+mod last_bars;
 mod layout;
 mod options;
 mod profile_file;
 mod qlib_source;
+mod rewrite;
 mod series;
 mod sheet;
 mod show;
@@ -28,7 +34,8 @@ mod warnings;
 pub use self::{
     findings::{Finding, FindingKind},
     folder::FINDINGS_FILE,
-    import::{Import, Report},
+    gathered::Report,
+    import::Import,
     instrument::parse_instrument,
     options::{AmountUnit, Options, Prices},
     profile_file::read_profile_file,

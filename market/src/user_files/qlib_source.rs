@@ -1,6 +1,6 @@
 //! Reads a data folder as a source of rows.
 
-use std::{collections::BTreeSet, fs};
+use std::collections::BTreeSet;
 
 use qlive_contracts::{BadInput, Symbol, bundle::Universe};
 
@@ -12,12 +12,9 @@ use super::{
 };
 use crate::provider::Provider;
 
-/// Every field that some instrument has a file for.
+/// The fields that an import can keep.
 pub(super) fn field_names(provider: &Provider) -> BTreeSet<String> {
-    let entries = |folder| fs::read_dir(folder).into_iter().flatten().flatten();
-    let files = entries(provider.root().join("features")).flat_map(|instrument| entries(instrument.path()));
-    let names = files.filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".day.bin")?.to_owned()));
-    names.filter(|name| *name == field_name(name) && !name.is_empty()).collect()
+    provider.field_names().into_iter().filter(|name| *name == field_name(name) && !name.is_empty()).collect()
 }
 
 pub(super) fn symbols(provider: &Provider) -> Result<Vec<Symbol>, BadInput> {

@@ -90,6 +90,23 @@ impl Series {
         }
     }
 
+    pub(super) fn without_first(&self, bars: usize) -> Self {
+        let columns = self.columns.0.iter().map(|(name, values)| (name.clone(), values[bars..].to_vec()));
+        Self { days: self.days[bars..].to_vec(), columns: Columns(columns.collect()), ..*self }
+    }
+
+    /// Adds bars that come after all of its own.
+    pub(super) fn extend(&mut self, later: Self) {
+        let known = self.days.len();
+        self.days.extend(later.days);
+        for (name, values) in later.columns.0 {
+            self.columns.0.entry(name).or_insert_with(|| vec![f64::NAN; known]).extend(values);
+        }
+        for values in self.columns.0.values_mut() {
+            values.resize(self.days.len(), f64::NAN);
+        }
+    }
+
     fn fill_from(&mut self, stored: &Self, new_days: &[Day], warnings: &mut Warnings) -> Result<(), BadInput> {
         let positions: Vec<usize> =
             stored.days.iter().map(|day| self.days.partition_point(|known| known < day)).collect();

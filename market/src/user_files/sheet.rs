@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use qlive_contracts::{BadInput, Day, Symbol};
 
 use super::{options::Prices, warnings::Warnings};
+use crate::source_bars::{SourceBar, SourceBars};
 
 pub(super) const PRICE_COLUMNS: [&str; 6] = ["open", "high", "low", "close", "pre_close", "vwap"];
 /// The factor by which unadjusted prices have yet to be multiplied.
@@ -64,6 +65,27 @@ pub(super) struct Sheet {
 }
 
 impl Sheet {
+    pub(super) fn of_source(bars: &SourceBars, place: &str) -> Self {
+        let mut columns = Columns::default();
+        let mut add = |name: &str, value: &dyn Fn(&SourceBar) -> f64| {
+            columns.0.insert(name.to_owned(), bars.rows.iter().map(value).collect());
+        };
+        for (column, name) in bars.columns.iter().enumerate() {
+            add(name, &|row| row.value(column));
+        }
+        let if_known = |value: f64| if value > 0.0 { value } else { f64::NAN };
+        add("open", &|row| row.bar.open.as_f64());
+        add("high", &|row| row.bar.high.as_f64());
+        add("low", &|row| row.bar.low.as_f64());
+        add("close", &|row| row.bar.close.as_f64());
+        add("pre_close", &|row| if_known(row.bar.reference.as_f64()));
+        add("volume", &|row| row.bar.volume.0 as f64);
+        add("amount", &|row| if_known(row.bar.amount_cents as f64 / 100.0));
+        columns.drop_empty();
+        let keys = bars.rows.iter().map(|row| (row.bar.symbol, row.day)).collect();
+        Self { place: place.to_owned(), keys, columns, prices: Some(Prices::Unadjusted), ..Self::default() }
+    }
+
     /// A sheet without bars only adds columns to the bars of other sheets.
     pub(super) fn has_bars(&self) -> bool {
         self.columns.has("close")

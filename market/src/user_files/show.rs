@@ -5,7 +5,7 @@ use std::path::Path;
 use qlive_contracts::{BadInput, Day, Symbol};
 
 use super::{
-    exact::ExactFile,
+    exact::ExactValues,
     options::Options,
     qlib_source,
     sheet::{Columns, FACTOR},
@@ -25,12 +25,12 @@ pub struct DailyBar {
 
 /// The days with trading, oldest first.
 pub fn daily_bars(folder: &Path, symbol: Symbol) -> Result<Vec<DailyBar>, BadInput> {
+    let provider = Provider::open(folder)?;
     if let Some(manifest) = Manifest::read(folder)? {
-        let series = ExactFile::open(folder, manifest.instruments)?.read(symbol)?;
+        let series = ExactValues::open(folder, &manifest, provider.last_day())?.read(symbol)?;
         let series = series.ok_or_else(|| BadInput::new(folder.display(), format!("has no bars of {symbol}")))?;
         return Ok(bars(series.days, &series.columns, series.columns.has(FACTOR)));
     }
-    let provider = Provider::open(folder)?;
     let mut sheet = qlib_source::read(&provider, &[symbol], &[&SHOWN[..], &[FACTOR]].concat())?;
     units::convert(&mut sheet, qlib_source::unit_hints(&provider), &Options::default(), &mut Warnings::default())?;
     Ok(bars(sheet.keys.iter().map(|key| key.1), &sheet.columns, true))

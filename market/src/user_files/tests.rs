@@ -7,7 +7,8 @@ use tempfile::TempDir;
 
 use super::{
     findings::FindingKind,
-    import::{Import, Report},
+    gathered::Report,
+    import::Import,
     options::{Options, Prices},
     show::daily_bars,
     units::shift_point,
@@ -236,6 +237,50 @@ fn updates_give_what_one_import_gives_and_keep_the_users_lists() {
     fs::write(&exact, bytes).unwrap();
     assert!(folder.update(BARS).err().unwrap().place.ends_with("exact.bin"));
     assert_eq!(folder.field("amount").len(), 5);
+}
+
+/// Every file that Qlib reads, and the reports.
+fn qlib_files(folder: &Folder) -> Vec<(PathBuf, Vec<u8>)> {
+    let entries = walkdir::WalkDir::new(folder.out()).sort_by_file_name().into_iter().map(Result::unwrap);
+    let files =
+        entries.filter(|entry| entry.file_type().is_file() && !entry.path().to_string_lossy().contains("exact"));
+    files
+        .map(|file| (file.path().strip_prefix(folder.out()).unwrap().to_owned(), fs::read(file.path()).unwrap()))
+        .collect()
+}
+
+#[test]
+fn days_are_added_in_place_and_give_the_bytes_of_one_import() {
+    // The second stock is listed on the 6th, and jumps on the 8th.
+    let listed = "SZ000002,2025-01-06,5,5,5,5,5,100,500\nSZ000002,2025-01-07,5,5,5,5,5,100,500\n";
+    let jumped = "SZ000002,2025-01-08,6,4,7,5,5,100,500\n";
+    let (folder, _) = imported(&[("old.csv", &rows(&[1, 2]))]);
+    let exact = fs::read(folder.out().join("exact.bin")).unwrap();
+    folder.update(&(rows(&[2, 3, 4]) + listed)).unwrap();
+    let last = folder.update(&(rows(&[5]) + jumped)).unwrap();
+    assert_eq!(fs::read(folder.out().join("exact.bin")).unwrap(), exact);
+
+    let (whole, report) = imported(&[("all.csv", &format!("{BARS}{listed}{jumped}"))]);
+    assert_eq!((qlib_files(&folder), &last.findings), (qlib_files(&whole), &report.findings));
+    assert_eq!(daily_bars(&folder.out(), symbol("SH600000")), daily_bars(&whole.out(), symbol("SH600000")));
+    // A rewrite loses none of the added days.
+    folder.update(&rows(&[1, 2])).unwrap();
+    assert_ne!(fs::read(folder.out().join("exact.bin")).unwrap(), exact);
+    assert_eq!(qlib_files(&folder), qlib_files(&whole));
+}
+
+#[test]
+fn an_addition_that_was_cut_off_is_unseen_and_can_be_repeated() {
+    let (folder, _) = imported(&[("old.csv", &rows(&[1, 2, 3, 4]))]);
+    let kept = ["calendars/day.txt", "qlive-data.json"].map(|name| (name, fs::read(folder.out().join(name)).unwrap()));
+    folder.update(&rows(&[5])).unwrap();
+    kept.iter().for_each(|(name, bytes)| fs::write(folder.out().join(name), bytes).unwrap());
+    fs::remove_file(folder.out().join("last-bars.bin")).unwrap();
+    folder.has("amount", &[10050.0, 20000.0, 27900.0, f64::NAN]);
+    assert_eq!(daily_bars(&folder.out(), symbol("SH600000")).unwrap().len(), 3);
+
+    folder.update(&rows(&[5])).unwrap();
+    assert_eq!(qlib_files(&folder), qlib_files(&imported(&[("all.csv", BARS)]).0));
 }
 
 #[test]

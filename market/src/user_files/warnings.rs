@@ -11,6 +11,10 @@ impl Warnings {
         self.0.entry(warning.to_string()).and_modify(|(_, more)| *more += 1).or_insert_with(|| (place.to_string(), 0));
     }
 
+    pub(super) fn extend(&mut self, others: Self) {
+        self.0.extend(others.0);
+    }
+
     pub(super) fn lines(self) -> Vec<String> {
         let line = |(warning, (place, more))| match more {
             0 => format!("{place}: {warning}"),

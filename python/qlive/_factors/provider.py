@@ -11,7 +11,7 @@ from .._files import read_text
 from .._panels import LEVELS
 
 SUFFIX = ".day.bin"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def _refuse_newer(folder: Path) -> None:
@@ -45,6 +45,7 @@ def read(folder: Path, names: list[str]) -> pd.DataFrame:
             with as_bad_input(f"{listing}, line {number}", "expected an instrument, a first day and a last day"):
                 instrument, first, last = (cell.strip() for cell in line.split("\t"))
                 listed[instrument] = listed.get(instrument, False) | ((days >= first) & (days <= last))
+    is_imported = (folder / "qlive-data.json").is_file()
     frames = {}
     for instrument, rows in listed.items():
         values: np.ndarray = np.full((len(days), len(names)), np.nan, np.float32)
@@ -52,6 +53,11 @@ def read(folder: Path, names: list[str]) -> pd.DataFrame:
         for column, name in enumerate(names):
             path = folder / "features" / instrument.lower() / (name + SUFFIX)
             if path.is_file() and (content := np.fromfile(path, "<f4")).size:
+                if is_imported and content[0] >= 0:
+                    # An update adds to the files first, and to the calendar last.
+                    content = content[: 1 + max(len(days) - int(content[0]), 0)]
+                    if content.size == 1:
+                        continue
                 if not 0 <= content[0] <= len(days) - (content.size - 1):
                     raise BadInput(path, "it does not fit the calendar; finish or repeat the data update")
                 span = slice(int(content[0]), int(content[0]) + content.size - 1)

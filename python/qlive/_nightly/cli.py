@@ -97,7 +97,11 @@ def _nightly(arguments: argparse.Namespace) -> int:
 
 
 def _history(home: Path) -> Path | None:
-    history = read_yaml(home / "qlive.yaml").get("history")
+    settings = read_yaml(home / "qlive.yaml")
+    # The daemon keeps a copy of the history that has the days which it fetched.
+    if (settings.get("history_source") or {}).get("source") and (home / "continued-data").is_dir():
+        return home / "continued-data"
+    history = settings.get("history")
     return home / Path(history).expanduser() if isinstance(history, str) else None
 
 

@@ -118,7 +118,7 @@ impl InstanceHistory {
                 self.specs.insert(*day, own.spec.clone());
             }
             Fact::Filled(fill) if state.orders[fill.order].terms.instance == self.name => {
-                self.last_fill_day = Some(at.day());
+                self.last_fill_day = Some(state.orders[fill.order].terms.missed_at.unwrap_or(*at).day());
                 self.traded_by_fill.extend(fill.traded.map(|traded| ((fill.order, fill.number), traded)));
             }
             Fact::FillEntered { instance, fill, .. } if *instance == self.name => {
@@ -148,8 +148,11 @@ impl InstanceHistory {
                 | Fact::DueEnded { .. }
                 | Fact::Moved { .. }
                 | Fact::FillEntered { .. }
+                | Fact::WindowMissed { .. }
+                | Fact::CaughtUp { .. }
         );
-        if let Some(day) = state.current_day().filter(|&day| may_change_book && self.last_fill_day < Some(day)) {
+        let morning = state.missed_day(&self.name).or(state.current_day());
+        if let Some(day) = morning.filter(|&day| may_change_book && self.last_fill_day < Some(day)) {
             self.mornings.insert(day, own.book.clone());
         }
         if let Some(event) = risk_event(record, &own.spec)

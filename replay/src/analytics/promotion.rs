@@ -114,7 +114,7 @@ impl<'a> TrackRecord<'a> {
     fn slippage(&self) -> Option<Decimal> {
         let mut cost = Money::ZERO;
         let mut traded = Money::ZERO;
-        for order in self.recent_orders() {
+        for order in self.recent_orders().filter(|order| order.terms.missed_at.is_none()) {
             let above_mid = order.filled_value - order.terms.arrival.middle.value_of(order.filled);
             cost += if order.terms.side == Side::Buy { above_mid } else { -above_mid };
             traded += order.filled_value;

@@ -12,17 +12,22 @@ const PLAIN_INTERVAL: Duration = Duration::from_secs(2);
 pub struct Progress {
     bar: ProgressBar,
     activity: &'static str,
+    unit: &'static str,
     last_line: Instant,
 }
 
 impl Progress {
     pub fn new(activity: &'static str) -> Self {
-        let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len} days, {elapsed}")
+        Self::counting(activity, "days")
+    }
+
+    pub fn counting(activity: &'static str, unit: &'static str) -> Self {
+        let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len} {prefix}, {elapsed}")
             .expect("the template is valid");
-        let bar = ProgressBar::no_length().with_style(style).with_message(activity);
+        let bar = ProgressBar::no_length().with_style(style).with_message(activity).with_prefix(unit);
         // Years of history may be read and warmed up before the first day is done.
         bar.enable_steady_tick(Duration::from_millis(200));
-        Self { bar, activity, last_line: Instant::now() }
+        Self { bar, activity, unit, last_line: Instant::now() }
     }
 
     pub fn day_done(&mut self, total: usize) {
@@ -34,7 +39,7 @@ impl Progress {
         self.bar.set_position(done as u64);
         if self.bar.is_hidden() && self.last_line.elapsed() >= PLAIN_INTERVAL {
             self.last_line = Instant::now();
-            note!("{}: {done} of {total} days", self.activity);
+            note!("{}: {done} of {total} {}", self.activity, self.unit);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The rows of the listings. Their field names are part of the command line's contract.
 
-use qlive_contracts::{Instance, LineEnd, Money, OpenPlan, Order, Stage, State, cents};
+use qlive_contracts::{Instance, LineEnd, LineProgress, Money, OpenPlan, Order, Stage, State, cents};
 use qlive_replay::{DayEnd, FillSource, LedgerFill, LedgerMovement};
 use serde_json::{Value, json};
 
@@ -81,6 +81,7 @@ pub fn order(order: &Order) -> Value {
         "filled_value": money(order.filled_value),
         "fees": money(order.fees),
         "reason": order.reason,
+        "from_daily_bar": terms.missed_at.is_some(),
     })
 }
 
@@ -112,6 +113,7 @@ fn plan_state(open: &OpenPlan, state: &State) -> &'static str {
             }
         }
         Stage::Advice => "advice",
+        _ if open.progress.iter().any(LineProgress::awaits_bar) => "awaiting_bar",
         _ if state.is_waiting(open) => "waiting",
         _ => "cleared",
     }
@@ -137,6 +139,7 @@ pub fn plan(open: &OpenPlan, state: &State) -> Value {
             "shrunk_to": progress.shrunk_to,
             "filled_quantity": progress.filled,
             "outcome": progress.end,
+            "missed_window": progress.missed_after_days.is_some(),
             "obstacle": text(progress.obstacle.as_ref()),
         })
     });

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use qlive_contracts::{BadInput, Instance, Line, LineProgress, Money, Plan, Side, Timestamp, bundle::Bundle, cents};
 use qlive_market::Provider;
 use qlive_replay::HistoryVerdict;
-use qlive_reports::{AppContext, scoring::BundleScorer};
+use qlive_reports::{AppContext, check_tradable, scoring::BundleScorer};
 
 use super::messages::line_message;
 use crate::{proto, security_master::SecurityMaster};
@@ -24,10 +24,11 @@ pub(crate) fn preview(
     if !matches!(verdict, HistoryVerdict::Agrees { .. }) {
         warnings.push(verdict.to_string());
     }
+    warnings.extend(check_tradable(&history, &bundle.manifest().universe, &context.rules.market)?);
     warnings.extend(history.passed_over_warning(&bundle.manifest().universe)?);
     warnings.extend(history.missing_field_warnings(&bundle.manifest().universe, &scorer.strategy.fields())?);
-    if !bundle.manifest().tables.is_empty() {
-        warnings.push("it reads dated tables, and makes no plan without them: schedule `qlive-nightly`".to_owned());
+    if !bundle.manifest().tables.is_empty() && context.config.nightly.is_none() {
+        warnings.push("it reads dated tables, and makes no plan without them: set `nightly` in qlive.yaml, or schedule `qlive-nightly`".to_owned());
     }
     let plan = latest_plan(context, security_master, now, instance, &mut scorer, &history);
     Ok(plan

@@ -32,6 +32,8 @@ fn outage(context: &AppContext, engine: &EngineHandle, language: Language) -> Op
     let config = &context.config;
     if !needs_gateway(config, &engine.recorded()) {
         None
+    } else if let Some(vendor) = config.feed.vendor().filter(|_| !metrics.feed_connected.load(Relaxed)) {
+        Some(tr!(language, "The feed {vendor} does not answer.", "行情源 {vendor} 无响应。"))
     } else if !metrics.feed_connected.load(Relaxed) {
         Some(tr!(language, "The gateway is not connected.", "网关未连接。"))
     } else if config.gateway.account.is_some() && !metrics.broker_ready.load(Relaxed) {

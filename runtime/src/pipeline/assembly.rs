@@ -7,7 +7,7 @@ use crossbeam::channel::Receiver;
 use qlive_config::EngineTuning;
 use qlive_contracts::{Locate, ScoreRequest, ScoreResult};
 use qlive_engine::Engine;
-use qlive_gateway::{Clock, protocol::Endpoint};
+use qlive_gateway::{Clock, protocol::Endpoint, sources::Failover};
 use qlive_reports::{AppContext, journal::recover};
 use qlive_store::Journal;
 use tokio::sync::mpsc;
@@ -20,6 +20,7 @@ use super::{
     handle::EngineHandle,
     link::{GatewayLink, LogLimit},
     messages::{ControlMessage, FeedMessage},
+    public_feed::{FeedLinks, PublicFeed},
     recorder::Recorder,
     recovery::{JournalAhead, check_recovered, check_reset, guard_at_start},
     scoring::{self, MAX_INSTANCES},
@@ -96,7 +97,8 @@ impl Pipeline {
         let pending_link = PendingLink {
             account: config.gateway.account.clone(),
             clock,
-            conflator: QuoteConflator::new(feed, buffers, Arc::clone(&metrics)),
+            conflator: QuoteConflator::new(feed.clone(), buffers, Arc::clone(&metrics)),
+            feed,
             requests: to_send,
             security_master: Arc::clone(security_master),
         };
@@ -130,11 +132,22 @@ pub(crate) struct PendingLink {
     account: Option<String>,
     clock: Clock,
     conflator: QuoteConflator,
+    feed: Queue<FeedMessage>,
     requests: mpsc::Receiver<Request>,
     security_master: Arc<SecurityMaster>,
 }
 
 impl PendingLink {
+    pub(crate) fn into_public_feed(
+        self,
+        vendors: Failover,
+        context: Arc<AppContext>,
+        engine: EngineHandle,
+    ) -> PublicFeed {
+        let Self { clock, feed, requests, security_master, .. } = self;
+        PublicFeed::new(vendors, FeedLinks { context, engine, security_master, clock, feed, requests })
+    }
+
     pub(crate) fn into_link(self, endpoint: Endpoint, engine: &EngineHandle) -> GatewayLink {
         GatewayLink {
             endpoint,

@@ -75,7 +75,7 @@ impl ClockGuard {
     }
 }
 
-fn agree(one: Timestamp, other: Timestamp) -> bool {
+pub(super) fn agree(one: Timestamp, other: Timestamp) -> bool {
     one.millis().abs_diff(other.millis()) <= AGREEMENT_MS
 }
 

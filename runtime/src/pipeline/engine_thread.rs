@@ -208,6 +208,7 @@ impl EngineThread {
         if !self.metrics.is_feed_stale.swap(is_stale, Relaxed) && is_stale {
             tracing::warn!("the market is open, and there is no quote from the last minute");
         }
+        self.metrics.latest_quote_ms.store(self.engine.latest_quote().map_or(0, Timestamp::millis), Relaxed);
         self.metrics.engine_time_ms.store(at.millis(), Relaxed);
         self.scores_awaited.extend_from_slice(&effects.score_requests);
         let step_done = self.step_done.take_if(|_| self.scores_awaited.is_empty());

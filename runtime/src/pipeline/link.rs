@@ -120,34 +120,34 @@ impl GatewayLink {
         heartbeat.set_missed_tick_behavior(time::MissedTickBehavior::Delay);
         loop {
             tokio::select! {
-                            biased;
-                            Some(request) = self.requests.recv() => {
-                                self.count_query(&request);
-                                connection.send(request).await?;
-                            }
-                            // Only while inputs are being recorded, so that the gateway cancels for a daemon whose disk has stalled.
-                            _ = heartbeat.tick(), if !self.clock.is_simulated() => {
-                                if std::mem::replace(&mut inputs, self.metrics.inputs_recorded.load(Relaxed)) != inputs {
-                                    connection.send(Request::Heartbeat(Heartbeat {})).await?;
-                                }
-                            }
-                            next = connection.next_message() => {
-            let arrived = Instant::now();
-            let (message, encoding) = next?;
-                                self.take_message(message, encoding, connection.frames, arrived).await?;
-                                self.conflator.offer_held();
-                                if self.clock.is_simulated() {
-                                    while let Ok(request) = self.requests.try_recv() {
-                                        self.count_query(&request);
-                                        connection.send(request).await?;
-                                    }
-                                    connection.send(Request::Ready(Ready {})).await?;
-                                }
-                                silent_at = time::Instant::now() + SILENCE;
-                            }
-                            () = sleep(RETRY), if self.conflator.is_holding() => self.conflator.offer_held(),
-                            () = sleep_until(silent_at) => bail!("it was silent for 10 s"),
+                biased;
+                Some(request) = self.requests.recv() => {
+                    self.count_query(&request);
+                    connection.send(request).await?;
+                }
+                // Only while inputs are being recorded, so that the gateway cancels for a daemon whose disk has stalled.
+                _ = heartbeat.tick(), if !self.clock.is_simulated() => {
+                    if std::mem::replace(&mut inputs, self.metrics.inputs_recorded.load(Relaxed)) != inputs {
+                        connection.send(Request::Heartbeat(Heartbeat {})).await?;
+                    }
+                }
+                next = connection.next_message() => {
+                    let arrived = Instant::now();
+                    let (message, encoding) = next?;
+                    self.take_message(message, encoding, connection.frames, arrived).await?;
+                    self.conflator.offer_held();
+                    if self.clock.is_simulated() {
+                        while let Ok(request) = self.requests.try_recv() {
+                            self.count_query(&request);
+                            connection.send(request).await?;
                         }
+                        connection.send(Request::Ready(Ready {})).await?;
+                    }
+                    silent_at = time::Instant::now() + SILENCE;
+                }
+                () = sleep(RETRY), if self.conflator.is_holding() => self.conflator.offer_held(),
+                () = sleep_until(silent_at) => bail!("it was silent for 10 s"),
+            }
         }
     }
 

@@ -6,6 +6,7 @@
 //! scoring ───┘        └─▶ cancels to the link         └─▶ scoring thread
 //! ```
 //!
+//! A `public_feed` takes the link's place where there is no gateway.
 //! `assembly` joins them. Everything outside this module reaches the engine through an `EngineHandle`.
 
 #[cfg(test)]
@@ -20,6 +21,7 @@ mod fact_log;
 pub(crate) mod handle;
 pub(crate) mod link;
 pub(crate) mod messages;
+pub(crate) mod public_feed;
 pub(crate) mod recorder;
 pub(crate) mod recovery;
 pub(crate) mod revisions;

@@ -84,6 +84,7 @@ impl RevisionWatch {
                     bundle: spec.bundle,
                     day,
                     as_of: self.engine.now(),
+                    bars_of: Vec::new(),
                 });
             }
         }

@@ -5,24 +5,25 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
     thread,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use anyhow::{Result, anyhow};
 use crossbeam::channel::{Receiver, Sender, bounded};
-use qlive_contracts::{Day, Hash, ScoreOutcome, ScoreRequest, ScoreResult, Scores};
-use qlive_reports::{AppContext, scoring::BundleScorer};
+use qlive_contracts::{Day, Hash, ScoreOutcome, ScoreRequest, ScoreResult};
+use qlive_reports::{AppContext, past_days, scoring::BundleScorer};
 
-use crate::{metrics::Metrics, queue::Queue, security_master::SecurityMaster};
+use crate::{metrics::Metrics, queue::Queue, security_master::SecurityMaster, sync::locked};
 
 /// The most instances that a home runs. It sizes the queues of requests for scores.
 pub(crate) const MAX_INSTANCES: usize = 256;
 /// A worker ends after this many idle days, which is longer than any holiday. A bundle that has been replaced then
 /// gives back its history's memory.
 const IDLE_DAYS: i32 = 14;
+const LONGEST_HISTORY_WAIT: Duration = Duration::from_secs(120);
 
 /// Gives each bundle a thread, so that one that is slow, stuck or broken holds up no other.
-pub(crate) fn dispatch<W: FnMut(&ScoreRequest) -> Result<Scores>>(
+pub(crate) fn dispatch<W: FnMut(&ScoreRequest) -> Result<ScoreOutcome>>(
     requests: &Receiver<ScoreRequest>,
     results: &Queue<ScoreResult>,
     new_worker: impl Fn() -> W + Clone + Send + 'static,
@@ -49,18 +50,18 @@ pub(crate) fn dispatch<W: FnMut(&ScoreRequest) -> Result<Scores>>(
     Ok(())
 }
 
-fn work<W: FnMut(&ScoreRequest) -> Result<Scores>>(
+fn work<W: FnMut(&ScoreRequest) -> Result<ScoreOutcome>>(
     requests: &Receiver<ScoreRequest>,
     results: &Queue<ScoreResult>,
     new_worker: impl Fn() -> W,
 ) {
     let mut worker = new_worker();
     for request in requests {
-        let scores = catch_unwind(AssertUnwindSafe(|| worker(&request))).unwrap_or_else(|_| {
+        let outcome = catch_unwind(AssertUnwindSafe(|| worker(&request))).unwrap_or_else(|_| {
             worker = new_worker();
             Err(anyhow!("scoring failed with an internal error, which the log shows"))
         });
-        let outcome = scores.map_or_else(|cause| ScoreOutcome::Unavailable(cause.to_string()), ScoreOutcome::Scores);
+        let outcome = outcome.unwrap_or_else(|cause| ScoreOutcome::Unavailable(cause.to_string()));
         results.send(ScoreResult { request, outcome });
     }
 }
@@ -70,9 +71,19 @@ pub(crate) fn worker(
     context: AppContext,
     security_master: Arc<SecurityMaster>,
     metrics: Arc<Metrics>,
-) -> impl FnMut(&ScoreRequest) -> Result<Scores> {
+) -> impl FnMut(&ScoreRequest) -> Result<ScoreOutcome> {
     let mut loaded = None;
     move |request| {
+        if context.config.history_source.source.is_some() {
+            await_history(&metrics, request.day);
+        }
+        if !request.bars_of.is_empty() {
+            let mut sessions = past_days::sessions(&context, &request.bars_of, request.day, request.as_of)?;
+            for (details, _) in &mut sessions {
+                details.profile = security_master.profile(details.symbol).or(&details.profile);
+            }
+            return Ok(ScoreOutcome::Bars(sessions));
+        }
         let began = Instant::now();
         let scorer = match &mut loaded {
             Some(known) => known,
@@ -80,6 +91,14 @@ pub(crate) fn worker(
         };
         let scores = security_master.annotate(scorer.score(&context, request.day, request.as_of)?, request.day);
         metrics.scoring.record_since(began);
-        Ok(scores)
+        Ok(ScoreOutcome::Scores(scores))
+    }
+}
+
+/// The day is being fetched as its scores are first asked for. Without this wait, every evening would report a delay.
+fn await_history(metrics: &Metrics, day: Day) {
+    let began = Instant::now();
+    while *locked(&metrics.history_asked_for) < Some(day) && began.elapsed() < LONGEST_HISTORY_WAIT {
+        thread::sleep(Duration::from_millis(50));
     }
 }

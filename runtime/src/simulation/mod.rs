@@ -36,6 +36,7 @@ fn run(seed: u64, days: usize, plant: Option<Plant>) -> Result<Tally, String> {
 }
 
 #[test]
+#[cfg_attr(debug_assertions, ignore = "it is slow without --release")]
 fn trading_days_with_faults_end_with_books_equal_to_the_brokers() {
     let given = env::var("QLIVE_SEEDS").ok();
     let seeds = given.as_deref().unwrap_or(DEFAULT_SEEDS);
@@ -86,6 +87,7 @@ fn a_seed_repeats_itself() {
 }
 
 #[test]
+#[cfg_attr(debug_assertions, ignore = "it is slow without --release")]
 fn the_checker_catches_planted_faults() {
     for (plant, expected) in [
         (Plant::SendBeforeCommit, "is not in the journal"),

@@ -102,7 +102,8 @@ impl World {
         let (mut dice, folder) = (Dice::new(seed, 0), tempfile::tempdir().unwrap());
         let home = Home::at(folder.path());
         home.create(&Setup::default()).unwrap();
-        let rules = AppContext::load(&home).unwrap().rules;
+        // This market has no daily bars, so a paper line that was missed expires.
+        let rules = Rules { feed: FeedKind::Simulated, ..AppContext::load(&home).unwrap().rules };
         let all = rules.calendar.between(day("2025-01-06"), day("2026-12-01"));
         let dates = all[dice.between(0, (all.len() - days - CALM_DAYS) as i64) as usize..][..days + CALM_DAYS].to_vec();
         let weather = Weather {

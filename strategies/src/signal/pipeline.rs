@@ -10,7 +10,8 @@ use qlive_contracts::{
     BadInput, Locate, Symbol, Timestamp,
     bundle::{Bundle, Fill, MANIFEST_FILE, Model, Processor, Sequence, TableId},
 };
-use qlive_market::{NotAvailable, Row, Tables};
+use qlive_market::{Changes, History, NotAvailable, Row, Tables};
+use qlive_policies::AsOfPolicy;
 
 use super::{
     expression::{FactorStream, Factors},
@@ -141,6 +142,41 @@ impl PipelineStream {
     pub fn restart(&mut self) {
         self.stream = None;
         self.recent.clear();
+    }
+
+    /// Takes over what `earlier` has computed from an earlier reading of the history, and computes again only the
+    /// instruments that have changed. Returns how many those were, or `None` if it must start from the first day.
+    pub fn resume(&mut self, earlier: Self, history: &History, changes: &Changes, as_of: &AsOfPolicy) -> Option<usize> {
+        if changes.only_adds_days {
+            *self = earlier;
+            return Some(0);
+        }
+        let factors = self.pipeline.factors()?;
+        // A sequence model needs the features of earlier days too, and a stream keeps only its last day's.
+        let kept = earlier.stream.filter(|stream| !stream.has_cross_section() && self.pipeline.steps() == 1)?;
+        let is_reference = |index: usize| factors.references().contains(&history.symbols()[index]);
+        let mut changed: Vec<usize> =
+            (0..changes.unchanged.len()).filter(|&i| changes.unchanged[i].is_none()).collect();
+        let count = changed.len();
+        if count * 2 > changes.unchanged.len() || changed.iter().any(|&index| is_reference(index)) {
+            return None;
+        }
+        let mut fresh = None;
+        if count > 0 {
+            changed.extend((0..changes.unchanged.len()).filter(|&index| is_reference(index)));
+            changed.sort_unstable();
+            let subset = history.subset(&changed);
+            let row = subset.at_close(history.days()[kept.last_row()?], as_of).ok()?;
+            fresh.insert(factors.stream(self.start_row, changed.len())).advance_to(row, row);
+        }
+        let origin = |(index, old): (usize, &Option<usize>)| match *old {
+            Some(old) => Some((&kept, old)),
+            None => fresh.as_ref().zip(changed.binary_search(&index).ok()),
+        };
+        let origins: Option<Vec<_>> = changes.unchanged.iter().enumerate().map(origin).collect();
+        self.stream = Some(FactorStream::assembled(&origins?));
+        self.recent.clear();
+        Some(count)
     }
 
     /// The members whose row one of the day's tables lacks.

@@ -113,6 +113,10 @@ impl Scorer {
         if let Source::Pipeline(stream) = &mut self.source { Some(stream) } else { None }
     }
 
+    pub fn into_stream(self) -> Option<PipelineStream> {
+        if let Source::Pipeline(stream) = self.source { Some(*stream) } else { None }
+    }
+
     /// Scores the members of a day of the history that the scorer was started with, from what had arrived `at`.
     pub fn score(&mut self, row: Row<'_>, membership_carry_days: u32, at: Timestamp) -> Result<Scores, NotAvailable> {
         let members = row.members(membership_carry_days)?;

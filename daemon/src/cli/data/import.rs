@@ -73,7 +73,7 @@ impl Arguments {
     }
 }
 
-fn print(Report { manifest, warnings, findings }: Report, out: &Path) {
+pub(super) fn print(Report { manifest, warnings, findings }: Report, out: &Path) {
     let Manifest { content_id, instruments, bars, first_day, last_day, fields, .. } = manifest;
     let count = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     warn(warnings);

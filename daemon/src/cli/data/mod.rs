@@ -2,12 +2,14 @@
 
 mod import;
 mod postgres;
+mod sync;
 
 use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::Result;
 use clap::Subcommand;
 use qlive_contracts::{Bar, Day, Money, Quote, Symbol};
+use qlive_gateway::Clock;
 use qlive_market::{
     day_bars, minute_bars, read_snapshots, synthetic,
     user_files::{daily_bars, parse_instrument},
@@ -17,6 +19,8 @@ use qlive_reports::{note, say};
 
 #[derive(Subcommand)]
 pub(super) enum Data {
+    /// Make or update a data folder from Tushare, TDX or Tencent
+    Sync(sync::Arguments),
     /// Turn files or database tables of daily bars and other columns into a data folder
     Import(import::Arguments),
     /// Print an instrument's daily bars as CSV, in CNY and shares
@@ -47,8 +51,9 @@ pub(super) enum Data {
 }
 
 impl Data {
-    pub(super) fn run(self) -> Result<()> {
+    pub(super) fn run(self, clock: Clock) -> Result<()> {
         match self {
+            Self::Sync(arguments) => arguments.run(clock),
             Self::Import(arguments) => arguments.run(),
             Self::Show { folder, instrument } => {
                 let bars = daily_bars(&folder, instrument)?;

@@ -2,6 +2,7 @@
 
 mod gateway;
 mod precautions;
+mod sources;
 
 use std::{
     process::ExitCode,
@@ -20,12 +21,13 @@ use qlive_replay::HistoryVerdict;
 use qlive_reports::{
     AppContext, i18n,
     journal::{database, journal_place, open_journal, recover},
+    membership,
     scoring::BundleScorer,
 };
 use qlive_runtime::{
     DiskStatus, HomeLock, SecurityMaster, check_recovered,
     control::{Client, Users},
-    ops::{needs_gateway, questdb},
+    ops::{HistoryFetcher, needs_gateway, questdb},
     web::listen,
 };
 
@@ -74,6 +76,9 @@ fn examine(context @ AppContext { home, config, .. }: &AppContext, now: Timestam
     calendar(context, now, results);
     history(context, &state, now, results);
     conventions(context, results);
+    for warning in membership::warnings(context, &state) {
+        results.warn("members", &warning);
+    }
     for instance in state.active_instances() {
         examine_instance(context, instance, results);
     }
@@ -89,6 +94,8 @@ fn examine(context @ AppContext { home, config, .. }: &AppContext, now: Timestam
     }
     if home.demo_marker().exists() {
         results.skip("gateway", "the demo brings its own");
+    } else if let Some((vendor, now)) = config.feed.vendor().zip(now) {
+        sources::check_feed(context, vendor, now, results);
     } else if now.is_none() && HomeLock::standing_by(home).is_some() {
         results.skip("gateway", "the simulated one serves only the active daemon");
     } else if needs_gateway(config, &state) {
@@ -145,6 +152,10 @@ fn reconciliation(context: &AppContext, state: &State, results: &mut CheckResult
 fn configuration(context @ AppContext { home, config, .. }: &AppContext) -> Result<String> {
     Users::read(home)?;
     SecurityMaster::open(home)?;
+    // A running daemon may have Tushare's token in its own environment.
+    if !HomeLock::is_held(home) {
+        HistoryFetcher::new(&config.history_source)?;
+    }
     if config.questdb.is_some() {
         questdb::server(context)?;
     }
@@ -212,6 +223,9 @@ fn history(context: &AppContext, state: &State, now: Option<Timestamp>, results:
     let late: Vec<_> = due.iter().filter(|day| now >= Some(day.at(rules.as_of.history_deadline))).collect();
     match late.iter().find(|&&&day| !home.feed_bars(day).exists()) {
         None if late.is_empty() => _ = results.add("history", Ok(format!("it ends on {last}"))),
+        _ if let Some(vendor) = config.history_source.source => {
+            results.warn("history", &format!("it ends on {last}; a running daemon fetches the rest from {vendor}"));
+        }
         None => results.warn("history", &format!("it ends on {last}, so the feed's bars stand in; update it")),
         Some(day) => {
             results.add("history", Err(anyhow!("it ends on {last}, and the feed gave no bars for {day}; update it")));

@@ -18,7 +18,8 @@ impl AttributionContext<'_> {
         let bars = self.bars([])?;
         let plans = self.plans();
         let by_id: BTreeMap<&PlanId, &OpenPlan> = plans.iter().map(|open| (&open.plan.id, *open)).collect();
-        let fills: Vec<FillSlippage> = self.fills().map(|fill| self.measure(fill, &by_id, &bars)).collect();
+        let measurable = self.fills().filter(|fill| fill.source.has_slippage());
+        let fills: Vec<FillSlippage> = measurable.map(|fill| self.measure(fill, &by_id, &bars)).collect();
         let mut by_line: BTreeMap<&(PlanId, u32), Vec<&FillSlippage>> = BTreeMap::new();
         for fill in &fills {
             if let Some(line) = &fill.fill.line {
@@ -33,7 +34,8 @@ impl AttributionContext<'_> {
         let has_come = |day: Day| self.closes().last().is_some_and(|close| day <= close.day);
         for open in plans.iter().filter(|open| has_come(open.plan.trade_day)) {
             let is_withdrawn = is_main(open) && *latest[&open.plan.trade_day] != open.plan.id;
-            for line in open.lines().filter(|(_, progress)| progress.end.is_some() && !is_withdrawn) {
+            let is_measured = |progress: &LineProgress| progress.end.is_some() && progress.missed_after_days.is_none();
+            for line in open.lines().filter(|(_, progress)| is_measured(progress) && !is_withdrawn) {
                 let fills = by_line.remove(&(open.plan.id.clone(), line.0.number)).unwrap_or_default();
                 lines.extend(self.execution(open, line, &fills, &bars));
             }

@@ -5,14 +5,13 @@ use std::{io::Read, time::Duration};
 use anyhow::Result;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use qlive_config::{Webhook, WebhookFormat};
-use qlive_gateway::Clock;
+use qlive_gateway::{Clock, http};
 use qlive_reports::{output::printable, tr};
 use ring::hmac;
 use serde_json::{Value, json};
 use ureq::Agent;
 
 use super::{message::Alert, receipt::Receipt};
-use crate::ops::http;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// WeCom takes 2,048 bytes, which is the least of the services.

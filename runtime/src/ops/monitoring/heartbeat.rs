@@ -8,10 +8,11 @@ use std::{
 
 use anyhow::{Result, ensure};
 use qlive_config::{HttpUrl, Monitoring};
+use qlive_gateway::http;
 use ureq::Agent;
 
 use super::role::NodeRole;
-use crate::{ops::http, sync::locked};
+use crate::sync::locked;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const UNTIL_HEALTHY: Duration = Duration::from_millis(500);

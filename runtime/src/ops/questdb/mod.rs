@@ -11,11 +11,11 @@ use std::{
 use anyhow::Result;
 use qlive_contracts::{BadInput, Day, Event, Fact, Locate, Side};
 use qlive_gateway::Clock;
+use qlive_gateway::http;
 use qlive_reports::{AppContext, journal::LedgerReader};
 use qlive_store::{Cell, Series, SeriesServer, Table, TapeReader, segment_path};
 
 use self::rows::Rows;
-use super::http;
 use crate::{metrics::Metrics, sync::locked};
 
 const TIMEOUT: Duration = Duration::from_secs(20);

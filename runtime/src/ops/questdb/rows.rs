@@ -48,9 +48,11 @@ impl Rows {
         let mut rows: Vec<Row> = match fact {
             Fact::Filled(fill) => {
                 let event = order_row(at, fill.order, "fill", None, ledger);
+                let measured = latest.filter(|booked| booked.source.has_slippage());
                 latest
                     .into_iter()
-                    .flat_map(|booked| [fill_row(booked, 1), slippage_row(booked, fill.traded, ledger)])
+                    .map(|booked| fill_row(booked, 1))
+                    .chain(measured.map(|booked| slippage_row(booked, fill.traded, ledger)))
                     .chain(event)
                     .collect()
             }

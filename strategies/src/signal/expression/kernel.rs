@@ -27,6 +27,17 @@ pub(super) struct Block {
     pub(super) ages: Vec<Lanes>,
 }
 
+impl Block {
+    /// Takes over all that `other` keeps for one of its instruments.
+    pub(super) fn copy_lane(&mut self, lane: usize, other: &Self, others_lane: usize) {
+        let own = self.values.iter_mut().chain(&mut self.state).chain(self.growing.iter_mut().flatten());
+        let others = other.values.iter().chain(&other.state).chain(other.growing.iter().flatten());
+        for (own, others) in own.zip(others) {
+            own.0[lane] = others.0[others_lane];
+        }
+    }
+}
+
 pub(super) struct Evaluation<'a> {
     pub(super) nodes: &'a [Placed],
     pub(super) run: Range<NodeId>,

@@ -54,6 +54,37 @@ impl FactorStream {
         }
     }
 
+    /// The last row that it has taken in, if there is one.
+    pub(crate) fn last_row(&self) -> Option<usize> {
+        usize::try_from(self.next_row - 1).ok().filter(|&row| row >= self.start_row)
+    }
+
+    /// Whether one instrument's values depend on the rest of the universe.
+    pub(crate) fn has_cross_section(&self) -> bool {
+        self.nodes.iter().any(|node| matches!(node.op, Op::CrossSection(..)))
+    }
+
+    /// Makes a stream of instruments that are each taken from one of several streams, by their index in it. All of the
+    /// streams have the same expressions, and have reached the same row.
+    pub(crate) fn assembled(instruments: &[(&Self, usize)]) -> Self {
+        let (model, _) = instruments[0];
+        let assemble = |group: &[(&Self, usize)]| {
+            let mut block = model.blocks[0].clone();
+            for lane in 0..LANES {
+                let (stream, index) = group[lane.min(group.len() - 1)];
+                block.copy_lane(lane, &stream.blocks[index / LANES], index % LANES);
+            }
+            block
+        };
+        Self {
+            graph: model.graph.clone(),
+            nodes: model.nodes.clone(),
+            blocks: instruments.chunks(LANES).map(assemble).collect(),
+            output_slots: model.output_slots.clone(),
+            ..*model
+        }
+    }
+
     fn read_bar(&mut self, latest: Row<'_>) {
         layout::turn_rings(&mut self.nodes);
         for (placed, node) in self.nodes.iter_mut().zip(&self.graph.nodes) {

@@ -15,7 +15,7 @@ pub fn agent(url: &HttpUrl, timeout: Duration) -> Agent {
 }
 
 /// The library's errors may quote the URL, which is a credential.
-pub(crate) fn without_url(error: &ureq::Error, url: &HttpUrl) -> anyhow::Error {
+pub fn without_url(error: &ureq::Error, url: &HttpUrl) -> anyhow::Error {
     anyhow::anyhow!("{}", error.to_string().replace(&url.0, "the URL"))
 }
 

@@ -1,0 +1,76 @@
+//! What a home's bundles need from a feed or a history source.
+
+use std::collections::BTreeSet;
+
+use qlive_contracts::{
+    BadInput, Hash, State, Symbol,
+    bundle::{Bundle, Universe},
+};
+use qlive_market::Provider;
+use qlive_reports::AppContext;
+use qlive_strategies::Strategy;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Needs {
+    pub(crate) bundles: BTreeSet<Hash>,
+    universes: Vec<Universe>,
+    /// The benchmarks, and the instruments that expressions name.
+    pub(crate) references: BTreeSet<Symbol>,
+    /// Whether an expression reads a field that no bar has, such as `turnover_rate`.
+    pub(crate) has_other_fields: bool,
+    pub(crate) has_tables: bool,
+}
+
+impl Needs {
+    pub fn add(&mut self, bundle: &Bundle) -> Result<(), BadInput> {
+        const BAR_FIELDS: [&str; 9] = ["open", "high", "low", "close", "volume", "amount", "vwap", "factor", "change"];
+        let strategy = Strategy::load(bundle, None)?;
+        let manifest = bundle.manifest();
+        self.bundles.insert(bundle.hash());
+        self.universes.push(manifest.universe.clone());
+        self.references.extend(strategy.references().iter().chain(&manifest.research.benchmark));
+        self.has_tables |= !manifest.tables.is_empty();
+        // A factor's code may read any field.
+        self.has_other_fields |= self.has_tables || strategy.fields().iter().any(|field| !BAR_FIELDS.contains(field));
+        Ok(())
+    }
+
+    /// Reads the bundles again if the active instances now run others. Returns whether they do.
+    pub fn follow(&mut self, context: &AppContext, bundles: BTreeSet<Hash>) -> Result<bool, BadInput> {
+        if bundles == self.bundles {
+            return Ok(false);
+        }
+        let mut needs = Self::default();
+        for hash in bundles {
+            needs.add(&context.bundle(hash)?)?;
+        }
+        *self = needs;
+        Ok(true)
+    }
+
+    /// The markets whose members are needed, by the names of their lists.
+    pub(crate) fn markets(&self) -> BTreeSet<String> {
+        let name =
+            |universe: &Universe| if let Universe::Market(name) = universe { Some(name.to_lowercase()) } else { None };
+        self.universes.iter().filter_map(name).collect()
+    }
+
+    /// Every instrument whose daily bar is needed.
+    pub(crate) fn instruments(&self, history: &Provider) -> Result<BTreeSet<Symbol>, BadInput> {
+        let mut instruments = self.references.clone();
+        for universe in &self.universes {
+            instruments.extend(history.recent_members(universe)?);
+        }
+        Ok(instruments)
+    }
+}
+
+pub fn active_bundles(state: &State) -> BTreeSet<Hash> {
+    state.active_instances().map(|instance| instance.spec.bundle).collect()
+}
+
+/// The instruments that are held, or that an open plan may trade.
+pub fn instruments_in_use(state: &State) -> BTreeSet<Symbol> {
+    let held = state.books().flat_map(|(.., book)| book.positions.keys().copied());
+    held.chain(state.plans.values().flat_map(|open| &open.plan.lines).map(|line| line.symbol)).collect()
+}
