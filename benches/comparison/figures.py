@@ -19,6 +19,10 @@ def spin(programs: Programs) -> str:
     return f"`wire` with `engine.spin`: {percentiles(both['qlive'])}; the floor: {percentiles(both['floor'])}"
 
 
+def public_feed(programs: Programs) -> str:
+    return f"800 holdings, in replies of 500 and 300: {percentiles(programs.daemon('public-feed'))} for each"
+
+
 def halt(programs: Programs) -> str:
     it = programs.daemon("halt")
     parts = [("in force", "in_force"), ("last cancel read", "cancelled"), ("answer, synced", "answered")]
@@ -27,10 +31,12 @@ def halt(programs: Programs) -> str:
 
 
 def evening(programs: Programs) -> str:
-    it = programs.daemon("evening", programs.export, copied(programs, 5400, 10_000))
+    inputs = programs.export, copied(programs, 5400, 10_000)
+    it, revised = programs.daemon("evening", *inputs), programs.daemon("evening", *inputs, "--revised")
     return (
         f"{duration(it['from_final_bar_seconds'] * 1e6)} from the final bar to a plan; "
-        f"{duration(it['from_history_seconds'] * 1e6)} if all {it['days']} days are computed again; "
+        f"{duration(revised['from_final_bar_seconds'] * 1e6)} if one stock's history has changed; "
+        f"{duration(it['from_history_seconds'] * 1e6)} for the first plan, which computes all {it['days']} days; "
         f"snapshots meanwhile: {percentiles(it['frames_meanwhile'])}; at most {it['most_mebibytes']:.0f} MiB"
     )
 
@@ -84,5 +90,5 @@ def scaling(programs: Programs) -> str:
 
 
 FIGURES: dict[str, Callable[[Programs], str]] = {
-    figure.__name__: figure for figure in (spin, halt, evening, idle, soak, year, restart, scaling)
+    figure.__name__: figure for figure in (spin, public_feed, halt, evening, idle, soak, year, restart, scaling)
 }

@@ -1,10 +1,10 @@
 //! From a whole market's final bar to a plan, while snapshots keep coming.
 
-use std::{path::Path, thread};
+use std::{fs, path::Path, thread};
 
 use anyhow::{Context, Result, ensure};
 use qlive_benches::{Market, Pace, WHOLE_MARKET, trading_day, write_own_policy};
-use qlive_contracts::{Fact, Price, Quote, ScoreSource, Shares, TimeOfDay};
+use qlive_contracts::{Fact, Price, Quote, ScoreSource, Shares, Symbol, TimeOfDay};
 use qlive_market::Provider;
 use qlive_policies::{Library, ids};
 use serde_json::{Value, json};
@@ -17,9 +17,15 @@ use crate::{
 const SNAPSHOTS_A_SECOND: u32 = 20;
 
 /// Two plans are made. The first is for today, and reads and computes all the history. The second comes after the
-/// close, from one more bar, which the feed has built.
-pub(crate) fn plans(export: &Path, data: &Path) -> Result<Value> {
+/// close, from one more bar, which the feed has built. If `is_revised`, one stock's history has changed just before it.
+pub(crate) fn plans(run: &Path, data: &Path, is_revised: bool) -> Result<Value> {
     let mut home = Home::empty()?;
+    // The data is made of copies, so the run's evidence would refuse it.
+    let without_evidence = tempfile::tempdir()?;
+    let export = without_evidence.path();
+    for name in ["conf.yaml", "features.json", "processors.json", "model.txt"] {
+        fs::copy(run.join(name), export.join(name))?;
+    }
     let day = trading_day();
     let market = Market::of(WHOLE_MARKET);
     home.run("init --data", &[data.as_os_str()])?;
@@ -56,7 +62,11 @@ pub(crate) fn plans(export: &Path, data: &Path) -> Result<Value> {
     })?;
     let mut pace = Pace::per_second(SNAPSHOTS_A_SECOND);
     let mut meanwhile = None;
-    while home.clock.now().time() < TimeOfDay::hms(15, 0, 6) {
+    let mut to_revise = is_revised.then(|| eve.symbols()[0]);
+    while home.clock.now().time() < TimeOfDay::hms(15, 0, 20) {
+        if let Some(symbol) = to_revise.take_if(|_| home.clock.now().time() >= TimeOfDay::hms(15, 0, 1)) {
+            revise(data, symbol)?;
+        }
         snapshot.iter_mut().for_each(|quote| quote.at = home.clock.now());
         let frame = frame(quotes(&snapshot), None);
         pace.wait();
@@ -85,4 +95,13 @@ pub(crate) fn plans(export: &Path, data: &Path) -> Result<Value> {
         "frames_meanwhile": meanwhile,
         "most_mebibytes": daemon.mebibytes("VmHWM")?,
     }))
+}
+
+/// Changes the last bit of the stock's last close.
+fn revise(data: &Path, symbol: Symbol) -> Result<()> {
+    let path = data.join(format!("features/{}/close.day.bin", symbol.to_string().to_lowercase()));
+    let mut bytes = fs::read(&path)?;
+    let last = bytes.len() - size_of::<f32>();
+    bytes[last] ^= 1;
+    Ok(fs::write(path, bytes)?)
 }

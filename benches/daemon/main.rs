@@ -7,6 +7,7 @@ mod evening;
 mod gateway;
 mod latency;
 mod program;
+mod public_feed;
 mod running;
 mod year;
 
@@ -31,6 +32,7 @@ enum Work {
         spin: bool,
     },
     Burst,
+    PublicFeed,
     Halt,
     Idle,
     Soak,
@@ -43,6 +45,8 @@ enum Work {
     Evening {
         export: PathBuf,
         data: PathBuf,
+        #[arg(long)]
+        revised: bool,
     },
 }
 
@@ -53,12 +57,13 @@ fn main() -> Result<ExitCode> {
     let result = match Arguments::parse().work.unwrap_or(Work::Wire { spin: false }) {
         Work::Wire { spin } => latency::wire(spin),
         Work::Burst => latency::burst(),
+        Work::PublicFeed => public_feed::replies(),
         Work::Halt => latency::halt(),
         Work::Idle => running::idle(),
         Work::Soak => running::soak(),
         Work::Year => year::unattended(),
         Work::Restart { export, data } => running::restart(&export, &data),
-        Work::Evening { export, data } => evening::plans(&export, &data),
+        Work::Evening { export, data, revised } => evening::plans(&export, &data, revised),
     };
     println!("{}", result?);
     Ok(ExitCode::SUCCESS)

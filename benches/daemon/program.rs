@@ -115,8 +115,9 @@ impl Home {
 
     /// Returns once it answers, with where it looks for its gateway. It logs as it does for a user.
     pub(crate) fn start(&self) -> Result<(Daemon, TcpListener)> {
-        let listener = TcpListener::bind("127.0.0.1:0")?;
-        self.configure("127.0.0.1:7801", &listener.local_addr()?.to_string())?;
+        // Nothing listens there yet, since a daemon that has been away first connects only to ask for the time.
+        let gateway = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
+        self.configure("127.0.0.1:7801", &gateway.to_string())?;
         let log = fs::File::create(PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("daemon.log"))?;
         let process = Process(self.command("run")?.stderr(log).spawn()?);
         let read = |name: &str| fs::read_to_string(self.path(name)).map(|text| text.trim().to_owned());
@@ -126,7 +127,7 @@ impl Home {
         let token = format!("Bearer {}", read("control.token")?).parse()?;
         let mut daemon = Daemon { process, runtime, client: ControlClient::new(channel), token };
         daemon.health()?;
-        Ok((daemon, listener))
+        Ok((daemon, TcpListener::bind(gateway)?))
     }
 }
 

@@ -22,11 +22,24 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(scope="session")
-def rd_agent():
+def fixtures():
     shared = Path(os.environ.get("QLIVE_SHARED") or Path(__file__).resolve().parents[3] / "shared")
-    if not (shared / "fixtures/rd-agent").is_dir():
+    if not (shared / "fixtures").is_dir():
         lacking("the fixtures (set QLIVE_SHARED)")
-    return shared.resolve() / "fixtures/rd-agent"
+    return shared.resolve() / "fixtures"
+
+
+@pytest.fixture(scope="session")
+def rd_agent(fixtures):
+    return fixtures / "rd-agent"
+
+
+@pytest.fixture(scope="session")
+def clock_library(tmp_path_factory):
+    path = tmp_path_factory.mktemp("clock") / "shared_clock.so"
+    source = Path(__file__).parent / "gateway/fake_sdk/shared_clock.c"
+    subprocess.run(["cc", "-O2", "-shared", "-fPIC", "-o", path, source, "-ldl"], check=True)
+    return path
 
 
 @pytest.fixture

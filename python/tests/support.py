@@ -3,6 +3,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -67,6 +68,27 @@ def qlive(*arguments):
     return Outcome(done.returncode, done.stdout + done.stderr)
 
 
+class OnOwnClock:
+    """Runs `qlive` in one home, on the clock that a file of `fake_clock` holds."""
+
+    def __init__(self, home, clock_library, clock, cwd=None):
+        variables = {"LD_PRELOAD": clock_library, "FAKE_CLOCK": clock.path, "QLIVE_HOME": home}
+        self.environment, self._cwd = os.environ | {name: str(value) for name, value in variables.items()}, cwd
+
+    def _call(self, *arguments):
+        command = [qlive_binary(), *map(str, arguments)]
+        return subprocess.run(command, env=self.environment, cwd=self._cwd, capture_output=True, text=True, timeout=300)
+
+    def run(self, *arguments):
+        done = self._call(*arguments)
+        return Outcome(done.returncode, done.stdout + done.stderr)
+
+    def rows(self, *arguments):
+        done = self._call(*arguments, "--json")
+        assert done.returncode == 0, done.stdout + done.stderr
+        return json.loads(done.stdout)
+
+
 def listed(home, *listing):
     done = subprocess.run([qlive_binary(), *map(str, listing), "--home", home, "--json"], capture_output=True)
     assert done.returncode == 0, done.stderr
@@ -110,3 +132,15 @@ prices = pd.read_hdf("daily_pv.h5", key="data").rename(columns=lambda name: name
 close, volume = (prices[name].astype("float64").unstack() for name in ("close", "volume"))
 ({formula}).stack().reindex(prices.index).to_frame("{name}").to_hdf("result.h5", key="data")
 """
+
+
+def run_workflow(folder, name):
+    """Runs Qlib's own `qrun` in `folder`."""
+    shutil.rmtree(folder / "mlruns", ignore_errors=True)
+    # Qlib logs metrics on a thread, and on a busy machine reads one back half written. With no caller it logs at once.
+    program = "import qlib.cli.run, qlib.workflow.recorder as r; r.AsyncCaller = lambda: None; qlib.cli.run.run()"
+    line = [sys.executable, "-c", program, name]
+    done = subprocess.run(
+        line, cwd=folder, capture_output=True, text=True, env=os.environ | {"MLFLOW_ALLOW_FILE_STORE": "true"}
+    )
+    assert done.returncode == 0, done.stderr[-3000:]

@@ -1,7 +1,6 @@
 """Deliveries, against real Qlib and the recorded exchanges of the other tools."""
 
 import json
-import os
 import shlex
 import shutil
 import subprocess
@@ -11,7 +10,7 @@ from urllib.parse import parse_qs, urlsplit
 import pandas as pd
 import pytest
 import yaml
-from support import REPOSITORY, edit, listed, qlive, read_json, require_modules, run_demo
+from support import REPOSITORY, edit, listed, qlive, read_json, require_modules, run_demo, run_workflow
 
 KEY = "factor_hypothesis_specification"
 PROMPTS = f"{KEY}: |-\n  Be brief {{{{ scenario }}}}.\n  [qlive] Old advice.\nother: |\n  因子: kept\n"
@@ -44,14 +43,7 @@ def home(traded, tmp_path):
 
 
 def qrun(folder, name):
-    shutil.rmtree(folder / "mlruns", ignore_errors=True)
-    # Qlib logs metrics on a thread, and on a busy machine reads one back half written. With no caller it logs at once.
-    program = "import qlib.cli.run, qlib.workflow.recorder as r; r.AsyncCaller = lambda: None; qlib.cli.run.run()"
-    line = [sys.executable, "-c", program, name]
-    done = subprocess.run(
-        line, cwd=folder, capture_output=True, text=True, env=os.environ | {"MLFLOW_ALLOW_FILE_STORE": "true"}
-    )
-    assert done.returncode == 0, done.stderr[-3000:]
+    run_workflow(folder, name)
     return pd.read_pickle(next(folder.glob("mlruns/**/report_normal_1day.pkl")))
 
 

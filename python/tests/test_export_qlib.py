@@ -60,10 +60,12 @@ def test_a_nested_loader_gives_sorted_columns_fitted_values_and_a_static_table(r
     require_parity(folder, market)
 
 
-def test_the_readmes_five_commands_give_a_certified_instance(runs, market, tmp_path):
-    readme = (Path(__file__).resolve().parents[2] / "README.md").read_text(encoding="utf-8")
-    commands = readme.split("## From `qrun`")[1].split("```sh\n")[1].split("```")[0]
-    assert len(commands.splitlines()) == 5
+def test_the_manuals_steps_give_a_certified_instance(runs, market, tmp_path):
+    page = (Path(__file__).resolve().parents[2] / "docs/paper.md").read_text(encoding="utf-8")
+    steps = page.split("## Step by step")[1].split("```sh\n")[1].split("```")[0]
+    # No gateway answers here, which `doctor` would report.
+    commands = "qlive-export mlruns --out export\n" + steps.replace("qlive doctor\n", "")
+    assert len(commands.splitlines()) == 6
     qlive("--version").succeeded()
     programs = [Path(os.environ["QLIVE_BINARY"]).parent, Path(sys.executable).parent, os.environ["PATH"]]
     environment = os.environ | {"DATA": str(market), "PATH": os.pathsep.join(map(str, programs))}

@@ -1,5 +1,4 @@
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import pytest
 sys.path.append(str(Path(__file__).with_name("fake_sdk")))
 
 from daemon_home import Home
-from rig import HERE, Rig, until
+from rig import Rig, until
 from support import qlive
 
 
@@ -45,13 +44,6 @@ def synthetic_data(tmp_path_factory):
     folder = tmp_path_factory.mktemp("synthetic") / "data"
     qlive("data", "synthetic", "--out", folder).succeeded()
     return folder
-
-
-@pytest.fixture(scope="session")
-def clock_library(tmp_path_factory):
-    path = tmp_path_factory.mktemp("clock") / "shared_clock.so"
-    subprocess.run(["cc", "-O2", "-shared", "-fPIC", "-o", path, HERE / "fake_sdk/shared_clock.c", "-ldl"], check=True)
-    return path
 
 
 @pytest.fixture
