@@ -42,7 +42,7 @@ impl Evidence<'_> {
             let is_from_before = position.mark_date.map_or(details.distribution.is_some(), |date| date.day < day);
             is_from_before && books::entitlement(position, day, announced).is_some()
         };
-        let witnesses = positions_in(step.state(), symbol).filter(is_witness);
+        let witnesses = current_positions_in(step, symbol).filter(is_witness);
         let Some(position) = witnesses.max_by_key(|position| position.is_marked_at_close_of(yesterday)) else {
             return !was_refused;
         };
@@ -96,4 +96,11 @@ impl Evidence<'_> {
 
 pub(super) fn positions_in(state: &State, symbol: Symbol) -> impl Iterator<Item = &Position> {
     state.books().filter_map(move |(.., book)| book.positions.get(&symbol))
+}
+
+/// A book that is still an earlier day's may have missed another ex-date too, so its mark says nothing of this one.
+fn current_positions_in<'a>(step: &'a Step<'_>, symbol: Symbol) -> impl Iterator<Item = &'a Position> {
+    let current =
+        step.state().books().filter(|(owner, ..)| !owner.as_ref().is_some_and(|name| step.is_catching_up(name)));
+    current.filter_map(move |(.., book)| book.positions.get(&symbol))
 }

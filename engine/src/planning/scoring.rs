@@ -96,8 +96,10 @@ pub(crate) fn on_scores(step: &mut Step<'_>, requests: &mut ScoreRequests, feed:
     }
     match outcome {
         ScoreOutcome::Unavailable(reason) => report_delay(step, &request.instance, request.day, reason.clone()),
-        ScoreOutcome::Scores(scores) => strategy_plan::make(step, feed, request, trade_day, scores),
-        ScoreOutcome::Bars(_) => {}
+        ScoreOutcome::Scores(scores) if request.bars_of.is_empty() => {
+            strategy_plan::make(step, feed, request, trade_day, scores);
+        }
+        ScoreOutcome::Scores(_) | ScoreOutcome::Bars(_) => {}
     }
 }
 

@@ -16,6 +16,7 @@ pub(super) struct Market {
     pub(super) actions: Vec<CorporateAction>,
     /// Each day's, with random values.
     pub(super) scores: Vec<(Day, Vec<Score>)>,
+    pub(super) bars: Vec<(InstrumentDay, Option<Bar>)>,
 }
 
 fn snapshot_times() -> Vec<TimeOfDay> {
@@ -30,7 +31,7 @@ fn snapshot_times() -> Vec<TimeOfDay> {
 
 /// Nothing special happens from the `calm_from`th day on.
 pub(super) fn generate(dice: &mut Dice, days: &[Day], calm_from: usize, rules: &MarketPolicy) -> Market {
-    let mut market = Market { steps: Vec::new(), actions: Vec::new(), scores: Vec::new() };
+    let mut market = Market { steps: Vec::new(), actions: Vec::new(), scores: Vec::new(), bars: Vec::new() };
     let mut stocks: Vec<(Symbol, Price, usize)> =
         SYMBOLS.map(|name| (symbol(name), Price(dice.between(500, 4000) * 10), 0)).into();
     let times = snapshot_times();
@@ -89,6 +90,8 @@ pub(super) fn generate(dice: &mut Dice, days: &[Day], calm_from: usize, rules: &
                 }
                 batch.push(quote);
             }
+            let quotes = batches.iter().filter_map(|batch| batch.last()).filter(|quote| quote.symbol == symbol);
+            market.bars.push((details[details.len() - 1].clone(), daily_bar(quotes)));
             scores.push(Score { symbol, value: 0.0, close: *close, suspended, factor: None });
         }
         market.steps.push(Step { at: day.at(TimeOfDay::hms(8, 30, 0)), event: Event::Instruments(details) });
@@ -98,4 +101,20 @@ pub(super) fn generate(dice: &mut Dice, days: &[Day], calm_from: usize, rules: &
         market.scores.push((day, scores));
     }
     market
+}
+
+fn daily_bar<'a>(quotes: impl Iterator<Item = &'a Quote>) -> Option<Bar> {
+    let traded: Vec<&Quote> = quotes.filter(|quote| quote.volume.is_positive()).collect();
+    let prices = || traded.iter().map(|quote| quote.last);
+    let last = traded.last()?;
+    Some(Bar {
+        symbol: last.symbol,
+        reference: last.reference,
+        open: prices().next()?,
+        high: prices().max()?,
+        low: prices().min()?,
+        close: last.last,
+        volume: last.volume,
+        amount_cents: 0,
+    })
 }

@@ -102,8 +102,7 @@ impl World {
         let (mut dice, folder) = (Dice::new(seed, 0), tempfile::tempdir().unwrap());
         let home = Home::at(folder.path());
         home.create(&Setup::default()).unwrap();
-        // This market has no daily bars, so a paper line that was missed expires.
-        let rules = Rules { feed: FeedKind::Simulated, ..AppContext::load(&home).unwrap().rules };
+        let rules = AppContext::load(&home).unwrap().rules;
         let all = rules.calendar.between(day("2025-01-06"), day("2026-12-01"));
         let dates = all[dice.between(0, (all.len() - days - CALM_DAYS) as i64) as usize..][..days + CALM_DAYS].to_vec();
         let weather = Weather {
@@ -277,7 +276,7 @@ impl World {
         }
         process.recorder.announce(&mut group).unwrap();
         for request in process.score_requests.try_iter().collect::<Vec<ScoreRequest>>() {
-            let (outcome, wait) = (self.score(request.day), self.dice.between(1, 3000));
+            let (outcome, wait) = (self.score(&request), self.dice.between(1, 3000));
             self.after(wait, Happening::Scored(ScoreResult { request, outcome }));
         }
         self.send_requests();
@@ -286,7 +285,13 @@ impl World {
         }
     }
 
-    fn score(&mut self, day: Day) -> ScoreOutcome {
+    fn score(&mut self, request: &ScoreRequest) -> ScoreOutcome {
+        let day = request.day;
+        if !request.bars_of.is_empty() {
+            let is_wanted =
+                |(details, _): &&(InstrumentDay, _)| details.day == day && request.bars_of.contains(&details.symbol);
+            return ScoreOutcome::Bars(self.market.bars.iter().filter(is_wanted).cloned().collect());
+        }
         let Some((_, scores)) = self.market.scores.iter().find(|(of, _)| *of == day) else {
             return ScoreOutcome::Unavailable("no data".into());
         };
