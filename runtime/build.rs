@@ -1,4 +1,4 @@
-//! Generates the code for `control.proto`. protox compiles it, so that building needs no protoc.
+//! Generates the code for `control.proto` and `strategy.proto`. protox compiles them, so that building needs no protoc.
 
 use std::error::Error;
 
@@ -15,5 +15,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .preserve_proto_field_names()
         .build(&[".qlive.control.v1.Health", ".qlive.control.v1.Latency", ".qlive.control.v1.Queue"])?;
     tonic_prost_build::configure().compile_fds(descriptors)?;
+    let strategy = protox::compile(["qlive/strategy/v1/strategy.proto"], [PROTO_ROOT])?;
+    tonic_prost_build::configure().build_server(false).compile_fds(strategy)?;
     Ok(())
 }

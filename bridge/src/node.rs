@@ -121,6 +121,16 @@ impl<'a> Node<'a> {
         })
     }
 
+    /// For qlive's own files, in which an unknown name can only be a slip.
+    pub(crate) fn require_names(&self, names: &str) -> Result<(), BadInput> {
+        let Some(settings) = self.value.as_object() else { return self.expected("a mapping of settings") };
+        let names: Vec<&str> = names.split_whitespace().collect();
+        match settings.keys().find(|key| !names.contains(&key.as_str())) {
+            Some(key) => self.member(key).fail(format!("there is no such setting; these are: {}", names.join(", "))),
+            None => Ok(()),
+        }
+    }
+
     /// A setting that is not understood might change the orders, so it is refused and never skipped.
     pub(crate) fn require_known(&self, known: &str) -> Result<(), BadInput> {
         let Some(settings) = self.value.as_object() else {

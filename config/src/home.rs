@@ -197,6 +197,11 @@ impl Home {
         ["HALT", "HALT.txt", "halt", "halt.txt"].map(|name| self.root.join(name))
     }
 
+    /// A table of weights that is put here under an instance's name gives that instance its next targets.
+    pub fn targets(&self) -> PathBuf {
+        self.root.join("targets")
+    }
+
     /// How far in the journal a webhook's alerts have been delivered.
     pub fn alert_cursor(&self, webhook: Hash) -> PathBuf {
         self.root.join("alerts").join(webhook.short())

@@ -4,7 +4,7 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Admission, DealTerms, EnteredFill, GateResult, HaltScope, Hash, InstanceName, InstancePolicies, InstanceSpec,
+    Admission, DatedTargets, DealTerms, EnteredFill, GateResult, HaltScope, Hash, InstanceName, InstancePolicies, InstanceSpec,
     Money, Monitor, OrderId, PlanId, Price, Shares, Stage, StrategyVersion, Strength, Switch, Symbol, Verdict,
 };
 
@@ -26,6 +26,14 @@ pub enum Command {
         stage: Stage,
         admission: Option<Admission>,
         gates: Option<Vec<GateResult>>,
+    },
+    /// Gives targets to an instance that trades a table of weights. Those with a lower `sequence` than earlier ones are
+    /// refused, so that a message which was held up cannot undo a newer one.
+    GiveTargets {
+        instance: InstanceName,
+        bundle: Hash,
+        targets: DatedTargets,
+        sequence: Option<u64>,
     },
     Decide(Decision),
     Shrink(Shrink),

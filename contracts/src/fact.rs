@@ -6,7 +6,7 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Actor, Admission, Book, Breach, Day, DealTerms, Decision, Difference, EnteredFill, Fill, GateResult, HaltScope,
+    DatedTargets, Actor, Admission, Book, Breach, Day, DealTerms, Decision, Difference, EnteredFill, Fill, GateResult, HaltScope,
     Hash, InstanceName, InstancePolicies, InstanceSpec, LineEnd, Money, Monitor, Movement, NewOrder, OrderEvent,
     OrderId, Owner, Passed, Plan, PlanId, Price, ProvisionalMatch, Receivable, Refusal, Scores, Shares, Size, Stage,
     Stop, StrategyVersion, Strength, Switch, Symbol, Timestamp, Trade,
@@ -142,6 +142,13 @@ pub enum Fact {
         instance: InstanceName,
         symbol: Symbol,
         stop: Stop,
+    },
+    /// They replace any that were given for the same dates.
+    TargetsGiven {
+        instance: InstanceName,
+        targets: DatedTargets,
+        sequence: Option<u64>,
+        by: Actor,
     },
     ScoresUsed {
         instance: InstanceName,

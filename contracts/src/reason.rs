@@ -32,6 +32,11 @@ pub enum Reason {
     },
     Stop(Stop),
     Flatten,
+    /// The strategy's targets give the name weight `to`, where it has `from`.
+    Target {
+        from: f64,
+        to: f64,
+    },
 }
 
 /// What a portfolio rule wants a line to reach, or to wait for.
@@ -66,6 +71,9 @@ impl fmt::Display for Reason {
             }
             Self::Stop(Stop { kind, level, price }) => write!(f, "{kind} at {level}: it traded at {price}"),
             Self::Flatten => f.write_str("a kill switch flattens it"),
+            Self::Target { from, to } => {
+                write!(f, "from a weight of {:.2}% to a target of {:.2}%", from * 100.0, to * 100.0)
+            }
         }
     }
 }

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantArray};
 
-use crate::{Bar, Day, Hash, InstanceName, InstrumentDay, Price, Profile, Symbol, Timestamp, text_type::word_type};
+use crate::{Bar, Day, Hash, InstanceName, InstanceSnapshot, InstrumentDay, Price, Profile, Symbol, Targets, Timestamp, text_type::word_type};
 
 /// The engine's request to the scoring worker.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ScoreRequest {
     pub instance: InstanceName,
     pub bundle: Hash,
@@ -18,6 +18,9 @@ pub struct ScoreRequest {
     /// If this names any instrument, the engine wants their bars of the day, and no scores.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub bars_of: Vec<Symbol>,
+    /// If this is set, the engine wants targets with the scores.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub snapshot: Option<Box<InstanceSnapshot>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -58,6 +61,9 @@ pub struct Scores {
     /// Members whose bar or table row is missing, and that are not known to be suspended. No rule may act on them.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub missing: BTreeSet<Symbol>,
+    /// A strategy that follows targets holds what it has on a day with none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub targets: Option<Box<Targets>>,
 }
 
 impl Scores {
@@ -68,6 +74,7 @@ impl Scores {
             scores,
             profiles: BTreeMap::new(),
             missing: BTreeSet::new(),
+            targets: None,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Admission, Book, Breach, BrokerAccount, Calendar, Day, Exit, Halt, InstanceName, InstanceSpec, LineProgress, Money,
+    Admission, Book, Breach, BrokerAccount, Calendar, DatedTargets, Day, Exit, Halt, InstanceName, InstanceSnapshot, ScoreRequest, InstanceSpec, LineProgress, Money,
     Monitor, OpenPlan, Orders, Owner, Performance, PlanId, PolicyRef, Purpose, Side, Stage, StrategyVersion, Strength,
     Switch, Symbol, Timestamp, Venue,
 };
@@ -128,6 +128,15 @@ pub struct Instance {
     /// What it ran before, oldest first.
     pub earlier: Vec<StrategyVersion>,
     pub is_retired: bool,
+    /// The latest signal day for which its present bundle gave targets.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decided_on: Option<Day>,
+    /// The targets that it has been given, from its latest signal day on.
+    #[serde(default, skip_serializing_if = "DatedTargets::is_empty")]
+    pub given_targets: DatedTargets,
+    /// The highest sequence number that targets have come with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub targets_sequence: Option<u64>,
 }
 
 impl Instance {
@@ -152,6 +161,9 @@ impl Instance {
             built_on: None,
             earlier: Vec::new(),
             is_retired: false,
+            decided_on: None,
+            given_targets: DatedTargets::default(),
+            targets_sequence: None,
             spec,
         }
     }
@@ -172,6 +184,30 @@ impl Instance {
         self.spec.deal = edition.deal;
         self.admission = edition.admission;
         self.built_on = None;
+        self.decided_on = None;
+        self.given_targets = DatedTargets::default();
+    }
+
+    /// The request for what its plan of signal day `day` is made from.
+    pub fn score_request(&self, day: Day, as_of: Timestamp) -> ScoreRequest {
+        let InstanceSpec { name, bundle, .. } = &self.spec;
+        let snapshot = self.snapshot().map(Box::new);
+        ScoreRequest { instance: name.clone(), bundle: *bundle, day, as_of, bars_of: Vec::new(), snapshot }
+    }
+
+    fn snapshot(&self) -> Option<InstanceSnapshot> {
+        self.spec.rule.follows_targets().then(|| InstanceSnapshot {
+            book: self.book.clone(),
+            policies: self.spec.policies.clone(),
+            decided_on: self.decided_on,
+            is_building: self.built_on.is_none(),
+            given: self.given_targets.clone(),
+        })
+    }
+
+    /// Whether the request was made from a book, policies or given targets that have changed since.
+    pub fn has_changed_since(&self, request: &ScoreRequest) -> bool {
+        request.snapshot.as_ref().is_some_and(|then| !self.snapshot().is_some_and(|now| now.is_equivalent(then)))
     }
 
     /// Whether a stop is selling the name, or has sold it today.

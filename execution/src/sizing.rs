@@ -1,6 +1,6 @@
 //! Prices and sizes a line's orders from the live quote. Risk checks whatever comes out of here.
 
-use qlive_contracts::{Money, Order, Price, PriceLimits, Refusal, RefusalCode, Shares, Side};
+use qlive_contracts::{Money, Order, Price, PriceLimits, Reason, Refusal, RefusalCode, Shares, Side};
 use qlive_policies::{ExecutionPolicy, Phase};
 use qlive_risk::{PreTrade, Tradable, approved_band};
 
@@ -72,6 +72,12 @@ pub(crate) fn shares_to_buy(
         .min(context.progress().shares_allowed().unwrap_or(Shares::MAX));
     if binding_band(context, market).is_some() {
         wanted = wanted.min(limit.shares_for(context.approved_value_left()));
+    }
+    // Risk values a buy at its limit price, so a target that is right at a limit would be refused whole. It is cut to
+    // fit. If no lot fits, one goes to risk, which refuses it with the figures.
+    if matches!(context.line.reason, Reason::Target { .. }) {
+        let least = if context.progress().filled.is_positive() { Shares::ZERO } else { lot.minimum };
+        wanted = wanted.min(context.exposure_room(limit).max(least));
     }
     if wanted < lot.minimum {
         return Err(Refusal::new(RefusalCode::BelowOneLot, touch.value_of(lot.minimum), budget));

@@ -23,12 +23,13 @@ pub mod ids {
     pub const GATES: &str = "gates_standard_v1";
     pub(crate) const PROMOTION: &str = "promotion_standard_v1";
     pub const RISK: &str = "risk_standard_v2";
+    pub const CONCENTRATED_RISK: &str = "risk_concentrated_v1";
     pub const RESEARCH_RISK: &str = "risk_research_v1";
 }
 
 const LOCK_FILE: &str = "lock.json";
 const BUILT_IN_LOCK: &str = include_str!("../frozen/lock.json");
-const BUILT_IN: [(&str, &str); 14] = [
+const BUILT_IN: [(&str, &str); 15] = [
     (ids::ACCOUNT, include_str!("../frozen/account_standard_v1.yaml")),
     (ids::MARKET, include_str!("../frozen/market_cn_v1.yaml")),
     (ids::AS_OF, include_str!("../frozen/as_of_standard_v1.yaml")),
@@ -42,6 +43,7 @@ const BUILT_IN: [(&str, &str); 14] = [
     (ids::PROMOTION, include_str!("../frozen/promotion_standard_v1.yaml")),
     ("risk_standard_v1", include_str!("../frozen/risk_standard_v1.yaml")),
     (ids::RISK, include_str!("../frozen/risk_standard_v2.yaml")),
+    (ids::CONCENTRATED_RISK, include_str!("../frozen/risk_concentrated_v1.yaml")),
     (ids::RESEARCH_RISK, include_str!("../frozen/risk_research_v1.yaml")),
 ];
 

@@ -1,12 +1,15 @@
-"""A home's record as DataFrames. It runs the `qlive` program, so it works whether or not the daemon does."""
+"""Reads a home's record as DataFrames, and operates its daemon. It runs the `qlive` program for both."""
 
 from __future__ import annotations
 
 import json
 import os
 import subprocess
+import tempfile
 import warnings
+from collections.abc import Sequence
 from decimal import Decimal
+from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
@@ -75,8 +78,63 @@ class Client:
         dates = pd.DatetimeIndex([day["date"] for day in days], name="date")
         return pd.DataFrame(rows, index=dates, columns=["research", *_STEPS.split(), "actual"], dtype="float64")
 
+    def plans(self) -> list[dict[str, Any]]:
+        """Returns the open plans, as `qlive plans --json` gives them."""
+        return list(self._run("plans"))
+
+    def deploy(
+        self,
+        strategy: str | os.PathLike[str],
+        *,
+        name: str,
+        capital: int | Decimal,
+        venue: Literal["paper", "live"] = "paper",
+        stage: Literal["advice", "approve", "auto"] = "advice",
+        certificate: str | os.PathLike[str] | None = None,
+        risk_policy: str | None = None,
+        reason: str | None = None,
+    ) -> str:
+        """Returns what `qlive deploy` says, as each method below does for its own command."""
+        terms = _options(name=name, capital=capital, venue=venue, stage=stage)
+        more = _options(certificate=certificate, risk_policy=risk_policy, reason=reason)
+        return self._say("deploy", *terms, *more, "--", os.fspath(strategy))
+
+    def targets(self, instance: str, weights: pd.DataFrame, *, sequence: int | None = None) -> str:
+        """`weights` has the columns date, instrument and weight."""
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder) / "weights.csv"
+            weights.to_csv(path, encoding="utf-8")
+            return self._say("targets", *_options(sequence=sequence), "--", instance, os.fspath(path))
+
+    def approve(self, plan: str, *, lines: Sequence[int] | None = None, reason: str | None = None) -> str:
+        """`plan` is a plan's id, or the name of an instance with one open plan. No `lines` means every open line."""
+        return self._decide("approve", plan, lines, reason)
+
+    def reject(self, plan: str, *, lines: Sequence[int] | None = None, reason: str | None = None) -> str:
+        return self._decide("reject", plan, lines, reason)
+
+    def halt(self, instance: str | None = None, *, reason: str | None = None) -> str:
+        """Stops one instance's trading, or with no name everything's."""
+        return self._say("halt", *_only(instance), *_options(reason=reason))
+
+    def resume(self, instance: str | None = None, *, reason: str | None = None) -> str:
+        return self._say("resume", *_only(instance), *_options(reason=reason))
+
+    def _decide(self, verdict: str, plan: str, lines: Sequence[int] | None, reason: str | None) -> str:
+        # To the command no line means all of them, which a list that a filter left empty must not come to.
+        if lines is not None and len(lines) == 0:
+            raise QliveError("`lines` is empty; leave it out to mean every open line", 2)
+        numbers = [] if lines is None else [f"--line={number}" for number in lines]
+        return self._say(verdict, *numbers, *_options(reason=reason), "--", plan)
+
     def _run(self, command: str, *arguments: str) -> Any:
-        line = [self._program, command, "--json", *self._home, *arguments]
+        return json.loads(self._call(command, "--json", *arguments))
+
+    def _say(self, command: str, *arguments: str) -> str:
+        return self._call(command, *arguments).strip()
+
+    def _call(self, command: str, *arguments: str) -> str:
+        line = [self._program, command, *self._home, *arguments]
         try:
             done = subprocess.run(line, capture_output=True, encoding="utf-8", check=False)
         except OSError as error:
@@ -85,8 +143,8 @@ class Client:
             raise QliveError(done.stderr.strip().removeprefix("error: "), done.returncode)
         for said in done.stderr.splitlines():
             if said.startswith("warning: "):
-                warnings.warn(said.removeprefix("warning: "), stacklevel=3)
-        return json.loads(done.stdout)
+                warnings.warn(said.removeprefix("warning: "), stacklevel=4)
+        return done.stdout
 
     def _frame(self, rows: list[dict[str, Any]], columns: str) -> pd.DataFrame:
         frame = pd.DataFrame(rows, columns=columns.split())
@@ -102,3 +160,7 @@ class Client:
 
 def _only(instance: str | None) -> list[str]:
     return [] if instance is None else [f"--instance={instance}"]
+
+
+def _options(**given: object) -> list[str]:
+    return [f"--{name.replace('_', '-')}={value}" for name, value in given.items() if value is not None]

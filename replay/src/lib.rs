@@ -28,12 +28,12 @@ pub use analytics::{
 pub use audit::{SegmentAudit, Verdict};
 pub use backtest::{
     CurveBreaches, DayScores, KernelPosition, KernelReplay, MonitorBreaches, OrderRow, Period, PositionRow, Replay,
-    ReportRow, ResearchReplay, Trade, benchmark_returns, replay_exchange, replay_research, research_spec,
+    ReportRow, ResearchReplay, Trade, benchmark_returns, decide, replay_exchange, replay_research, research_spec,
 };
 pub use ledger::{DayEnd, FillSource, Ledger, LedgerFill, LedgerMovement};
 pub use parity::{
     Balance, Basis, Check, Divergence, Evidence, Frame, Gate, GateStatus, HistoryCheck, HistoryVerdict, ImplausibleIc,
-    Layer, OpenChoice, OwnRanking, Parity, Prediction, QlibEvidence, contradiction, stress,
+    Layer, OpenChoice, OwnBacktest, OwnRanking, Parity, Prediction, QlibEvidence, contradiction, stress,
 };
 pub use repeats::{Sifted, sift_repeats};
 pub use statistics::Estimate;

@@ -15,7 +15,7 @@ pub fn checked_period(
     end: Option<Day>,
 ) -> Result<Period, BadInput> {
     let manifest = strategy.manifest();
-    let period = Period::new(&manifest.research, provider, start, end)?;
+    let period = Period::of(strategy, provider, start, end)?;
     warn(period.cut_from.map(|(from, to)| format!("the data covers only part of {from} to {to}")));
     warn(provider.passed_over_warning(&manifest.universe)?);
     warn(provider.missing_field_warnings(&manifest.universe, &strategy.fields())?);

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use qlive_contracts::{BadInput, Day, DayBars, Locate, ScoreSource, Scores, Symbol, Timestamp, bundle::Bundle};
+use qlive_contracts::{BadInput, Day, DayBars, Locate, ScoreRequest, ScoreSource, Trade, Scores, Symbol, Timestamp, bundle::Bundle};
 use qlive_market::{History, NotAvailable, Provider};
 use qlive_policies::AsOfPolicy;
-use qlive_replay::{HistoryCheck, HistoryVerdict, contradiction};
-use qlive_strategies::{Explanation, Scorer, Strategy};
+use qlive_replay::{HistoryCheck, HistoryVerdict, contradiction, decide};
+use qlive_strategies::{Explanation, Scorer, Strategy, targets::UserClass};
 
 use crate::context::AppContext;
 
@@ -109,6 +109,33 @@ impl BundleScorer {
         stream.complete(context, day, at)?;
         stream.resume(&self.strategy, &context.rules.as_of);
         stream.score(context, day, at)
+    }
+
+    /// A table's instance may have been given names that its bundle does not list. Their prices are needed too.
+    pub fn follow(&mut self, context: &AppContext, request: &ScoreRequest) -> Result<(), BadInput> {
+        let Some(snapshot) = &request.snapshot else { return Ok(()) };
+        let in_use: Vec<Symbol> = snapshot.given.symbols().into_iter().chain(snapshot.book.positions.keys().copied()).collect();
+        if self.strategy.widened_to(in_use.iter().copied()).is_some()
+            && let Some(widened) = self.strategy.widened_to(context.history()?.known(&in_use)?)
+        {
+            self.strategy = Arc::new(widened);
+            self.stream = None;
+        }
+        Ok(())
+    }
+
+    /// Adds the targets that the request asks for to `scores`, which must be the ones that were scored last.
+    pub fn decide(
+        &self,
+        context: &AppContext,
+        (request, scores): (&ScoreRequest, Scores),
+        class: Option<&mut (dyn UserClass + '_)>,
+        fills: &[Trade],
+    ) -> Result<Scores, ScoringError> {
+        let Some((snapshot, stream)) = request.snapshot.as_deref().zip(self.stream.as_ref()) else { return Ok(scores) };
+        let rules = &context.current_rules();
+        let row = stream.history.as_of(request.as_of, &rules.as_of).day(request.day).map_err(failed)?;
+        decide((&self.strategy, class), rules, (row, &scores), (snapshot, fills)).map_err(|error| failed(error.cause))
     }
 
     /// Explains a score of the day that was scored last. Returns `None` for signals, and for an instrument that had no

@@ -2,7 +2,7 @@
 
 use qlive_contracts::{
     BadInput, Day, Fact, Hash, Line, Order, OrderId, Passed, Plan, Rank, Reason, Record, Scores, Stage, Symbol,
-    Timestamp, bundle::Rule,
+    Targets, Timestamp, bundle::Rule,
 };
 use qlive_replay::Ledger;
 use qlive_strategies::{Method, portfolio::Ranking};
@@ -27,6 +27,8 @@ pub struct Why {
     pub bundle: Hash,
     pub risk_policy: String,
     pub standing: Option<Rank>,
+    /// What the strategy said of the name's target, and of the whole portfolio.
+    pub notes: Vec<String>,
     /// The factors behind the score, or why there are none.
     pub factors: Result<Factors, String>,
     pub checks: Vec<Passed>,
@@ -94,7 +96,12 @@ impl Why {
             .filter(|scored| why.plan.source.is_some() && scored.day == why.plan.signal_day)
         {
             let symbol = why.line.symbol;
-            let is_ranked = !matches!(why.line.reason, Reason::EntrySignal | Reason::ExitSignal);
+            why.notes = scored.scores.targets.as_deref().map(|targets| notes(targets, symbol)).unwrap_or_default();
+            let is_ranked = match why.line.reason {
+                Reason::EntrySignal | Reason::ExitSignal => false,
+                Reason::Target { .. } => context.bundle(scored.bundle).is_ok_and(|it| !it.manifest().features.is_empty()),
+                _ => true,
+            };
             let standing = if is_ranked {
                 Ranking::new(&scored.scores.scores, [].into_iter(), |_| 0).pick(symbol).standing
             } else {
@@ -126,6 +133,7 @@ impl Why {
             bundle: instance.spec.bundle,
             risk_policy: instance.spec.policies.risk.id.clone(),
             standing: None,
+            notes: Vec::new(),
             factors: Err("no model's score led to it".to_owned()),
             checks: Vec::new(),
             decisions: decisions.iter().filter(is_on_it).cloned().collect(),
@@ -134,6 +142,11 @@ impl Why {
             plan,
         }
     }
+}
+
+fn notes(targets: &Targets, symbol: Symbol) -> Vec<String> {
+    let own = targets.items.iter().filter(|item| item.symbol == symbol).map(|item| &item.note);
+    own.chain([&targets.note]).filter(|note| !note.is_empty()).cloned().collect()
 }
 
 /// The journal keeps scores and not their inputs, so those are computed again.

@@ -56,6 +56,14 @@ impl<'a> Exposure<'a> {
         self.values.iter().filter(|(symbol, _)| counts(**symbol)).map(|(_, value)| value).sum()
     }
 
+    /// The value of `symbol` that may be added within the limits on its weight and on gross exposure.
+    pub(crate) fn room(&self, symbol: Symbol) -> Money {
+        let risk = self.limits.risk;
+        let of_name = risk.max_position_weight * self.equity - self.values[&symbol];
+        let of_all = risk.max_gross_exposure.map(|weight| weight * self.equity - self.total(|_| true));
+        of_all.map_or(of_name, |of_all| of_all.min(of_name))
+    }
+
     /// Checks a buy of `symbol` that has been added already.
     pub(crate) fn check(&self, symbol: Symbol, checks: &mut CheckResults) -> Result<(), Refusal> {
         let risk = self.limits.risk;

@@ -257,6 +257,16 @@ impl<'a> PreTrade<'a> {
         ProposedOrder { quantity, limit, .. }: ProposedOrder,
         checks: &mut CheckResults,
     ) -> Result<(), Refusal> {
+        self.with_exposure(quantity, limit, |exposure| exposure.check(self.line.symbol, checks))
+    }
+
+    /// How many more shares the limits on a name's weight and on gross exposure allow at this price.
+    pub fn exposure_room(&self, limit: Price) -> Shares {
+        limit.shares_for(self.with_exposure(Shares::ZERO, limit, |exposure| exposure.room(self.line.symbol)))
+    }
+
+    /// Asks about the exposure that there is if this buy and every working one trade at their limits.
+    fn with_exposure<T>(&self, quantity: Shares, limit: Price, ask: impl FnOnce(&Exposure<'_>) -> T) -> T {
         let symbol = self.line.symbol;
         let book = &self.account.instance.book;
         let profiles = |symbol| self.instruments.get(symbol).map(|details| &details.profile);
@@ -265,7 +275,7 @@ impl<'a> PreTrade<'a> {
         for order in self.account.own_orders().filter(|order| order.terms.side == Side::Buy) {
             exposure.add(order.terms.symbol, order.terms.limit.value_of(order.open_quantity()));
         }
-        exposure.check(symbol, checks)
+        ask(&exposure)
     }
 
     /// The line's orders so far.

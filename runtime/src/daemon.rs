@@ -17,6 +17,7 @@ use crate::{
     control::{
         Access, Service,
         halt_files::{apply_halt_files, watch_halt_files},
+        target_files::watch_target_files,
         server,
         service::ShareFiles,
         upgrade::{deal_term_updates, renewals},
@@ -109,6 +110,7 @@ impl Starting {
         runtime.spawn(housekeeping.run());
         runtime.spawn(watch_readiness(Arc::clone(&context), engine.clone(), process_alerts.clone()));
         runtime.spawn(watch_halt_files(Arc::clone(&context), engine.clone()));
+        runtime.spawn(watch_target_files(Arc::clone(&context), engine.clone()));
         runtime.spawn(watch_health(Arc::clone(&context), engine.clone()));
         runtime.spawn(watch_revisions(Arc::clone(&context), engine.clone(), score_requests));
         if history_fetcher.is_some() || context.config.nightly.is_some() {

@@ -12,6 +12,7 @@
 
 pub mod control;
 mod daemon;
+mod decider;
 mod disk;
 mod home_lock;
 mod metrics;
@@ -19,6 +20,7 @@ pub mod needs;
 pub mod ops;
 mod pipeline;
 pub mod proto;
+pub mod python_class;
 mod queue;
 mod security_master;
 mod signals;
@@ -28,6 +30,7 @@ mod supervisor;
 mod sync;
 #[cfg(test)]
 mod tests;
+mod token;
 pub mod web;
 
 pub use daemon::{Daemon, StartOptions, Starting};

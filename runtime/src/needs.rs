@@ -69,8 +69,9 @@ pub fn active_bundles(state: &State) -> BTreeSet<Hash> {
     state.active_instances().map(|instance| instance.spec.bundle).collect()
 }
 
-/// The instruments that are held, or that an open plan may trade.
+/// The instruments that are held, that an open plan may trade, or that an instance has been given targets for.
 pub fn instruments_in_use(state: &State) -> BTreeSet<Symbol> {
     let held = state.books().flat_map(|(.., book)| book.positions.keys().copied());
-    held.chain(state.plans.values().flat_map(|open| &open.plan.lines).map(|line| line.symbol)).collect()
+    let given = state.active_instances().flat_map(|instance| instance.given_targets.symbols());
+    held.chain(given).chain(state.plans.values().flat_map(|open| &open.plan.lines).map(|line| line.symbol)).collect()
 }

@@ -137,7 +137,7 @@ impl Brief<'_> {
             Rule::TopkDropout(rule) => json!({"topk": rule.topk, "n_drop": rule.n_drop}),
             Rule::EnhancedTopk(rule) => json!({"topk": rule.topk}),
             Rule::TargetWeights(rule) => json!({"topk": rule.topk}),
-            Rule::Signals => json!({}),
+            Rule::Signals | Rule::Targets(_) => json!({}),
         };
         let mut workflow = self.workflow()?;
         roll(&mut workflow, self.days_to_roll(feedback.eval_window[1]).unwrap_or_default());

@@ -3,6 +3,7 @@
 mod manifest;
 mod research;
 mod rule;
+mod target_settings;
 mod universe;
 
 use std::{collections::BTreeMap, path::Path};
@@ -10,7 +11,8 @@ use std::{collections::BTreeMap, path::Path};
 pub use self::{
     manifest::{Fill, Fitted, Manifest, Model, Processor, Sequence, TableId, TableTerms, TableValues},
     research::{Backtest, KernelRun, QlibBacktest, Research},
-    rule::{EnhancedTopk, Rule, TargetWeights, TopkDropout, Weighting},
+    rule::{EnhancedTopk, Rebalancing, Rule, TargetWeights, TopkDropout, Weighting},
+    target_settings::{Optimiser, PythonClass, Schedule, TargetSettings, TargetSource, Top},
     universe::Universe,
 };
 use crate::{BadInput, Hash, Locate, files};

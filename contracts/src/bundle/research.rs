@@ -26,6 +26,17 @@ pub struct Research {
 }
 
 impl Research {
+    /// A strategy with no research run has these as its first and last signal days, so that its bundle does not depend on
+    /// the data or the period that it is backtested on.
+    pub fn open_period() -> (Day, Day) {
+        let new_year = |year| Day::from_ymd(year, 1, 1).expect("it is a date");
+        (new_year(1990), new_year(2100))
+    }
+
+    pub fn has_run(&self) -> bool {
+        (self.first_signal_day, self.last_signal_day) != Self::open_period()
+    }
+
     pub fn deal_terms(&self) -> DealTerms {
         match &self.backtest {
             Backtest::Qlib(backtest) => DealTerms::new(

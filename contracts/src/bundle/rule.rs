@@ -6,7 +6,7 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantArray};
 
-use crate::text_type::word_type;
+use crate::{Money, text_type::word_type};
 
 /// A portfolio rule with its options.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -17,9 +17,15 @@ pub enum Rule {
     TargetWeights(TargetWeights),
     /// Buys on a score above zero and sells on one below, sized as Quant-EAM's adapter does.
     Signals,
+    /// Trades to the [`Targets`](crate::Targets) that come with the scores, and holds on a day that has none.
+    Targets(Rebalancing),
 }
 
 impl Rule {
+    pub fn follows_targets(&self) -> bool {
+        matches!(self, Self::Targets(_))
+    }
+
     /// Qlib's exchange always refuses a buy at the upper limit and a sell at the lower one. This tells whether the
     /// rule also leaves out a sell at the upper limit and a buy at the lower one.
     pub fn forbids_both_sides_at_limit(&self) -> bool {
@@ -27,7 +33,7 @@ impl Rule {
             // With `only_tradable`, Qlib never picks a stock that is at either limit.
             Self::TopkDropout(rule) => rule.forbid_all_trade_at_limit || rule.only_tradable,
             Self::TargetWeights(_) => true,
-            Self::EnhancedTopk(_) | Self::Signals => false,
+            Self::EnhancedTopk(_) | Self::Signals | Self::Targets(_) => false,
         }
     }
 
@@ -73,6 +79,14 @@ pub struct TargetWeights {
     pub risk_degree: f64,
 }
 
+/// Which changes to a holding are too small to trade. A new name is always bought, and one that is dropped always sold.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Rebalancing {
+    /// A holding is left alone while its weight is within this of its target.
+    pub band: f64,
+    pub least_order_value: Money,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "snake_case")]
 pub enum Weighting {
@@ -92,6 +106,7 @@ impl fmt::Display for Rule {
             }
             Self::TargetWeights(rule) => write!(f, "top {} at {} weights", rule.topk, rule.weighting),
             Self::Signals => f.write_str("entry and exit signals"),
+            Self::Targets(_) => f.write_str("target weights"),
         }
     }
 }

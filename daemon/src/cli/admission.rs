@@ -9,12 +9,13 @@ use qlive_reports::{
     output::{printable, table},
     say,
 };
-use qlive_runtime::proto;
+use qlive_runtime::{proto, python_class::open_strategy};
+use tempfile::TempDir;
 use serde_json::{Value, json};
 
 #[derive(Args)]
 pub(super) struct CertificateOptions {
-    /// A dossier of `qlive parity`, without which the stage cannot rise above advice
+    /// The folder of `qlive parity` or `qlive backtest`, without which the stage cannot rise above advice
     #[arg(long, value_name = "DIR")]
     certificate: Option<PathBuf>,
     /// Go past gates that failed. It takes an admin, and marks the instance for good
@@ -33,6 +34,24 @@ pub(super) fn absolute(given: &Path) -> Result<String, BadInput> {
     Ok(path::absolute(given).at(given.display())?.display().to_string())
 }
 
+/// A strategy as the daemon can open it. The daemon never runs a Python file to learn its settings, so that is done here.
+pub(super) struct StrategyPath {
+    pub(super) for_daemon: String,
+    _bundle_of_a_class: Option<TempDir>,
+}
+
+impl StrategyPath {
+    pub(super) fn of(given: &Path) -> Result<Self> {
+        if !qlive_bridge::is_python_file(given) {
+            return Ok(Self { for_daemon: absolute(given)?, _bundle_of_a_class: None });
+        }
+        let folder = tempfile::tempdir()?;
+        let bundle = folder.path().join("bundle");
+        open_strategy(given)?.write(&bundle)?;
+        Ok(Self { for_daemon: absolute(&bundle)?, _bundle_of_a_class: Some(folder) })
+    }
+}
+
 #[derive(Args)]
 pub(super) struct Policies {
     /// In place of the configuration's, or of the instance's own
@@ -40,7 +59,7 @@ pub(super) struct Policies {
     cost_policy: Option<String>,
     /// Likewise
     #[arg(long, value_name = "ID")]
-    risk_policy: Option<String>,
+    pub(super) risk_policy: Option<String>,
     /// Likewise
     #[arg(long, value_name = "ID")]
     execution_policy: Option<String>,

@@ -10,7 +10,7 @@ use qlive_gateway::Clock;
 use qlive_reports::say;
 
 use super::{
-    account, alerts, audit, backup, books, catalogue, console, data, deliver, deploy, doctor, gateway, help, instance,
+    backtest, targets, account, alerts, audit, backup, books, catalogue, console, data, deliver, deploy, doctor, gateway, help, instance,
     listings, operate,
     options::{HomeOption, Listing},
     paper, parity, policies, questdb, quote, research, review, serve, slippage, status, trades, users, why,
@@ -41,6 +41,8 @@ enum Command {
     Replay(research::Replay),
     /// Compare a bundle with its research run, stress it, and write a dossier
     Parity(parity::Options),
+    /// Trade any strategy over history under exchange rules, and write its report and certificate
+    Backtest(backtest::Options),
     /// Make a home for a daemon
     Init(serve::Init),
     /// Run the daemon, or stand by if another has the account
@@ -67,6 +69,8 @@ enum Command {
     Rollback(instance::RollBack),
     /// End an instance for good
     Retire(instance::Retire),
+    /// Give an instance its next target weights
+    Targets(targets::Options),
     /// Let a plan, or some of its lines, trade
     Approve(operate::Decide),
     /// Stop a plan, or some of its lines, for good
@@ -179,6 +183,8 @@ pub(crate) fn run(host_clock: Clock) -> Result<ExitCode> {
         Command::Restore(options) => options.run(),
         Command::Completions { shell } => completions(shell),
         Command::Deploy(options) => options.run(),
+        Command::Backtest(options) => options.run(),
+        Command::Targets(options) => options.run(),
         Command::Stage(options) => options.run(),
         Command::Approve(options) => options.run(Verdict::Approved),
         Command::Reject(options) => options.run(Verdict::Rejected),

@@ -13,7 +13,7 @@ use qlive_runtime::{control::Client, proto};
 use serde_json::{Value, json};
 
 use super::{
-    admission::{CertificateOptions, Policies, absolute, show_gates, show_notes},
+    admission::{CertificateOptions, Policies, StrategyPath, show_gates, show_notes},
     instance::recorded,
     options::DaemonOptions,
 };
@@ -86,7 +86,7 @@ fn show_preview(proto::Preview { signal_day, lines, passed_over, sells, buys, id
 
 #[derive(Args)]
 pub(super) struct Deploy {
-    /// A bundle, or the export folder or Quant-EAM dossier that gives it
+    /// A bundle, an export folder, a Quant-EAM dossier, a strategy file, a table of weights or a Python file
     bundle: PathBuf,
     /// paper, or live for the broker's account
     #[arg(long)]
@@ -103,8 +103,9 @@ pub(super) struct Deploy {
 impl Deploy {
     pub(super) fn run(self) -> Result<()> {
         let Opening { name, capital, policies, dry_run, daemon } = &self.opening;
+        let strategy = StrategyPath::of(&self.bundle)?;
         let request = proto::DeployRequest {
-            bundle_path: absolute(&self.bundle)?,
+            bundle_path: strategy.for_daemon.clone(),
             name: name.to_string(),
             capital: capital.to_string(),
             venue: self.venue.to_string(),
@@ -162,7 +163,7 @@ impl GoLive {
 #[derive(Args)]
 pub(super) struct Replace {
     instance: InstanceName,
-    /// The retrained bundle, or the export folder that gives it
+    /// The new bundle, or whatever gives it
     bundle: PathBuf,
     #[command(flatten)]
     proof: CertificateOptions,
@@ -175,9 +176,10 @@ pub(super) struct Replace {
 
 impl Replace {
     pub(super) fn run(self) -> Result<()> {
+        let strategy = StrategyPath::of(&self.bundle)?;
         let request = proto::ReplaceBundleRequest {
             instance: self.instance.to_string(),
-            bundle_path: absolute(&self.bundle)?,
+            bundle_path: strategy.for_daemon.clone(),
             certificate_path: self.proof.path()?,
             override_gates: self.proof.override_gates,
             dry_run: self.dry_run,

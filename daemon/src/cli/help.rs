@@ -4,9 +4,9 @@ use clap::Command;
 
 /// Each heading with its commands. A newcomer needs only the first group.
 pub(super) const GROUPS: &[(&str, &str)] = &[
-    ("Start here", "demo paper parity init run deploy console status"),
+    ("Start here", "demo paper backtest parity init run deploy console status"),
     ("Prepare data and strategies", "data quote import factors replay"),
-    ("Trade each day", "plans approve reject shrink halt resume basket trades"),
+    ("Trade each day", "targets plans approve reject shrink halt resume basket trades"),
     ("See what happened", "orders fills positions equity movements why audit"),
     ("Promote and change an instance", "gates stage go-live acknowledge capital replace rollback retire policies"),
     ("Reconcile with the broker", "account settle adopt adjust"),
@@ -20,6 +20,8 @@ pub(super) const EXAMPLES: &[(&str, &[&str])] = &[
     ("paper", &["qlive paper export --data cn_data --capital 2000000 --feed tencent"]),
     ("quote", &["qlive quote SH600519 SZ000001 --source tencent"]),
     ("parity", &["qlive parity export --data cn_data --capital 2000000 --out dossier"]),
+    ("backtest", &["qlive backtest rotation.yaml --data etf_data --capital 500000 --out backtest"]),
+    ("targets", &["qlive targets alpha weights.csv"]),
     ("init", &["qlive init --data cn_data", "qlive init --data cn_data --simulated --home rehearsal"]),
     ("run", &["qlive run", "qlive run --home rehearsal"]),
     (
@@ -39,7 +41,7 @@ pub(super) const EXAMPLES: &[(&str, &[&str])] = &[
     ("import", &["qlive import export --out bundle"]),
     ("replay", &["qlive replay bundle --data cn_data --rules exchange --capital 2000000 --out results"]),
     ("plans", &["qlive plans", "qlive plans alpha-20260105"]),
-    ("approve", &["qlive approve alpha-20260105", "qlive approve alpha-20260105 --line 1,2"]),
+    ("approve", &["qlive approve alpha", "qlive approve alpha-20260105 --line 1,2"]),
     ("reject", &["qlive reject alpha-20260105 --line 4"]),
     ("shrink", &["qlive shrink alpha-20260105 --line 3 --quantity 500", "qlive shrink alpha-20260105 --percent 50"]),
     ("halt", &["qlive halt", "qlive halt --instance alpha --strength flatten"]),

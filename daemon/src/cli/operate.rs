@@ -16,7 +16,7 @@ use super::options::DaemonOptions;
 
 #[derive(Args)]
 pub(super) struct Decide {
-    /// An id from `qlive plans`
+    /// An id from `qlive plans`, or the name of an instance that has one open plan
     plan: String,
     /// Only these lines; repeat it, or separate numbers by commas
     #[arg(long, value_name = "L", value_delimiter = ',')]
@@ -26,8 +26,10 @@ pub(super) struct Decide {
 }
 
 impl Decide {
-    pub(super) fn run(self, verdict: Verdict) -> Result<()> {
-        let answer = self.daemon.client()?.decide(&self.plan, &self.line, verdict, self.daemon.reason())?;
+    pub(super) fn run(mut self, verdict: Verdict) -> Result<()> {
+        let mut client = self.daemon.client()?;
+        self.plan = client.open_plan(&self.plan)?.plan_id;
+        let answer = client.decide(&self.plan, &self.line, verdict, self.daemon.reason())?;
         self.report(verdict.word(), answer);
         Ok(())
     }
@@ -63,13 +65,15 @@ pub(super) struct Shrink {
 }
 
 impl Shrink {
-    pub(super) fn run(self) -> Result<()> {
+    pub(super) fn run(mut self) -> Result<()> {
+        let mut client = self.lines.daemon.client()?;
+        let open = client.open_plan(&self.lines.plan)?;
+        self.lines.plan = open.plan_id;
         let Decide { plan, line, daemon } = &self.lines;
         let to = self.size.quantity.map(To::Quantity).or(self.size.percent.map(To::Percent));
-        let mut client = daemon.client()?;
         let request = proto::ShrinkRequest {
             plan_id: plan.clone(),
-            plan_hash: client.plan_hash(plan)?,
+            plan_hash: open.hash,
             lines: line.clone(),
             to,
             reason: daemon.reason(),

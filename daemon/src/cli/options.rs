@@ -3,6 +3,7 @@
 use std::{
     path::{Path, PathBuf},
     str::FromStr,
+    sync::Arc,
 };
 
 use anyhow::Result;
@@ -10,8 +11,9 @@ use clap::{
     Args,
     builder::{PossibleValuesParser, TypedValueParser},
 };
-use qlive_config::Home;
-use qlive_contracts::{BadInput, VolumeUnit};
+use qlive_config::{Home, PolicyIds};
+use qlive_policies::Library;
+use qlive_contracts::{BadInput, Day, Locate, VolumeUnit};
 use qlive_market::Provider;
 use qlive_reports::output::warn;
 use qlive_runtime::control::Client;
@@ -72,6 +74,35 @@ impl VolumeUnitOption {
         warn(provider.conventions().warning().map(str::to_owned));
         Ok(provider)
     }
+}
+
+/// Where a proof takes its policies from.
+#[derive(Args)]
+pub(super) struct PolicySource {
+    /// Use this home's policies, not the built-in ones
+    #[arg(long, value_name = "DIR")]
+    home: Option<PathBuf>,
+    /// The risk policy to hold the strategy against [default: the home's, or the built-in one]
+    #[arg(long, value_name = "ID")]
+    risk_policy: Option<String>,
+}
+
+impl PolicySource {
+    pub(super) fn load(&self) -> Result<(Arc<Library>, PolicyIds), BadInput> {
+        let (library, mut ids) = match self.home.as_deref().map(Home::open).transpose()? {
+            Some(home) => (Library::open(&home.policies())?, home.config()?.policies),
+            None => (Library::built_in(), PolicyIds::built_in()),
+        };
+        if let Some(id) = &self.risk_policy {
+            library.risk(id).at("--risk-policy")?;
+            ids.risk.clone_from(id);
+        }
+        Ok((Arc::new(library), ids))
+    }
+}
+
+pub(super) fn check_order(start: Day, end: Day) -> Result<(), BadInput> {
+    if start > end { Err(BadInput::new("--start", format!("{start} is after --end {end}"))) } else { Ok(()) }
 }
 
 /// Reads the name of a source, and lets `--help` list the names.

@@ -1,4 +1,4 @@
-//! `qlive paper`: from a research run to paper trading on the real market, in one command.
+//! `qlive paper`: from a strategy to paper trading on the real market, in one command.
 
 use std::{
     fs,
@@ -29,10 +29,12 @@ use qlive_runtime::{
     needs::{Needs, active_bundles, instruments_in_use},
     ops::{HistoryFetcher, last_closed_day},
     proto,
+    python_class::open_strategy,
 };
 
 use super::{
-    admission::{Policies, absolute},
+    admission::{Policies, StrategyPath, absolute},
+    backtest,
     deploy,
     options::{HomeOption, VolumeUnitOption, vendor},
     serve,
@@ -44,7 +46,7 @@ const PLAN_WAIT: Duration = Duration::from_secs(120);
 
 #[derive(Args)]
 pub(super) struct Options {
-    /// A bundle, or the export folder or Quant-EAM dossier that gives it
+    /// A bundle, an export folder, a Quant-EAM dossier, a strategy file, a table of weights or a Python file
     strategy: PathBuf,
     /// The data that the research ran on. qlive continues it, and never writes to it
     #[arg(long, value_name = "DIR")]
@@ -77,7 +79,7 @@ pub(super) struct Options {
 
 impl Options {
     pub(super) fn run(self, clock: Clock) -> Result<ExitCode> {
-        let bundle = qlive_bridge::open(&self.strategy)?;
+        let bundle = open_strategy(&self.strategy)?;
         let home = self.make_or_reuse_home(&bundle)?;
         let lock = HomeLock::acquire(&home)?;
         let context = AppContext::load(&home)?;
@@ -141,7 +143,7 @@ impl Options {
         let name = &self.name;
         if instance.is_retired || instance.spec.venue != Venue::Paper || instance.spec.bundle != bundle.hash() {
             let cause =
-                format!("{name} is retired, or runs something else; choose another --name, or use `qlive replace`");
+                format!("{name} is retired, or runs something else; choose another --name, or use `qlive replace` or `qlive targets`");
             return Err(BadInput::new("--name", cause));
         }
         let stage = instance.stage;
@@ -159,29 +161,44 @@ impl Options {
 
     /// Returns the dossier's folder, or `None` if it does not admit the stage.
     fn prove(&self, context: &AppContext, bundle: &Bundle) -> Result<Option<PathBuf>> {
-        say!("Proving the strategy against its research run.");
         let provider = context.data_folder()?;
         check_tradable(&provider, &bundle.manifest().universe, &context.rules.market)?;
-        let dossier =
-            Dossier::prove(bundle, &provider, Some(self.capital), (&context.rules.library, &context.config.policies))?;
-        let files = dossier.files();
+        let mut ids = context.config.policies.clone();
+        ids.risk = self.policies.risk_policy.clone().unwrap_or(ids.risk);
+        let policies = (&context.rules.library, &ids);
+        let (files, admission) = if bundle.manifest().rule.follows_targets() {
+            say!("Backtesting the strategy.");
+            let job = backtest::Job { path: &self.strategy, bundle, provider: &provider, capital: self.capital };
+            job.run((None, None), policies, |backtest| {
+                backtest::show(backtest);
+                Ok((backtest.files(), None))
+            })?
+        } else {
+            say!("Proving the strategy against its research run.");
+            let dossier = Dossier::prove(bundle, &provider, Some(self.capital), policies)?;
+            say!("{}", printable(&dossier.verdict()));
+            (dossier.files(), Some(dossier.admission()))
+        };
         let folder = context.home.dossier(files.hash());
         files.write(&folder)?;
-        say!("{}\nReport: {}", printable(&dossier.verdict()), folder.join("report.html").display());
+        say!("Report: {}", folder.join("report.html").display());
         let gates = context.rules.library.gates(&context.config.policies.gates)?;
         let proof = files.proof(bundle.hash(), gates.reference());
         if proof.is_ok_and(|proof| proof.certificate.overridden.is_empty() || self.stage == Some(Stage::Advice)) {
             return Ok(Some(folder));
         }
-        say!("{}", dossier.admission());
+        if let Some(admission) = admission {
+            say!("{admission}");
+        }
         Ok(None)
     }
 
     fn deploy(&self, home: &Home, certificate: PathBuf) -> Result<()> {
         let Self { name, capital, .. } = self;
         let stage = self.stage.unwrap_or(Stage::Auto);
+        let strategy = StrategyPath::of(&self.strategy)?;
         let request = proto::DeployRequest {
-            bundle_path: absolute(&self.strategy)?,
+            bundle_path: strategy.for_daemon.clone(),
             name: name.to_string(),
             capital: capital.to_string(),
             venue: Venue::Paper.to_string(),

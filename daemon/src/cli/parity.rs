@@ -1,19 +1,17 @@
 //! `qlive parity`: proves a bundle against its research run, and writes the dossier.
 
-use std::{path::PathBuf, process::ExitCode, sync::Arc};
+use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use clap::Args;
-use qlive_config::{Home, PolicyIds};
-use qlive_contracts::{Locate, Money, files, parse_capital};
-use qlive_policies::Library;
+use qlive_contracts::{Money, files, parse_capital};
 use qlive_reports::{
     dossier::Dossier,
     output::{printable, table},
     say,
 };
 
-use super::options::VolumeUnitOption;
+use super::options::{PolicySource, VolumeUnitOption};
 
 #[derive(Args)]
 pub(super) struct Options {
@@ -27,12 +25,8 @@ pub(super) struct Options {
     /// The capital that you mean to trade, for the gate of exchange rules [default: the research run's]
     #[arg(long, value_name = "CNY", value_parser = parse_capital)]
     capital: Option<Money>,
-    /// Use this home's policies, not the built-in ones
-    #[arg(long, value_name = "DIR")]
-    home: Option<PathBuf>,
-    /// The risk policy to hold the run's curve against [default: the home's, or the built-in one]
-    #[arg(long, value_name = "ID")]
-    risk_policy: Option<String>,
+    #[command(flatten)]
+    policies: PolicySource,
     /// A new folder for the dossier
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
@@ -41,17 +35,10 @@ pub(super) struct Options {
 impl Options {
     pub(super) fn run(self) -> Result<ExitCode> {
         files::require_new_folder(&self.out)?;
-        let (library, mut ids) = match self.home.as_deref().map(Home::open).transpose()? {
-            Some(home) => (Library::open(&home.policies())?, home.config()?.policies),
-            None => (Library::built_in(), PolicyIds::built_in()),
-        };
-        if let Some(id) = self.risk_policy {
-            library.risk(&id).at("--risk-policy")?;
-            ids.risk = id;
-        }
+        let (library, ids) = self.policies.load()?;
         let bundle = qlive_bridge::open(&self.bundle)?;
         let provider = self.unit.open(&self.data)?;
-        let dossier = Dossier::prove(&bundle, &provider, self.capital, (&Arc::new(library), &ids))?;
+        let dossier = Dossier::prove(&bundle, &provider, self.capital, (&library, &ids))?;
         dossier.files().write(&self.out)?;
 
         say!("{}\n", table(&dossier.check_rows(), "layer basis result compared differing"));

@@ -20,12 +20,8 @@ use qlive_reports::{
 use qlive_strategies::{LookAhead, Strategy};
 use rust_decimal::prelude::ToPrimitive;
 
-use super::options::VolumeUnitOption;
+use super::options::{VolumeUnitOption, check_order};
 use crate::rules::built_in_rules;
-
-fn check_order(start: Day, end: Day) -> Result<(), BadInput> {
-    if start > end { Err(BadInput::new("--start", format!("{start} is after --end {end}"))) } else { Ok(()) }
-}
 
 #[derive(Args)]
 pub(super) struct Import {

@@ -70,6 +70,7 @@ fn object(why: &Why) -> Value {
         "bundle": why.bundle,
         "rule": why.rule.to_string(),
         "reason": why.line.reason.to_string(),
+        "notes": why.notes,
         "score": why.standing.map(|standing| standing.score),
         "rank": why.standing.map(|standing| standing.rank),
         "ranked": why.standing.map(|standing| standing.of),
@@ -115,6 +116,9 @@ fn describe(why: &Why, object: &Value) {
         why.rule,
         why.bundle.short()
     );
+    for note in &why.notes {
+        say!("Note: {}", printable(note));
+    }
     match &why.factors {
         Err(cause) => say!("\nFactors: none, as {}.", printable(cause)),
         Ok(factors) => {

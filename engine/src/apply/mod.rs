@@ -24,7 +24,7 @@ pub fn apply(state: &mut State, record: &Record) -> Result<(), Contradiction> {
     let at = record.at;
     match &record.fact {
         Fact::Started { epoch, .. } => state.epoch = *epoch,
-        Fact::Stopped {} | Fact::ScoresUsed { .. } | Fact::Disowned { .. } | Fact::OrderChecked { .. } => {}
+        Fact::Stopped {} | Fact::Disowned { .. } | Fact::OrderChecked { .. } => {}
         Fact::DayOpened { day } => {
             state.opened_day = Some(*day);
             state.orders.retain(|order| order.state.is_open() || order.terms.venue == Venue::Live);
@@ -99,6 +99,18 @@ pub fn apply(state: &mut State, record: &Record) -> Result<(), Contradiction> {
         }
         Fact::StopReached { instance, symbol, stop } => {
             find(&mut state.instances, instance)?.exits.insert(*symbol, Exit { stop: *stop, overruled_on: None });
+        }
+        Fact::TargetsGiven { instance, targets, sequence, .. } => {
+            let instance = find(&mut state.instances, instance)?;
+            instance.given_targets.0.extend(targets.0.clone());
+            instance.targets_sequence = instance.targets_sequence.max(*sequence);
+        }
+        Fact::ScoresUsed { instance, day, scores, .. } => {
+            let instance = find(&mut state.instances, instance)?;
+            instance.given_targets.0.retain(|date, _| date >= day);
+            if scores.targets.is_some() {
+                instance.decided_on = Some(*day);
+            }
         }
         Fact::PlanDelayed { instance, reason, .. } => {
             find(&mut state.instances, instance)?.planning_problem = Some(reason.clone());

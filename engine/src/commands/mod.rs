@@ -9,6 +9,7 @@ mod holdings;
 mod instances;
 mod settlement;
 mod switches;
+mod targets;
 
 pub use error::CommandError;
 pub(crate) use instances::sweep_retired;
@@ -52,6 +53,9 @@ pub(crate) fn handle_command(
                 }
             }
             Ok(())
+        }
+        Command::GiveTargets { instance, bundle, targets, sequence } => {
+            targets::give_targets(step, requests, (instance, *bundle), targets, *sequence, by)
         }
         Command::Decide(decision) => approvals::decide(step, decision, by),
         Command::Shrink(shrink) => approvals::shrink(step, shrink, by),

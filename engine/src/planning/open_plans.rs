@@ -6,7 +6,7 @@ use super::requests::ScoreRequests;
 use crate::step::Step;
 
 /// The latest day whose bars are final, and the trading day after it.
-pub(super) fn signal_and_trade_day(step: &Step<'_>) -> Result<(Day, Day), OutsideCalendar> {
+pub(crate) fn signal_and_trade_day(step: &Step<'_>) -> Result<(Day, Day), OutsideCalendar> {
     let calendar = &step.rules.calendar;
     let today = step.today();
     let is_final = calendar.is_trading_day(today)? && step.now >= step.rules.as_of.bar_available_at(today);
@@ -15,7 +15,7 @@ pub(super) fn signal_and_trade_day(step: &Step<'_>) -> Result<(Day, Day), Outsid
 }
 
 /// Whether the instance's window on `trade_day` has passed, so that no plan can be made for it.
-pub(super) fn is_too_late(step: &Step<'_>, name: &InstanceName, trade_day: Day) -> bool {
+pub(crate) fn is_too_late(step: &Step<'_>, name: &InstanceName, trade_day: Day) -> bool {
     let deal = &step.state().instances[name].spec.deal;
     step.now >= trade_day.at(step.instance_rules[name].execution.planning_deadline(deal))
 }

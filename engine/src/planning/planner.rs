@@ -44,8 +44,8 @@ impl<'a> Planner<'a> {
     pub(super) fn plan(&self, scores: &Scores, signal_day: Day, trade_day: Day) -> Plan {
         let spec = &self.instance.spec;
         let most_substitutes = match self.policies.risk.unbuyable {
-            // A signal is about its own instrument, so there is no next best.
-            Unbuyable::Substitute { most } if spec.rule != Rule::Signals => most as usize,
+            // A signal or a target is about its own instrument, so there is no next best.
+            Unbuyable::Substitute { most } if !matches!(spec.rule, Rule::Signals | Rule::Targets(_)) => most as usize,
             _ => 0,
         };
         // Each round takes the names that cannot be bought out of the ranking, so that the next best move up.
@@ -115,6 +115,7 @@ impl<'a> Planner<'a> {
             scored: scores.scores.len() as u32,
             days_held,
             missing: &scores.missing,
+            targets: scores.targets.as_deref(),
             price_of: &price_of,
             factor_of: &factor_of,
             is_tradable: &is_tradable,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use qlive_contracts::{InstanceName, ScoreRequest, Timestamp};
+use qlive_contracts::{Day, InstanceName, ScoreRequest, Symbol, Timestamp};
 
 /// Each instance's latest request of today.
 #[derive(Debug, Default)]
@@ -16,17 +16,14 @@ struct Asked {
 }
 
 impl ScoreRequests {
-    /// Notes the request and returns true, unless that day's scores are awaited or were answered too recently.
-    pub(super) fn begin(&mut self, request: &ScoreRequest) -> bool {
-        let earlier = self
-            .0
-            .get(&request.instance)
-            .filter(|asked| asked.request.day == request.day && asked.request.bars_of == request.bars_of);
-        let is_due = earlier.is_none_or(|asked| asked.ask_again_at.is_some_and(|at| request.as_of >= at));
-        if is_due {
-            self.0.insert(request.instance.clone(), Asked { request: request.clone(), ask_again_at: None });
-        }
-        is_due
+    /// It is not, if the same is awaited or was answered too recently.
+    pub(super) fn is_due(&self, name: &InstanceName, day: Day, bars_of: &[Symbol], now: Timestamp) -> bool {
+        let earlier = self.0.get(name).filter(|asked| asked.request.day == day && asked.request.bars_of == bars_of);
+        earlier.is_none_or(|asked| asked.ask_again_at.is_some_and(|at| now >= at))
+    }
+
+    pub(super) fn begin(&mut self, request: &ScoreRequest) {
+        self.0.insert(request.instance.clone(), Asked { request: request.clone(), ask_again_at: None });
     }
 
     /// Returns whether this answer was awaited.

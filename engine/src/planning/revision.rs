@@ -25,6 +25,7 @@ pub(super) fn on_revised_scores(step: &mut Step<'_>, feed: &Feed, request: &Scor
     let Some(instance) = step.state().instances.get(name) else { return };
     let Ok((day, trade_day)) = signal_and_trade_day(step) else { return };
     let is_current = request.day == day && request.bundle == instance.spec.bundle && request.bars_of.is_empty();
+    let is_current = is_current && !instance.has_changed_since(request);
     if !is_current || !is_open_to_revision(instance, day) || is_too_late(step, name, trade_day) {
         return;
     }
@@ -68,14 +69,17 @@ fn trades_alike(lines: &[Line], revised: &[Line]) -> bool {
     lines.len() == revised.len() && lines.iter().all(|line| revised.iter().any(|other| is_alike(line, other)))
 }
 
-/// Whether the plans have names in common, and each of those has the rank and the score that it had.
+/// Whether the plans have names in common, and each of those has the rank and the score, or the target, that it had.
 fn stands_alike(lines: &[Line], revised: &[Line]) -> bool {
     let standing = |line: &Line| -> Option<Rank> {
         if let Reason::Ranked { standing, .. } = line.reason { standing } else { None }
     };
     let compare = |line: &Line| {
         let other = revised.iter().find(|other| other.symbol == line.symbol)?;
-        Some(standing(line)? == standing(other)?)
+        match (line.reason, other.reason) {
+            (Reason::Target { to, .. }, Reason::Target { to: revised, .. }) => Some(to == revised),
+            _ => Some(standing(line)? == standing(other)?),
+        }
     };
     let compared: Vec<bool> = lines.iter().filter_map(compare).collect();
     !compared.is_empty() && !compared.contains(&false)

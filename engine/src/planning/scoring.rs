@@ -55,14 +55,9 @@ fn ask_for_instance(
         }
         return;
     }
-    let request = ScoreRequest {
-        instance: name.clone(),
-        bundle: instance.spec.bundle,
-        day,
-        as_of: step.now,
-        bars_of: Vec::new(),
-    };
-    if requests.begin(&request) {
+    if requests.is_due(name, day, &[], step.now) {
+        let request = instance.score_request(day, step.now);
+        requests.begin(&request);
         step.effects.score_requests.push(request);
     }
 }
@@ -75,9 +70,10 @@ fn ask_for_bars(step: &mut Step<'_>, requests: &mut ScoreRequests, name: &Instan
     let plans = step.state().plans.values().filter(|open| open.plan.instance == *name);
     let planned = plans.flat_map(|open| &open.plan.lines).map(|line| line.symbol);
     let symbols: BTreeSet<Symbol> = planned.chain(instance.book.positions.keys().copied()).collect();
-    let bars_of = symbols.into_iter().collect();
-    let request = ScoreRequest { instance: name.clone(), bundle: instance.spec.bundle, day, as_of: step.now, bars_of };
-    if requests.begin(&request) {
+    let bars_of: Vec<Symbol> = symbols.into_iter().collect();
+    if requests.is_due(name, day, &bars_of, step.now) {
+        let request = ScoreRequest { bars_of, snapshot: None, ..instance.score_request(day, step.now) };
+        requests.begin(&request);
         step.effects.score_requests.push(request);
     }
 }
@@ -92,6 +88,11 @@ pub(crate) fn on_scores(step: &mut Step<'_>, requests: &mut ScoreRequests, feed:
     }
     let Ok(trade_day) = step.rules.calendar.next_trading_day(request.day) else { return };
     if request.bars_of.is_empty() && is_too_late(step, &request.instance, trade_day) {
+        return;
+    }
+    // Targets that were decided from an outdated book are refused, and asked for again.
+    if step.state().instances[&request.instance].has_changed_since(request) {
+        requests.forget(&request.instance);
         return;
     }
     match outcome {

@@ -30,6 +30,7 @@ mod tests;
 mod trade_file;
 mod units;
 mod warnings;
+mod weights_file;
 
 pub use self::{
     findings::{Finding, FindingKind},
@@ -41,6 +42,7 @@ pub use self::{
     profile_file::read_profile_file,
     show::{DailyBar, daily_bars},
     trade_file::{MAX_TRADES, TradeFile, TradeRow, read_trade_file},
+    weights_file::read_weights_file,
 };
 pub use crate::{
     import_manifest::Manifest,

@@ -22,7 +22,7 @@ def test_the_generated_classes_are_those_of_the_contract(tmp_path):
             field.json_name = (
                 gateway_pb2.DESCRIPTOR.message_types_by_name[message.name].fields_by_name[field.name].json_name
             )
-    assert generated == contract, "run scripts/generate-gateway-messages"
+    assert generated == contract, "run scripts/generate-python-messages"
 
 
 @pytest.mark.parametrize("field", ["limit_price", "quantity"])

@@ -179,6 +179,10 @@ impl InstanceHistory {
         self.bundle_changes.get(earlier.saturating_sub(1)).map(|&(_, bundle)| bundle)
     }
 
+    pub(crate) fn first_signal_day(&self) -> Option<Day> {
+        self.specs.keys().next().copied()
+    }
+
     /// What it traded under on that day. `None` if it has never been planned for.
     pub(crate) fn spec_on(&self, trade_day: Day) -> Option<&InstanceSpec> {
         self.specs.range(..trade_day).next_back().or(self.specs.first_key_value()).map(|(_, spec)| spec)

@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use qlive_contracts::{
     Actor, Admission, BadInput, Command, Day, Event, Fact, Hash, Input, InstanceName, InstanceSpec, Locate, Money,
-    Order, Record, ScoreOutcome, ScoreRequest, ScoreResult, Scores, Stage, State, Timestamp, Venue, cents,
+    Order, PolicyRef, Record, Trade, ScoreOutcome, ScoreRequest, ScoreResult, Scores, Stage, State, Timestamp, Venue, cents,
 };
 use qlive_engine::{Effects, Engine, Rules};
 use qlive_market::{NotAvailable, Provider, SimulatedMarket};
 use qlive_policies::ids;
-use qlive_strategies::Strategy;
+use qlive_strategies::{Strategy, targets::UserClass};
 use rust_decimal::Decimal;
 
 use super::{
     benchmark::benchmark_returns,
+    decision::decide,
     period::Period,
     results::{Close, DayScores, OrderRow, PositionRow, Replay},
 };
@@ -41,7 +42,8 @@ pub fn research_spec(
     }
 }
 
-type ScoreProvider<'a> = Box<dyn FnMut(&ScoreRequest) -> Result<ScoreOutcome, BadInput> + 'a>;
+/// It gets the instance's fills so far with each request.
+pub(crate) type ScoreProvider<'a> = Box<dyn FnMut(&ScoreRequest, &[Trade]) -> Result<ScoreOutcome, BadInput> + 'a>;
 
 /// An engine with one instance at `auto`, whose score requests are answered at once.
 pub(crate) struct Simulation<'a> {
@@ -49,30 +51,47 @@ pub(crate) struct Simulation<'a> {
     answer: ScoreProvider<'a>,
     last_signal_day: Day,
     inputs: u64,
+    fills: Vec<Trade>,
 }
 
-/// Answers as the daemon's scoring worker does.
+/// Answers as the daemon's scoring worker does, for an instance under the standard risk policy.
 pub(crate) fn from_history<'a>(
-    strategy: &Strategy,
+    strategy: &'a Strategy,
     provider: &Provider,
     rules: &'a Rules,
 ) -> Result<ScoreProvider<'a>, BadInput> {
+    let standard = rules.library.risk(ids::RISK).at("the policies")?.reference().clone();
+    deciding((strategy, None), provider, rules, standard)
+}
+
+/// An optimiser takes its bounds from the risk policy `bounds`. A replay's own policy has none, so that no monitor
+/// halts it.
+pub(crate) fn deciding<'a>(
+    (strategy, mut class): (&'a Strategy, Option<&'a mut (dyn UserClass + 'static)>),
+    provider: &Provider,
+    rules: &'a Rules,
+    bounds: PolicyRef,
+) -> Result<ScoreProvider<'a>, BadInput> {
     let (history, mut scorer) = strategy.start(provider)?;
     let as_of = &rules.as_of;
-    Ok(Box::new(move |request| {
+    Ok(Box::new(move |request, fills| {
         let row = history.as_of(request.as_of, as_of).day(request.day);
-        match row.and_then(|row| scorer.score(row, as_of.membership_carry_days, request.as_of)) {
+        let scored = row.and_then(|row| Ok((row, scorer.score(row, as_of.membership_carry_days, request.as_of)?)));
+        let (row, scores) = match scored {
             Err(late @ (NotAvailable::Table(_) | NotAvailable::NotYet(_))) => {
-                Ok(ScoreOutcome::Unavailable(late.to_string()))
+                return Ok(ScoreOutcome::Unavailable(late.to_string()));
             }
-            scores => scores.map(ScoreOutcome::Scores).at("the data"),
-        }
+            scored => scored.at("the data")?,
+        };
+        let Some(mut snapshot) = request.snapshot.clone() else { return Ok(ScoreOutcome::Scores(scores)) };
+        snapshot.policies.risk = bounds.clone();
+        decide((strategy, class.as_deref_mut()), rules, (row, &scores), (&snapshot, fills)).map(ScoreOutcome::Scores)
     }))
 }
 
 /// Answers with scores that have been computed already.
 pub(crate) fn from_scores(known: &DayScores) -> ScoreProvider<'_> {
-    Box::new(|request| {
+    Box::new(|request, _| {
         let scores = known.get(&request.day).cloned().unwrap_or_default();
         Ok(ScoreOutcome::Scores(Scores::from_history(scores)))
     })
@@ -87,7 +106,7 @@ impl<'a> Simulation<'a> {
         rules: &Rules,
     ) -> Result<(Self, Vec<Record>), BadInput> {
         let engine = Engine::new(rules.clone(), State::default()).at("the policies")?;
-        let mut simulation = Self { engine, answer, last_signal_day: period.last_signal_day, inputs: 0 };
+        let mut simulation = Self { engine, answer, last_signal_day: period.last_signal_day, inputs: 0, fills: Vec::new() };
         let dawn = SimulatedMarket::dawn(period.first_day());
         let mut records = simulation.step(dawn, Event::Start { epoch: 1 })?;
         let command = Command::Deploy {
@@ -107,7 +126,7 @@ impl<'a> Simulation<'a> {
             self.inputs += 1;
             self.engine.handle(&Input { number: self.inputs, at, event }, &mut effects).at("the replay")?;
             for request in effects.score_requests.drain(..).filter(|request| request.day <= self.last_signal_day) {
-                events.push(Event::Scored(ScoreResult { outcome: (self.answer)(&request)?, request }));
+                events.push(Event::Scored(ScoreResult { outcome: (self.answer)(&request, &self.fills)?, request }));
             }
         }
         Ok(effects.records)
@@ -146,14 +165,12 @@ pub(crate) fn trade(
     for (&date, bench) in period.days.iter().zip(bench) {
         for step in market.steps(date) {
             records.extend(simulation.step(step.at, step.event)?);
-        }
-        for record in records.drain(..) {
-            ledger.add(&record).expect("the engine has applied it already");
-            match record.fact {
-                Fact::ScoresUsed { day, scores, .. } => _ = replay.scores.insert(day, scores.scores),
-                Fact::PlanDelayed { day, reason, .. } if day < last => replay.idle.push((day, reason)),
-                _ => {}
+            for record in records.drain(..) {
+                ledger.add(&record).expect("the engine has applied it already");
+                note_decision(&mut replay, record.fact, last);
             }
+            let known = simulation.fills.len();
+            simulation.fills.extend(ledger.fills[known..].iter().map(|fill| fill.trade.clone()));
         }
         let book = &ledger.state.instances[&name].book;
         let account = float(book.equity());
@@ -184,6 +201,17 @@ pub(crate) fn trade(
     replay.orders = ledger.orders().map(order_row).collect();
     replay.fills = Some(ledger.fills);
     Ok(replay)
+}
+
+fn note_decision(replay: &mut Replay, fact: Fact, last_day: Day) {
+    match fact {
+        Fact::ScoresUsed { day, scores, .. } => {
+            replay.targets.0.extend(scores.targets.map(|targets| (day, *targets)));
+            replay.scores.insert(day, scores.scores);
+        }
+        Fact::PlanDelayed { day, reason, .. } if day < last_day => replay.idle.push((day, reason)),
+        _ => {}
+    }
 }
 
 /// The price is the mean of the fills, or the limit if there were none.

@@ -6,6 +6,7 @@
 
 mod benchmark;
 mod breaches;
+mod decision;
 pub(crate) mod exchange;
 mod outcome;
 mod period;
@@ -16,6 +17,7 @@ pub(crate) use self::outcome::{Loss, Outcome};
 pub use self::{
     benchmark::benchmark_returns,
     breaches::{CurveBreaches, MonitorBreaches},
+    decision::decide,
     exchange::{replay_exchange, research_spec},
     period::Period,
     research::{KernelPosition, KernelReplay, ResearchReplay, Trade, replay_research},

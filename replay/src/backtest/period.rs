@@ -2,6 +2,7 @@
 
 use qlive_contracts::{BadInput, Day, bundle::Research};
 use qlive_market::Provider;
+use qlive_strategies::{Strategy, targets::TargetRule};
 
 /// The days that a replay trades, and those that it scores.
 #[derive(Debug, Clone)]
@@ -48,6 +49,27 @@ impl Period {
         };
         let is_cut = from.plus(LONGEST_HOLIDAY_DAYS) < known[0] || to > provider.last_day();
         Ok(Self { days, first_signal_day, last_signal_day, cut_from: is_cut.then_some((from, to)) })
+    }
+
+    /// A strategy with no research run starts with its table's first date, or as soon as its features have their history.
+    /// It ends with the data.
+    pub fn of(strategy: &Strategy, provider: &Provider, start: Option<Day>, end: Option<Day>) -> Result<Self, BadInput> {
+        let research = &strategy.manifest().research;
+        if research.has_run() {
+            return Self::new(research, provider, start, end);
+        }
+        let known = provider.days();
+        let table = strategy.target_rule().and_then(TargetRule::table);
+        let first_row = match table.and_then(|table| table.0.keys().next()) {
+            Some(date) => provider.row_from(date.plus(1)),
+            None => strategy.lookback_rows() + 1,
+        };
+        let to = end.unwrap_or(provider.last_day());
+        let from = start.unwrap_or(known[first_row.min(known.len() - 1)].min(to));
+        let days = provider.days_between(from, to)?.to_vec();
+        let first_signal_day = known[provider.row_from(days[0]).saturating_sub(1)];
+        let is_cut = from.plus(LONGEST_HOLIDAY_DAYS) < known[0] || to > provider.last_day();
+        Ok(Self { first_signal_day, last_signal_day: days[days.len() - 1], days, cut_from: is_cut.then_some((from, to)) })
     }
 
     pub fn first_day(&self) -> Day {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use qlive_contracts::{Day, Score, Side, Symbol};
+use qlive_contracts::{DatedTargets, Day, Score, Side, Symbol};
 
 use crate::ledger::LedgerFill;
 
@@ -13,6 +13,8 @@ pub type DayScores = BTreeMap<Day, Vec<Score>>;
 #[derive(Debug, Clone, Default)]
 pub struct Replay {
     pub scores: DayScores,
+    /// What a strategy that follows targets decided, by signal day.
+    pub targets: DatedTargets,
     /// Signal days that gave no plan for lack of data, and why.
     pub idle: Vec<(Day, String)>,
     pub orders: Vec<OrderRow>,

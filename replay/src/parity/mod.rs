@@ -26,5 +26,5 @@ pub use self::{
     history_check::{HistoryCheck, HistoryVerdict, contradiction},
     own_ranking::{OpenChoice, OwnRanking},
     result::Parity,
-    stress::{Gate, GateStatus, stress},
+    stress::{Gate, GateStatus, OwnBacktest, stress},
 };

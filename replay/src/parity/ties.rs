@@ -67,6 +67,7 @@ impl RunChoices {
             Rule::EnhancedTopk(rule) => search.for_top(rule.topk as usize),
             Rule::TargetWeights(rule) => search.for_top(rule.topk as usize),
             Rule::Signals => unreachable!("signals run on the kernel's adapter"),
+            Rule::Targets(_) => unreachable!("targets have no research rules"),
         };
         closest.ranking
     }

@@ -33,6 +33,8 @@ struct Summary {
     unchecked_gates: Vec<String>,
     #[serde(default)]
     notes: Vec<String>,
+    #[serde(default)]
+    largest_weight: f64,
 }
 
 /// Every file of a dossier, its manifest included, and each as that lists it.
@@ -45,6 +47,8 @@ pub struct Proof {
     pub capital: Money,
     pub unchecked_gates: Vec<String>,
     pub notes: Vec<String>,
+    /// The largest target weight in the backtest. It is zero for a research run.
+    pub largest_weight: f64,
 }
 
 impl DossierFiles {
@@ -60,7 +64,7 @@ impl DossierFiles {
         if !path.is_file() || !folder.join(SUMMARY).is_file() {
             return Err(BadInput::new(
                 folder.display(),
-                "not a certificate, which is the --out folder of `qlive parity`",
+                "not a certificate, which is the --out folder of `qlive parity` or `qlive backtest`",
             ));
         }
         let bytes = files::read(&path)?;
@@ -96,12 +100,19 @@ impl DossierFiles {
         })
     }
 
+    /// Writes into a folder that has other files too. The manifest comes last, so that half a dossier is never valid.
+    pub(super) fn write_beside(&self, folder: &Path) -> Result<(), BadInput> {
+        let mut in_order: Vec<_> = self.0.iter().collect();
+        in_order.sort_by_key(|(name, _)| *name == MANIFEST);
+        in_order.into_iter().try_for_each(|(name, bytes)| files::write_whole(&folder.join(name), bytes))
+    }
+
     /// The certificate lists every failed gate as overridden.
     pub fn proof(&self, bundle: Hash, policy: &PolicyRef) -> Result<Proof, String> {
         let summary: Summary =
             serde_json::from_slice(&self.0[SUMMARY]).map_err(|cause| format!("{SUMMARY}: {cause}"))?;
         let Summary {
-            pass, decision_version, gate_policy, failed_gates, capital, kind, unchecked_gates, notes, ..
+            pass, decision_version, gate_policy, failed_gates, capital, kind, unchecked_gates, notes, largest_weight, ..
         } = summary;
         if summary.bundle != bundle {
             return Err(format!("it is a certificate of bundle {}, not of {}", summary.bundle.short(), bundle.short()));
@@ -117,6 +128,6 @@ impl DossierFiles {
         }
         let certificate =
             Certificate { dossier: self.hash(), bundle, decision_version, overridden: failed_gates, kind };
-        Ok(Proof { certificate, kind, capital, unchecked_gates, notes })
+        Ok(Proof { certificate, kind, capital, unchecked_gates, notes, largest_weight })
     }
 }

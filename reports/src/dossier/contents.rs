@@ -10,14 +10,20 @@ use super::{
     report,
 };
 
+pub(super) fn pretty(value: &Value) -> Vec<u8> {
+    format!("{value:#}\n").into_bytes()
+}
+
 impl Dossier<'_> {
     pub fn files(&self) -> DossierFiles {
-        let pretty = |value: Value| format!("{value:#}\n").into_bytes();
-        let contents = BTreeMap::from([
-            (certificate::SUMMARY.to_owned(), pretty(self.summary())),
-            (certificate::GATES.to_owned(), pretty(self.gate_results())),
+        DossierFiles::seal(self.contents(), &self.run_id())
+    }
+
+    pub(super) fn contents(&self) -> BTreeMap<String, Vec<u8>> {
+        BTreeMap::from([
+            (certificate::SUMMARY.to_owned(), pretty(&self.summary())),
+            (certificate::GATES.to_owned(), pretty(&self.gate_results())),
             (certificate::REPORT.to_owned(), report::render(self).into_bytes()),
-        ]);
-        DossierFiles::seal(contents, &self.run_id())
+        ])
     }
 }

@@ -36,6 +36,9 @@ impl<'a> Dossier<'a> {
         capital: Option<Money>,
         (library, ids): (&Arc<Library>, &PolicyIds),
     ) -> Result<Self, BadInput> {
+        if bundle.manifest().rule.follows_targets() {
+            return Err(BadInput::new("the strategy", "it has no research run to compare with; use `qlive backtest`"));
+        }
         let strategy = Strategy::load(bundle, None)?;
         let evidence = qlive_bridge::read_evidence(bundle)?;
         let period = checked_period(&strategy, provider, None, None)?;
@@ -84,7 +87,7 @@ impl<'a> Dossier<'a> {
     }
 
     pub(super) fn gates_with(&self, status: GateStatus) -> Vec<&'static str> {
-        self.gates.iter().filter(|gate| gate.status == status).map(|gate| gate.id).collect()
+        gates_with(&self.gates, status)
     }
 
     pub(super) fn is_admitted(&self) -> bool {
@@ -105,4 +108,8 @@ impl<'a> Dossier<'a> {
             Some(CertificateKind::Backtested)
         }
     }
+}
+
+pub(super) fn gates_with(gates: &[Gate], status: GateStatus) -> Vec<&'static str> {
+    gates.iter().filter(|gate| gate.status == status).map(|gate| gate.id).collect()
 }

@@ -1,5 +1,6 @@
 //! A parity dossier: a folder that is written once, whole, and lists its own files' hashes.
 
+mod backtest;
 mod certificate;
 mod contents;
 mod evaluation;
@@ -7,6 +8,7 @@ mod report;
 mod summary;
 mod verdict;
 
+pub use backtest::{BUNDLE_FOLDER, Backtest, BacktestRequest};
 pub use certificate::{DossierFiles, Proof};
 pub use evaluation::Dossier;
 pub use verdict::meaning;

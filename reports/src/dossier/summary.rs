@@ -39,6 +39,31 @@ fn gate_result(id: &str, status: GateStatus, metrics: &Value, thresholds: &Value
     })
 }
 
+pub(super) fn stress_result(gate: &Gate) -> Value {
+    let mut result = gate_result(gate.id, gate.status, &numbers(&gate.metrics), &numbers(&gate.thresholds));
+    result["evidence"] = json!({"artifacts": ["report.html"], "notes": gate.finding});
+    result
+}
+
+pub(super) fn gate_suite(run_id: &str, policy: &str, is_admitted: bool, results: &[Value]) -> Value {
+    json!({
+        "schema_version": "gate_results_v2",
+        "run_id": run_id,
+        "gate_suite_id": policy,
+        "overall_pass": is_admitted,
+        "results": results,
+    })
+}
+
+pub(super) fn gate_row(gate: &Gate) -> Value {
+    json!({
+        "gate": gate.id,
+        "result": gate.status.word(),
+        "finding": gate.finding,
+        "metrics": numbers(&gate.metrics),
+    })
+}
+
 impl Dossier<'_> {
     fn checks_by_layer(&self) -> Vec<&Check> {
         let mut checks: Vec<&Check> = self.parity.checks.iter().collect();
@@ -66,15 +91,7 @@ impl Dossier<'_> {
     }
 
     pub fn gate_rows(&self) -> Vec<Value> {
-        let row = |gate: &Gate| {
-            json!({
-                "gate": gate.id,
-                "result": gate.status.word(),
-                "finding": gate.finding,
-                "metrics": numbers(&gate.metrics),
-            })
-        };
-        self.gates.iter().map(row).collect()
+        self.gates.iter().map(gate_row).collect()
     }
 
     pub(super) fn summary(&self) -> Value {
@@ -124,17 +141,7 @@ impl Dossier<'_> {
             let metrics = json!({"compared": check.compared, "differing": check.differing});
             results.push(gate_result(&id, status(check), &metrics, &tolerance(check)));
         }
-        for gate in &self.gates {
-            let mut result = gate_result(gate.id, gate.status, &numbers(&gate.metrics), &numbers(&gate.thresholds));
-            result["evidence"] = json!({"artifacts": ["report.html"], "notes": gate.finding});
-            results.push(result);
-        }
-        json!({
-            "schema_version": "gate_results_v2",
-            "run_id": self.run_id(),
-            "gate_suite_id": self.policy.id,
-            "overall_pass": self.is_admitted(),
-            "results": results,
-        })
+        results.extend(self.gates.iter().map(stress_result));
+        gate_suite(&self.run_id(), &self.policy.id, self.is_admitted(), &results)
     }
 }

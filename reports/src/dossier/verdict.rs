@@ -1,9 +1,9 @@
 //! What a dossier says to a person.
 
 use qlive_contracts::CertificateKind;
-use qlive_replay::{Basis, Check, Divergence, Evidence, GateStatus, Layer};
+use qlive_replay::{Basis, Check, Divergence, Evidence, Gate, GateStatus, Layer};
 
-use super::evaluation::Dossier;
+use super::evaluation::{Dossier, gates_with};
 
 fn shown(value: Option<f64>) -> String {
     value.map_or("nothing".to_owned(), |value| value.to_string())
@@ -24,22 +24,27 @@ pub fn meaning(kind: CertificateKind) -> &'static str {
     }
 }
 
-impl Dossier<'_> {
-    /// Says what the dossier is good for, in a few sentences.
-    pub fn admission(&self) -> String {
-        let Some(kind) = self.kind() else { return "NOT ADMITTED: it can run at advice only.".to_owned() };
-        let mut text = match &self.gates_with(GateStatus::Fail)[..] {
+/// `kind` is `None` for what is no certificate.
+pub(super) fn admission(kind: Option<CertificateKind>, gates: &[Gate]) -> String {
+        let Some(kind) = kind else { return "NOT ADMITTED: it can run at advice only.".to_owned() };
+        let mut text = match &gates_with(gates, GateStatus::Fail)[..] {
             [] => format!("ADMITTED as {kind}: {}. Give this dossier to `qlive deploy`.", meaning(kind)),
             failed => format!(
                 "NOT ADMITTED: it failed {}, so it can run at advice only. Its kind is {kind}.",
                 failed.join(", ")
             ),
         };
-        let unchecked = self.gates_with(GateStatus::Unchecked);
+        let unchecked = gates_with(gates, GateStatus::Unchecked);
         if !unchecked.is_empty() {
             text += &format!(" Unchecked: {}.", unchecked.join(", "));
         }
         text
+    }
+
+impl Dossier<'_> {
+    /// Says what the dossier is good for, in a few sentences.
+    pub fn admission(&self) -> String {
+        admission(self.kind(), &self.gates)
     }
 
     /// Gives the verdict of parity, in a sentence or two.

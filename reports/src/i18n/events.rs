@@ -36,6 +36,7 @@ pub fn author(language: Language, fact: &Fact) -> Option<Actor> {
         | Fact::BreachesAcknowledged { by, .. }
         | Fact::Halted { by, .. }
         | Fact::Resumed { by, .. }
+        | Fact::TargetsGiven { by, .. }
         | Fact::Decided { by, .. }
         | Fact::Shrunk { by, .. }
         | Fact::FillEntered { by, .. }
@@ -144,6 +145,10 @@ pub fn event(language: Language, fact: &Fact) -> Option<String> {
         }
         Fact::StopReached { instance, symbol, stop } => {
             format!("{instance}, {symbol}: {}", reason(language, &Reason::Stop(*stop)))
+        }
+        Fact::TargetsGiven { instance, targets, .. } => {
+            let dates = listed(targets.0.keys(), ToString::to_string);
+            tr!(language, "{instance} was given targets of {dates}", "{instance} 收到 {dates} 的目标权重")
         }
         Fact::PlanDelayed { instance, reason, .. } => {
             tr!(language, "{instance} has no plan yet: {reason}", "{instance} 尚无计划：{reason}")

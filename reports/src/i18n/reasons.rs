@@ -32,6 +32,7 @@ pub fn reason(language: Language, reason: &Reason) -> String {
         Reason::EntrySignal => "入场信号".to_owned(),
         Reason::ExitSignal => "离场信号".to_owned(),
         Reason::LeftBand { price, lowest, highest } => format!("{price} 超出已批准的 {lowest} 至 {highest}"),
+        Reason::Target { from, to } => format!("权重由 {:.2}% 调至目标 {:.2}%", from * 100.0, to * 100.0),
         Reason::Flatten => "熔断开关要求清仓".to_owned(),
     }
 }
@@ -59,6 +60,7 @@ pub fn rule(language: Language, rule: &Rule) -> String {
         }
         Rule::TargetWeights(rule) => format!("前 {} 名，按目标权重持有", rule.topk),
         Rule::Signals => "入场与离场信号".to_owned(),
+        Rule::Targets(_) => "目标权重".to_owned(),
     }
 }
 

@@ -20,6 +20,8 @@ pub(crate) struct AdmissionCheck {
     pub(crate) notes: Vec<String>,
     /// The kind of the certificate that has been accepted, if any.
     pub(crate) certificate_kind: Option<CertificateKind>,
+    /// The largest target weight in the backtest behind the certificate.
+    pub(crate) largest_weight: f64,
 }
 
 impl AdmissionCheck {
@@ -27,7 +29,7 @@ impl AdmissionCheck {
         if overrides_gates && by.reason.trim().is_empty() {
             return Err("overriding a gate needs a reason").at("reason");
         }
-        Ok(Self { overrides_gates, is_dry_run, warnings: Vec::new(), notes: Vec::new(), certificate_kind: None })
+        Ok(Self { overrides_gates, is_dry_run, warnings: Vec::new(), notes: Vec::new(), certificate_kind: None, largest_weight: 0.0 })
     }
 
     pub(crate) fn kind_word(&self) -> String {
@@ -41,12 +43,13 @@ pub(crate) fn check_certificate(
     state: &State,
     place: &str,
     (spec, stage): (&InstanceSpec, Stage),
-    AdmissionCheck { overrides_gates, is_dry_run, warnings, notes, certificate_kind }: &mut AdmissionCheck,
+    AdmissionCheck { overrides_gates, is_dry_run, warnings, notes, certificate_kind, largest_weight }: &mut AdmissionCheck,
 ) -> Result<Option<Admission>, BadInput> {
     let AppContext { home, config, rules } = context;
     let dossier = DossierFiles::open(Path::new(place))?;
     let policy = rules.library.gates(&config.policies.gates).at("policies")?;
     let proof = dossier.proof(spec.bundle, policy.reference()).at(place)?;
+    *largest_weight = proof.largest_weight;
     let failed = proof.certificate.overridden.join(", ");
     match (failed.is_empty(), *overrides_gates) {
         (true, _) => {}
@@ -80,7 +83,7 @@ pub(crate) fn check_certificate(
     if spec.capital.max(proof.capital) > spec.capital.min(proof.capital) * Money::TWO {
         let tried = proof.capital;
         let capital = spec.capital;
-        warnings.push(format!("exchange rules were tried with {tried} CNY; run `qlive parity --capital {capital}`"));
+        warnings.push(format!("exchange rules were tried with {tried} CNY; prove it again with --capital {capital}"));
     }
     if !*is_dry_run {
         dossier.write(&home.dossier(dossier.hash()))?;
@@ -108,6 +111,10 @@ pub(crate) fn note_breaches(
     bundle: &Bundle,
     check: &mut AdmissionCheck,
 ) -> Result<(), BadInput> {
+    // Such a strategy's curve is in its backtest, whose report counts the breaches.
+    if spec.rule.follows_targets() {
+        return Ok(());
+    }
     let id = &spec.policies.risk.id;
     let risk = context.rules.library.risk(id).at("policy")?;
     let curve = qlive_bridge::read_evidence(bundle)?.curve(bundle.manifest().research.capital);

@@ -86,21 +86,23 @@ impl Client {
         self.call(proto::GetHealthRequest {}, async |stub, request| stub.get_health(request).await)
     }
 
-    /// A plan's id always means the same plan, so the daemon's hash for it is the hash of what was shown.
-    pub fn plan_hash(&mut self, plan: &str) -> Result<String> {
+    /// Finds an open plan by its id, or by the name of an instance that has just one. A plan's id always means the
+    /// same plan, so the daemon's hash for it is the hash of what was shown.
+    pub fn open_plan(&mut self, plan_or_instance: &str) -> Result<proto::Plan> {
         let open =
             self.call(proto::ListOpenPlansRequest {}, async |stub, request| stub.list_open_plans(request).await)?.plans;
-        let Some(found) = open.iter().find(|open| open.plan_id == plan) else {
-            let ids: Vec<&str> = open.iter().map(|open| open.plan_id.as_str()).collect();
-            let others =
-                if ids.is_empty() { "no plan is open".to_owned() } else { format!("open now: {}", ids.join(", ")) };
-            return Err(BadInput::new(
-                format_args!("plan {plan}"),
-                format_args!("unknown, finished or expired; {others}"),
-            )
-            .into());
+        if let Some(found) = open.iter().find(|open| open.plan_id == plan_or_instance) {
+            return Ok(found.clone());
+        }
+        let ids = |plans: &[&proto::Plan]| plans.iter().map(|open| open.plan_id.as_str()).collect::<Vec<_>>().join(", ");
+        let of_instance: Vec<&proto::Plan> = open.iter().filter(|open| open.instance == plan_or_instance).collect();
+        let cause = match of_instance[..] {
+            [only] => return Ok(only.clone()),
+            [] if open.is_empty() => "unknown, finished or expired; no plan is open".to_owned(),
+            [] => format!("unknown, finished or expired; open now: {}", ids(&Vec::from_iter(&open))),
+            _ => format!("that instance has several open plans, so name one: {}", ids(&of_instance)),
         };
-        Ok(found.hash.clone())
+        Err(BadInput::new(format_args!("plan {plan_or_instance}"), cause).into())
     }
 
     pub fn decide(
@@ -110,9 +112,10 @@ impl Client {
         verdict: Verdict,
         reason: String,
     ) -> Result<proto::DecisionResponse> {
+        let plan = self.open_plan(plan)?;
         let decision = proto::DecisionRequest {
-            plan_id: plan.to_owned(),
-            plan_hash: self.plan_hash(plan)?,
+            plan_id: plan.plan_id,
+            plan_hash: plan.hash,
             lines: lines.to_vec(),
             reason,
         };

@@ -11,6 +11,7 @@ use qlive_reports::AppContext;
 
 use super::{
     admission::{AdmissionCheck, check_certificate, note_breaches},
+    concentration::{check_weight, largest_weight},
     messages::gate_messages,
     preview::preview,
     promotion::{check_gates, check_link},
@@ -141,6 +142,9 @@ impl Deployer<'_> {
         gates: &[GateResult],
         check: &mut AdmissionCheck,
     ) -> Result<proto::DeployResponse, BadInput> {
+        let is_new = !self.state.instances.contains_key(&instance.spec.name);
+        let weight = largest_weight(bundle)?.max(check.largest_weight);
+        check_weight(self.context, &instance.spec, weight, if is_new { "qlive deploy" } else { "qlive policies use" })?;
         let preview = preview(self.context, self.security_master, self.now, instance, bundle, &mut check.warnings)?;
         note_breaches(self.context, &instance.spec, bundle, check)?;
         if !check.is_dry_run {

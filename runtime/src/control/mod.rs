@@ -6,6 +6,7 @@
 mod admission;
 mod books;
 mod client;
+mod concentration;
 mod deployment;
 mod entered_trades;
 pub(crate) mod halt_files;
@@ -17,9 +18,13 @@ mod request;
 pub(crate) mod server;
 pub(crate) mod service;
 mod switches;
+pub(crate) mod target_files;
+mod targets;
 pub(crate) mod upgrade;
 mod users;
 
 pub use client::Client;
 pub use service::Service;
-pub use users::{Access, Caller, OWNER, Role, User, UserChange, Users, new_token};
+pub use users::{Access, Caller, OWNER, Role, User, UserChange, Users};
+
+pub use crate::token::new_token;

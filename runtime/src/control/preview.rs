@@ -4,10 +4,10 @@ use anyhow::{Context, Result};
 use qlive_contracts::{BadInput, Instance, Line, LineProgress, Money, Plan, Side, Timestamp, bundle::Bundle, cents};
 use qlive_market::Provider;
 use qlive_replay::HistoryVerdict;
-use qlive_reports::{AppContext, check_tradable, scoring::BundleScorer};
+use qlive_reports::{AppContext, check_tradable};
 
 use super::messages::line_message;
-use crate::{proto, security_master::SecurityMaster};
+use crate::{decider::Decider, proto, security_master::SecurityMaster};
 
 /// Refuses a bundle that would not trade what its run did. Scores can come later, so a day that has none is only a warning.
 pub(crate) fn preview(
@@ -18,10 +18,11 @@ pub(crate) fn preview(
     bundle: &Bundle,
     warnings: &mut Vec<String>,
 ) -> Result<Option<proto::Preview>, BadInput> {
-    let mut scorer = BundleScorer::new(context, bundle)?;
+    let mut decider = Decider::new(context, bundle)?;
+    let scorer = &mut decider.scorer;
     let history = context.history()?;
     let verdict = scorer.verify(context, bundle)?;
-    if !matches!(verdict, HistoryVerdict::Agrees { .. }) {
+    if bundle.manifest().research.has_run() && !matches!(verdict, HistoryVerdict::Agrees { .. }) {
         warnings.push(verdict.to_string());
     }
     warnings.extend(check_tradable(&history, &bundle.manifest().universe, &context.rules.market)?);
@@ -30,7 +31,7 @@ pub(crate) fn preview(
     if !bundle.manifest().tables.is_empty() && context.config.nightly.is_none() {
         warnings.push("it reads dated tables, and makes no plan without them: set `nightly` in qlive.yaml, or schedule `qlive-nightly`".to_owned());
     }
-    let plan = latest_plan(context, security_master, now, instance, &mut scorer, &history);
+    let plan = latest_plan(context, security_master, now, instance, &mut decider, &history);
     Ok(plan
         .inspect_err(|cause| warnings.push(format!("there is no preview: {cause}")))
         .ok()
@@ -42,7 +43,7 @@ fn latest_plan(
     security_master: &SecurityMaster,
     now: Timestamp,
     instance: &Instance,
-    scorer: &mut BundleScorer,
+    decider: &mut Decider,
     history: &Provider,
 ) -> Result<Plan> {
     let rules = &context.current_rules();
@@ -54,7 +55,8 @@ fn latest_plan(
         .iter()
         .rfind(|&&day| rules.as_of.bar_available_at(day) <= now)
         .context("the history has no day yet")?;
-    let scores = security_master.annotate(scorer.score_unchecked(context, day, now)?, day);
+    let scores = security_master.annotate(decider.scorer.score_unchecked(context, day, now)?, day);
+    let scores = decider.add_targets(context, &instance.score_request(day, now), scores)?;
     Ok(qlive_engine::preview(rules, instance, &scores, day)?)
 }
 

@@ -12,7 +12,7 @@ use tonic::{
 use super::service::Service;
 use crate::proto::control_server;
 
-/// The largest request is a file of trades.
+/// The largest request is a file of trades or of weights.
 const MAX_REQUEST_BYTES: usize = 4 << 20;
 
 pub(crate) async fn serve(service: Arc<Service>, listener: TcpListener) -> anyhow::Result<()> {

@@ -16,7 +16,7 @@ use super::{
     messages::plan_message,
     promotion,
     request::{Checked, Reply, caller, invalid, named_instance, parsed, signed},
-    switches,
+    switches, targets,
     upgrade::admission_for_rollback,
     users::{
         Access, Caller,
@@ -203,6 +203,21 @@ impl control_server::Control for Service {
             promotion::check_stage(&service.context, &service.engine.snapshot(), request, by)
         })
         .await
+    }
+
+    async fn set_targets(&self, request: Request<proto::SetTargetsRequest>) -> Reply<proto::SetTargetsResponse> {
+        let request = signed(request, Trader, |request| &request.reason)?;
+        let name: InstanceName = parsed("instance", &request.0.instance)?;
+        let checked = self.check_and_submit(request, |service, request, _| {
+            let instance = named_instance(&service.engine.recorded(), &request.instance)?;
+            let table = targets::read_rows(&request.rows)?;
+            let command = targets::check_targets(&service.context, &instance, table.clone(), request.sequence)?;
+            Ok((Some(command), table))
+        });
+        let sent = checked.await?.into_inner();
+        let given = self.engine.recorded().instances[&name].given_targets.clone();
+        let taken = sent.0.iter().filter(|&(date, targets)| given.0.get(date) == Some(targets));
+        Ok(Response::new(proto::SetTargetsResponse { dates: taken.map(|(date, _)| date.to_string()).collect() }))
     }
 
     async fn enter_trades(&self, request: Request<proto::EnterTradesRequest>) -> Reply<proto::EnterTradesResponse> {

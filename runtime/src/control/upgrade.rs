@@ -10,8 +10,8 @@ pub(crate) fn deal_term_updates(context: &AppContext, state: &State) -> Vec<(Com
     let mut updates = Vec::new();
     for instance in state.active_instances() {
         for edition in instance.earlier.iter().chain([&instance.edition()]) {
-            // Opening a bundle reads all of it. Terms with a threshold are whole, and signals have none.
-            if edition.deal.limit_threshold.is_some() || edition.rule == Rule::Signals {
+            // Opening a bundle reads all of it. Terms with a threshold are whole, and signals and targets have none.
+            if edition.deal.limit_threshold.is_some() || matches!(edition.rule, Rule::Signals | Rule::Targets(_)) {
                 continue;
             }
             let name = instance.spec.name.clone();

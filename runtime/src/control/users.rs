@@ -16,6 +16,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::sync::locked;
 
+use crate::token::new_token;
+
 const FORMAT_VERSION: u32 = 1;
 const MAX_USERS: usize = 200;
 const MAX_LINKS: usize = 100;
@@ -66,11 +68,6 @@ pub struct UserChange {
     pub is_removal: bool,
 }
 
-pub fn new_token() -> Result<String> {
-    let mut bytes = [0; 32];
-    getrandom::fill(&mut bytes).map_err(|error| anyhow!("no random numbers for a token: {error}"))?;
-    Ok(hex::encode(bytes))
-}
 
 impl Users {
     pub fn read(home: &Home) -> Result<Self, BadInput> {

@@ -78,14 +78,7 @@ impl RevisionWatch {
         let mut requests = Vec::new();
         for instance in state.active_instances() {
             if let Some(day) = instance.last_signal_day.filter(|&day| is_open_to_revision(instance, day)) {
-                let spec = &instance.spec;
-                requests.push(ScoreRequest {
-                    instance: spec.name.clone(),
-                    bundle: spec.bundle,
-                    day,
-                    as_of: self.engine.now(),
-                    bars_of: Vec::new(),
-                });
+                requests.push(instance.score_request(day, self.engine.now()));
             }
         }
         requests

@@ -11,9 +11,9 @@ use std::{
 use anyhow::{Result, anyhow};
 use crossbeam::channel::{Receiver, Sender, bounded};
 use qlive_contracts::{Day, Hash, ScoreOutcome, ScoreRequest, ScoreResult};
-use qlive_reports::{AppContext, past_days, scoring::BundleScorer};
+use qlive_reports::{AppContext, past_days};
 
-use crate::{metrics::Metrics, queue::Queue, security_master::SecurityMaster, sync::locked};
+use crate::{decider::Decider, metrics::Metrics, queue::Queue, security_master::SecurityMaster, sync::locked};
 
 /// The most instances that a home runs. It sizes the queues of requests for scores.
 pub(crate) const MAX_INSTANCES: usize = 256;
@@ -85,11 +85,13 @@ pub(crate) fn worker(
             return Ok(ScoreOutcome::Bars(sessions));
         }
         let began = Instant::now();
-        let scorer = match &mut loaded {
+        let decider = match &mut loaded {
             Some(known) => known,
-            None => loaded.insert(BundleScorer::new(&context, &context.bundle(request.bundle)?)?),
+            None => loaded.insert(Decider::new(&context, &context.bundle(request.bundle)?)?),
         };
-        let scores = security_master.annotate(scorer.score(&context, request.day, request.as_of)?, request.day);
+        decider.scorer.follow(&context, request)?;
+        let scores = security_master.annotate(decider.scorer.score(&context, request.day, request.as_of)?, request.day);
+        let scores = decider.add_targets(&context, request, scores)?;
         metrics.scoring.record_since(began);
         Ok(ScoreOutcome::Scores(scores))
     }

@@ -7,6 +7,7 @@
 mod enhanced;
 mod qlib_day;
 mod ranking;
+mod rebalance;
 mod signal_day;
 mod signals;
 mod topk;
@@ -20,10 +21,9 @@ pub use signal_day::{SignalDay, TradeIntent};
 
 /// What a rule wants to trade on the next trading day: sells in symbol order, then buys, best first.
 pub fn trade_intents(rule: &Rule, day: &SignalDay<'_>) -> Vec<TradeIntent> {
-    if day.ranking.is_empty() {
-        return Vec::new();
-    }
     match rule {
+        Rule::Targets(rule) => rebalance::trade_intents(rule, day),
+        _ if day.ranking.is_empty() => Vec::new(),
         Rule::TopkDropout(rule) => topk::trade_intents(rule, day),
         Rule::EnhancedTopk(rule) => enhanced::trade_intents(rule, day),
         Rule::TargetWeights(rule) => weights::trade_intents(rule, day),
@@ -58,6 +58,7 @@ impl QlibStrategy {
             Rule::EnhancedTopk(rule) => enhanced::qlib_orders(rule, &day, &mut self.entries),
             Rule::TargetWeights(rule) => weights::qlib_orders(rule, &day),
             Rule::Signals => unreachable!("signals run on the kernel's adapter"),
+            Rule::Targets(_) => unreachable!("targets have no research rules"),
         }
     }
 }

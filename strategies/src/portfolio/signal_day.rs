@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use qlive_contracts::{Book, LineTarget, Price, Rank, Reason, Side, Size, Symbol};
+use qlive_contracts::{Book, LineTarget, Price, Rank, Reason, Side, Size, Symbol, Targets};
 use qlive_policies::MarketPolicy;
 use rust_decimal::Decimal;
 
@@ -27,6 +27,7 @@ pub struct SignalDay<'a> {
     pub days_held: BTreeMap<Symbol, u32>,
     /// Nothing is known of these today. They are not ranked, and one that is held keeps its place in the portfolio.
     pub missing: &'a BTreeSet<Symbol>,
+    pub targets: Option<&'a Targets>,
     pub price_of: &'a dyn Fn(Symbol) -> Price,
     /// The adjustment factor, for a rule that divides its purchases by it.
     pub factor_of: &'a dyn Fn(Symbol) -> f64,

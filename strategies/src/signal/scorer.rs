@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, path::Path, sync::Arc};
 
 use qlive_contracts::{
     BadInput, Price, Score, Scores, Symbol, Timestamp,
-    bundle::{Backtest, Bundle, MANIFEST_FILE, Manifest, Model, Rule},
+    bundle::{Backtest, Bundle, MANIFEST_FILE, Manifest, Model, Rule, Universe},
 };
 use qlive_market::{History, NotAvailable, Provider, Row};
 
@@ -13,18 +13,22 @@ use super::{
     expression::Factors,
     pipeline::{Pipeline, PipelineStream},
 };
+use crate::targets::{DecisionDay, DecisionError, TargetRule, UserClass, keep_prices_only};
 
 /// A bundle that has been compiled and checked.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Strategy {
     manifest: Manifest,
     source: Source<Arc<Pipeline>>,
+    target_rule: Option<Arc<TargetRule>>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 enum Source<P> {
     Pipeline(P),
     Dsl(Arc<Dsl>),
+    /// There is no model, so every member scores zero.
+    Prices,
 }
 
 impl Strategy {
@@ -35,12 +39,48 @@ impl Strategy {
             (Model::SignalDsl { file, lag }, Rule::Signals, Backtest::QuantEam(_)) => {
                 Source::Dsl(Arc::new(Dsl::parse(&bundle.text(file)?, *lag, &bundle.place(file))?))
             }
+            (Model::Given, Rule::Targets(_), _) if manifest.features.is_empty() => Source::Prices,
             (_, rule, Backtest::Qlib(_)) if rule != Rule::Signals => {
                 Source::Pipeline(Arc::new(Pipeline::load(bundle, tables)?))
             }
             _ => return Err(BadInput::new(bundle.place(MANIFEST_FILE), "its model, rule and backtest do not match")),
         };
-        Ok(Arc::new(Self { manifest, source }))
+        let target_rule = manifest.rule.follows_targets().then(|| TargetRule::load(bundle).map(Arc::new)).transpose()?;
+        Ok(Arc::new(Self { manifest, source, target_rule }))
+    }
+
+    /// `None` for a research run's rule, which needs only scores.
+    pub fn target_rule(&self) -> Option<&TargetRule> {
+        self.target_rule.as_deref()
+    }
+
+    /// The same scores, with another way to targets.
+    pub fn with_target_rule(&self, rule: TargetRule) -> Self {
+        Self { target_rule: Some(Arc::new(rule)), ..self.clone() }
+    }
+
+    /// A table's universe is whatever it is told to hold. Returns `None` if the universe has all of `symbols`, or is fixed.
+    pub fn widened_to(&self, symbols: impl IntoIterator<Item = Symbol>) -> Option<Self> {
+        self.target_rule()?.table()?;
+        let Universe::Instruments(known) = &self.manifest.universe else { return None };
+        let all: BTreeSet<Symbol> = known.iter().copied().chain(symbols).collect();
+        let mut widened = (all.len() > known.len()).then(|| self.clone())?;
+        widened.manifest.universe = Universe::Instruments(all.into_iter().collect());
+        Some(widened)
+    }
+
+    /// Adds the targets to the day's scores, if the strategy follows targets.
+    pub fn decide(&self, day: &DecisionDay<'_>, class: Option<&mut (dyn UserClass + '_)>) -> Result<Scores, DecisionError> {
+        let Some(rule) = self.target_rule() else { return Ok(day.scores.clone()) };
+        let mut scores = rule.decide(day, class)?;
+        if !self.has_model() {
+            keep_prices_only(&mut scores, day);
+        }
+        Ok(scores)
+    }
+
+    pub fn has_model(&self) -> bool {
+        !matches!(self.source, Source::Prices)
     }
 
     pub fn manifest(&self) -> &Manifest {
@@ -68,14 +108,16 @@ impl Strategy {
 
     /// How many earlier rows a day's score may depend on, apart from averages that never forget.
     pub fn lookback_rows(&self) -> usize {
-        self.factors().map_or(0, Factors::lead) + self.pipeline().map_or(0, Pipeline::steps)
+        let of_scores = self.factors().map_or(0, Factors::lead) + self.pipeline().map_or(0, Pipeline::steps);
+        of_scores.max(self.target_rule().map_or(0, TargetRule::lookback_rows))
     }
 
     /// What the features read, and what prices and feed bars need.
     pub fn fields(&self) -> Vec<&str> {
         let computed = self.factors().into_iter().flat_map(Factors::fields);
         let bars = self.dsl().into_iter().flat_map(|_| ["open", "high", "low"]);
-        computed.chain(bars).chain(["close", "factor", "volume"]).collect::<BTreeSet<&str>>().into_iter().collect()
+        let of_targets = self.target_rule().into_iter().flat_map(TargetRule::fields);
+        computed.chain(bars).chain(of_targets).chain(["close", "factor", "volume"]).collect::<BTreeSet<&str>>().into_iter().collect()
     }
 
     pub fn references(&self) -> &[Symbol] {
@@ -96,6 +138,7 @@ impl Strategy {
                 Source::Pipeline(Box::new(PipelineStream::new(Arc::clone(pipeline), start_row)))
             }
             Source::Dsl(dsl) => Source::Dsl(Arc::clone(dsl)),
+            Source::Prices => Source::Prices,
         };
         Ok((history, Scorer { source, divides_buys_by_factor: self.divides_buys_by_factor() }))
     }
@@ -132,6 +175,7 @@ impl Scorer {
             Source::Dsl(dsl) if late.is_empty() || arrived.iter().any(|&index| row.bar(index).is_some()) => {
                 dsl.scores(row, at)?
             }
+            Source::Prices if late.is_empty() => arrived.into_iter().map(|index| (index, 0.0)).collect(),
             _ => return Err(NotAvailable::NotYet(row.day())),
         };
         let score = |(index, value): (usize, f64)| {

@@ -8,6 +8,7 @@ use rust_decimal::Decimal;
 use super::{
     exchange_steps,
     ladder::{Dealt, Ladder, LadderDay, Step, StepLine},
+    own_backtest,
     realised::RealisedExecution,
     run::{Key, Run, is_capital},
     shadow,
@@ -61,6 +62,9 @@ impl AttributionContext<'_> {
             let period =
                 Period { days: days.to_vec(), first_signal_day: version_period.first, last_signal_day, cut_from: None };
             let strategy = &self.strategies[&version_period.bundle];
+            if !strategy.has_model() {
+                continue;
+            }
             scores.extend(research::score(strategy, self.provider, &period, &self.rules.as_of, &mut |_| ())?.0);
         }
         Ok(scores)
@@ -76,7 +80,7 @@ impl AttributionContext<'_> {
         }
         let mut markets = shadow::Markets::load(self, &days, &[&scores])?;
         markets.restate(&scores);
-        let run = shadow::run(self, &days, &markets, &scores)?;
+        let run = self.run_on_journalled(&days, &markets, &scores)?;
         let opening = self.opening_capital();
         let mut before = float(opening);
         let mut capital = opening;
@@ -91,6 +95,26 @@ impl AttributionContext<'_> {
         Ok(values)
     }
 
+    fn has_followed_targets(&self) -> bool {
+        self.strategies.values().any(|strategy| strategy.manifest().rule.follows_targets())
+    }
+
+    fn run_on_fresh(&self, days: &[Day], markets: &shadow::Markets<'_>, fresh: &DayScores) -> Result<Run, BadInput> {
+        if !self.has_followed_targets() {
+            return shadow::run(self, days, markets, fresh);
+        }
+        let realised = RealisedExecution::of(self, days, &markets.bars).at("the policies")?;
+        own_backtest::run(self, days, &markets.bars, &realised)
+    }
+
+    fn run_on_journalled(&self, days: &[Day], markets: &shadow::Markets<'_>, scores: &DayScores) -> Result<Run, BadInput> {
+        if !self.has_followed_targets() {
+            return shadow::run(self, days, markets, scores);
+        }
+        let realised = RealisedExecution::of(self, days, &markets.bars).at("the policies")?;
+        exchange_steps::run(self, days, &markets.bars, &realised, Step::ExchangeRules)
+    }
+
     pub fn ladder(&self) -> Result<Ladder, BadInput> {
         let days = self.days();
         if days.is_empty() {
@@ -99,16 +123,16 @@ impl AttributionContext<'_> {
         let fresh = self.fresh_scores(&days)?;
         let journalled = self.journalled_scores();
         let mut markets = shadow::Markets::load(self, &days, &[&fresh, &journalled])?;
-        let mut runs = vec![shadow::run(self, &days, &markets, &fresh)?];
+        let mut runs = vec![self.run_on_fresh(&days, &markets, &fresh)?];
         let as_of = &self.rules.as_of;
         let end = self.rules.as_of.bar_available_at(days[days.len() - 1]);
         let history = markets.bars.history.as_ref().map(|history| history.as_of(end, as_of).content_hash());
         markets.restate(&journalled);
-        runs.push(shadow::run(self, &days, &markets, &journalled)?);
+        runs.push(self.run_on_journalled(&days, &markets, &journalled)?);
         let bars: &Bars<'_> = &markets.bars;
         let realised = RealisedExecution::of(self, &days, bars).at("the policies")?;
         for step in &Step::ALL[Step::ExchangeRules as usize..Step::Residual as usize] {
-            runs.push(exchange_steps::run(self, &days, bars, &realised, *step).at("the policies")?);
+            runs.push(exchange_steps::run(self, &days, bars, &realised, *step)?);
         }
         let capital = self.capital_by_day(&days);
         let closes = self.closes();

@@ -1,13 +1,13 @@
 //! The steps under exchange rules: the daemon's own planner and books, a day at a time at reference prices.
 
 use qlive_contracts::{
-    Book, Day, Instance, InstanceSpec, Money, Movement, MovementKind, ShareMovement, Shares, Side, Stage, Symbol,
+    BadInput, Book, Day, Instance, Locate, Scores, InstanceSpec, Money, Movement, MovementKind, ShareMovement, Shares, Side, Stage, Symbol,
     bundle::{Backtest, Research},
     cents,
 };
 use qlive_engine::preview;
 use qlive_execution::books;
-use qlive_policies::{CostPolicy, PolicyError, ids};
+use qlive_policies::{CostPolicy, ids};
 use qlive_risk::prices_within_threshold;
 use rust_decimal::Decimal;
 
@@ -22,14 +22,30 @@ use crate::{
     statistics::float,
 };
 
-/// Replays the days with every real effect up to and including `step`.
+const POLICIES: &str = "the policies";
+
+/// Gives the scores of a signal day, for an instance with the replay's own book.
+pub(super) type ScoresOf<'a> = &'a mut dyn FnMut(Day, &Instance) -> Result<Option<Scores>, BadInput>;
+
+/// Replays the days on the instance's own scores, with every real effect up to and including `step`.
 pub(super) fn run(
     context: &AttributionContext<'_>,
     days: &[Day],
     bars: &Bars<'_>,
     realised: &RealisedExecution,
     step: Step,
-) -> Result<Run, PolicyError> {
+) -> Result<Run, BadInput> {
+    let journalled = &mut |day, _: &Instance| Ok(context.instance_history.scores.get(&day).cloned());
+    run_on(context, days, (bars, journalled), realised, step)
+}
+
+pub(super) fn run_on(
+    context: &AttributionContext<'_>,
+    days: &[Day],
+    (bars, scores_of): (&Bars<'_>, ScoresOf<'_>),
+    realised: &RealisedExecution,
+    step: Step,
+) -> Result<Run, BadInput> {
     let AttributionContext { instance_history, provider, rules, .. } = context;
     let mut book = Book::with_cash(context.opening_capital());
     let mut run = Run::default();
@@ -37,7 +53,7 @@ pub(super) fn run(
         let (own, research) = instance_history.spec_on(day).zip(context.research_on(day)).expect("it was planned for");
         let mut spec: InstanceSpec = own.clone();
         if step < Step::Risk {
-            spec.policies.risk = rules.library.risk(ids::RESEARCH_RISK)?.reference().clone();
+            spec.policies.risk = rules.library.risk(ids::RESEARCH_RISK).at(POLICIES)?.reference().clone();
         }
         let is_charge =
             |kind| step >= Step::Fees && matches!(kind, MovementKind::FeeCorrection | MovementKind::DividendTax);
@@ -49,14 +65,11 @@ pub(super) fn run(
 
         let signal_day = provider.days()[provider.row_from(day).saturating_sub(1)];
         let instance = Instance { book: book.clone(), ..Instance::new(spec.clone(), Stage::Auto) };
-        let plan = instance_history
-            .scores
-            .get(&signal_day)
-            .map(|scores| preview(rules, &instance, scores, signal_day))
-            .transpose()?;
+        let scores = scores_of(signal_day, &instance)?;
+        let plan = scores.map(|scores| preview(rules, &instance, &scores, signal_day)).transpose().at(POLICIES)?;
         open(&mut book, bars, day);
 
-        let cost = rules.library.cost(&spec.policies.cost.id)?;
+        let cost = rules.library.cost(&spec.policies.cost.id).at(POLICIES)?;
         let real = &realised.0[&day];
         let mut model = AttributionStep { context, spec: &spec, bars, research, cost: &cost, real, day, step };
         let taxes = (step >= Step::Fees).then_some(model.cost);
@@ -64,7 +77,7 @@ pub(super) fn run(
         for (&(_, key), other) in real.unplanned.iter().filter(|((cause, _), _)| *cause <= step) {
             day_book.book(key, model.repeat(key, other, day_book.book.held(key.0)));
         }
-        let execution = rules.library.execution(&spec.policies.execution.id)?;
+        let execution = rules.library.execution(&spec.policies.execution.id).at(POLICIES)?;
         day_book.work(&spec, &execution, plan.as_ref().map_or(&[], |plan| &plan.lines), &mut model);
         for (key, deal) in day_book.done {
             run.note(day, key, deal.into());
@@ -184,7 +197,8 @@ impl FillModel for AttributionStep<'_> {
 
     fn fees(&self, key: Key, value: Money) -> Money {
         match self.step {
-            Step::ExchangeRules => Decimal::try_from(self.research_cost(key, value)).unwrap_or_default(),
+            // A strategy that follows targets is backtested with the real fees.
+            Step::ExchangeRules if !self.spec.rule.follows_targets() => Decimal::try_from(self.research_cost(key, value)).unwrap_or_default(),
             _ => policy_fees(self.context, self.cost, self.day, key, value),
         }
     }

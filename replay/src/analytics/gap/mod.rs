@@ -4,6 +4,7 @@ mod attribution;
 mod dealing;
 mod exchange_steps;
 mod ladder;
+mod own_backtest;
 mod realised;
 mod run;
 mod shadow;

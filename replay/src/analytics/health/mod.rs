@@ -213,7 +213,9 @@ impl AttributionContext<'_> {
         let between =
             |from: Day, to: Day| latest(self.provider.days_between(from, to).unwrap_or_default(), BASELINE_DAYS);
         // A model is judged on days that it did not learn from. A factor is judged on those that it was chosen for.
-        let tested = between(research.first_signal_day, research.last_signal_day);
+        // With no research run, the days before it began to trade stand for both.
+        let last_tested = if research.has_run() { research.last_signal_day } else { first.plus(-1) };
+        let tested = between(research.first_signal_day, last_tested);
         let studied = between(manifest.stream_start.unwrap_or(Day::MIN), research.last_signal_day.min(first.plus(-1)));
         let (history, mut scorer) = strategy.start(self.provider)?;
         let now = self.closes().last().map_or(Day::MIN, |close| close.day);

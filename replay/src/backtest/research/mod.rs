@@ -41,6 +41,9 @@ pub fn replay_research(
     progress: &mut dyn FnMut(usize),
 ) -> Result<ResearchReplay, BadInput> {
     let manifest = strategy.manifest();
+    if manifest.rule.follows_targets() {
+        return Err(BadInput::new("the strategy", "it has no research tool's rules to repeat; use `qlive backtest`"));
+    }
     match &manifest.research.backtest {
         bundle::Backtest::Qlib(settings) => {
             let (scores, idle) = score(strategy, provider, period, as_of, progress)?;

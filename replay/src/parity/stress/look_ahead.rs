@@ -20,10 +20,8 @@ pub(super) fn gate(
 ) -> Result<Gate, BadInput> {
     let gate = |status: GateStatus, finding: String| Gate::new(Gate::NO_LOOK_AHEAD, status, finding);
     let first = period.first_signal_day;
-    if let Some(until) = strategy.manifest().research.fitted_until.filter(|&until| until > first) {
-        let finding =
-            format!("the model or a processor learned from days up to {until}, but the test starts on {first}");
-        return Ok(gate(GateStatus::Fail, finding));
+    if let Some(failed) = fitted_on_test_days(strategy, period) {
+        return Ok(failed);
     }
 
     // The day must have scores, and data after it to cut off.
@@ -54,4 +52,11 @@ pub(super) fn gate(
         (GateStatus::Pass, compared)
     };
     Ok(Gate { metrics: vec![("compared", whole.len() as f64), ("changed", changed as f64)], ..gate(status, finding) })
+}
+
+pub(super) fn fitted_on_test_days(strategy: &Strategy, period: &Period) -> Option<Gate> {
+    let first = period.first_signal_day;
+    let until = strategy.manifest().research.fitted_until.filter(|&until| until > first)?;
+    let finding = format!("the model or a processor learned from days up to {until}, but the test starts on {first}");
+    Some(Gate::new(Gate::NO_LOOK_AHEAD, GateStatus::Fail, finding))
 }

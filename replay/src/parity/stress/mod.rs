@@ -3,6 +3,7 @@
 mod exchange_rules;
 mod gate;
 mod look_ahead;
+mod own;
 mod variants;
 
 use qlive_contracts::{
@@ -14,7 +15,7 @@ use qlive_market::Provider;
 use qlive_policies::StressPolicy;
 use qlive_strategies::Strategy;
 
-pub use self::gate::{Gate, GateStatus};
+pub use self::{gate::{Gate, GateStatus}, own::OwnBacktest};
 use self::variants::Variants;
 use super::result::Parity;
 use crate::backtest::{Period, research};

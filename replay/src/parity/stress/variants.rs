@@ -84,13 +84,13 @@ impl Variants {
 }
 
 /// A whole number stays whole, and moves by at least 1 unless that would make it zero.
-fn moved(value: f64, change: f64) -> impl Iterator<Item = f64> {
+pub(super) fn moved(value: f64, change: f64) -> impl Iterator<Item = f64> {
     let step = value.abs() * change;
     let step = if value.fract() == 0.0 && value != 0.0 { step.round().max(1.0) } else { step };
     [value - step, value + step].into_iter().filter(move |&moved| moved != 0.0 && moved != value)
 }
 
-fn described(name: &str, value: f64, moved: f64) -> String {
+pub(super) fn described(name: &str, value: f64, moved: f64) -> String {
     format!("{name} {} for {value}", (moved * 1e9).round() / 1e9)
 }
 
@@ -113,7 +113,7 @@ fn neighbours(rule: Rule, change: f64) -> Vec<(String, Rule)> {
                 Rule::TargetWeights(TargetWeights { topk: topk as u32, ..rule })
             })]
         }
-        Rule::Signals => Vec::new(),
+        Rule::Signals | Rule::Targets(_) => Vec::new(),
     }
     .concat()
 }

@@ -1,0 +1,53 @@
+//! `qlive targets`: gives a running instance its next targets.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use qlive_contracts::InstanceName;
+use qlive_market::user_files::read_weights_file;
+use qlive_reports::say;
+use qlive_runtime::proto;
+
+use super::{instance::recorded, options::DaemonOptions};
+
+#[derive(Args)]
+pub(super) struct Options {
+    /// An instance that was deployed from a table of weights
+    instance: InstanceName,
+    /// A table with the columns date, instrument and weight. Its past dates are left out
+    file: PathBuf,
+    /// Refuse these targets unless N is higher than any that the instance has had
+    #[arg(long, value_name = "N")]
+    sequence: Option<u64>,
+    #[command(flatten)]
+    daemon: DaemonOptions,
+}
+
+impl Options {
+    pub(super) fn run(self) -> Result<()> {
+        let table = read_weights_file(&self.file)?;
+        let mut client = self.daemon.client()?;
+        // Years of past dates would not fit in one request. The last date is always sent, so that the daemon judges it.
+        let planned = recorded(&self.daemon.home, &self.instance)?.last_signal_day;
+        let first_date = planned.min(table.0.keys().next_back().copied());
+        let mut rows = Vec::new();
+        for (date, targets) in table.0.iter().filter(|&(&date, _)| Some(date) >= first_date) {
+            rows.extend(targets.items.iter().map(|item| proto::TargetRow {
+                date: date.to_string(),
+                instrument: item.symbol.to_string(),
+                weight: item.weight,
+                note: item.note.clone(),
+            }));
+        }
+        let instance = self.instance.to_string();
+        let request = proto::SetTargetsRequest { instance, rows, sequence: self.sequence, reason: self.daemon.reason() };
+        let dates = client.call(request, async |stub, request| stub.set_targets(request).await)?.dates;
+        let dates = match &dates[..] {
+            [first, _, .., last] => format!("{} dates, from {first} to {last}", dates.len()),
+            few => few.join(" and "),
+        };
+        say!("{} has its targets of {dates}. Each date trades on the next trading day.", self.instance);
+        Ok(())
+    }
+}

@@ -1,0 +1,56 @@
+//! Checks targets that are given to an instance, against its bundle, its data and its risk policy.
+
+use std::collections::BTreeMap;
+
+use qlive_contracts::{BadInput, Command, DatedTargets, Day, Instance, Locate, Symbol, Target, Targets};
+use qlive_market::user_files::parse_instrument;
+use qlive_reports::AppContext;
+use qlive_strategies::Strategy;
+
+use super::concentration::check_weight;
+use crate::proto;
+
+pub(super) fn read_rows(rows: &[proto::TargetRow]) -> Result<DatedTargets, BadInput> {
+    let mut days: BTreeMap<Day, Vec<Target>> = BTreeMap::new();
+    for (number, row) in (1..).zip(rows) {
+        let place = format!("row {number}");
+        let target = Target { symbol: parse_instrument(&row.instrument).at(&place)?, weight: row.weight, note: row.note.clone() };
+        target.check().at(&place)?;
+        days.entry(row.date.parse().at(&place)?).or_default().push(target);
+    }
+    let checked = |(day, items)| Ok((day, Targets::new(items).at(format_args!("the targets of {day}"))?));
+    days.into_iter().map(checked).collect::<Result<_, _>>().map(DatedTargets)
+}
+
+pub(super) fn check_targets(
+    context: &AppContext,
+    instance: &Instance,
+    mut targets: DatedTargets,
+    sequence: Option<u64>,
+) -> Result<Command, BadInput> {
+    let spec = &instance.spec;
+    let strategy = Strategy::load(&context.bundle(spec.bundle)?, None)?;
+    if strategy.target_rule().and_then(|rule| rule.table()).is_none() {
+        let cause = "it decides for itself; only an instance that was deployed from a table of weights takes targets";
+        return Err(BadInput::new(&spec.name, cause));
+    }
+    // A past date is never traded, so a name that has since been delisted does not matter. The last date is kept, so
+    // that the engine can say why it is too old.
+    let last_date = targets.0.keys().next_back().copied();
+    targets.0.retain(|&date, _| Some(date) >= instance.last_signal_day.min(last_date));
+
+    let items = targets.0.values().flat_map(|targets| &targets.items);
+    let wanted = items.filter(|item| item.weight > 0.0).map(|item| item.symbol);
+    let mut new: Vec<Symbol> = wanted.filter(|&symbol| !instance.book.held(symbol).is_positive()).collect();
+    new.sort();
+    new.dedup();
+    if let Some(symbol) = new.iter().find(|&&symbol| context.rules.market.board(symbol).is_none()) {
+        return Err(BadInput::new(symbol, "it is no A share or ETF, so qlive cannot trade it"));
+    }
+    let known = context.history()?.known(&new)?;
+    if let Some(symbol) = new.iter().find(|symbol| known.binary_search(symbol).is_err()) {
+        return Err(BadInput::new(symbol, "the home's history has no bars for it; check the code, or add it to the data"));
+    }
+    check_weight(context, spec, targets.largest_weight(), "qlive policies use")?;
+    Ok(Command::GiveTargets { instance: spec.name.clone(), bundle: spec.bundle, targets, sequence })
+}
