@@ -135,7 +135,7 @@ impl BundleScorer {
         let Some((snapshot, stream)) = request.snapshot.as_deref().zip(self.stream.as_ref()) else { return Ok(scores) };
         let rules = &context.current_rules();
         let row = stream.history.as_of(request.as_of, &rules.as_of).day(request.day).map_err(failed)?;
-        decide((&self.strategy, class), rules, (row, &scores), (snapshot, fills)).map_err(|error| failed(error.cause))
+        decide((&self.strategy, class), rules, (row, &scores), (snapshot, fills))?.map_err(failed)
     }
 
     /// Explains a score of the day that was scored last. Returns `None` for signals, and for an instrument that had no

@@ -23,7 +23,7 @@ impl<'a> RiskLimits<'a> {
         self.market.board(symbol).ok_or_else(|| Refusal::new(RefusalCode::NotTradable, "an A share or an ETF", symbol))
     }
 
-    pub(crate) fn check_name(self, symbol: Symbol, profile: Option<&Profile>, day: Day) -> Result<(), Refusal> {
+    pub fn check_name(self, symbol: Symbol, profile: Option<&Profile>, day: Day) -> Result<(), Refusal> {
         let board = self.board(symbol)?;
         let risk = self.risk;
         let days_listed =

@@ -7,6 +7,7 @@ use qlive_contracts::{
     bundle::{Optimiser, TargetSettings, TargetSource, Top},
 };
 use qlive_market::user_files::read_profile_file;
+use qlive_strategies::portfolio::optimiser::{DEFAULT_IC, Settings};
 
 use super::signal::path_beside;
 use crate::node::Node;
@@ -59,11 +60,12 @@ fn optimiser(portfolio: &Node<'_>) -> Result<Optimiser, BadInput> {
         "rule invested risk_aversion ic max_weight max_active_weight max_active_industry_weight industries \
          max_turnover benchmark_weight slippage",
     )?;
+    let defaults = Settings::default();
     Ok(Optimiser {
         invested: fraction(portfolio, "invested")?.unwrap_or(INVESTED),
-        risk_aversion: portfolio.at("risk_aversion").optional(|node| node.between(1e-3, 1e6))?.unwrap_or(10.0),
-        ic: fraction(portfolio, "ic")?.unwrap_or(0.05),
-        max_weight: fraction(portfolio, "max_weight")?.unwrap_or(0.05),
+        risk_aversion: portfolio.at("risk_aversion").optional(|node| node.between(1e-3, 5e3))?.unwrap_or(defaults.risk_aversion),
+        ic: fraction(portfolio, "ic")?.unwrap_or(DEFAULT_IC),
+        max_weight: fraction(portfolio, "max_weight")?.unwrap_or(defaults.max_weight),
         max_active_weight: fraction(portfolio, "max_active_weight")?,
         max_active_industry_weight: fraction(portfolio, "max_active_industry_weight")?,
         max_turnover: portfolio.at("max_turnover").optional(|node| node.between(0.0, 2.0))?,

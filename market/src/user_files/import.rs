@@ -10,7 +10,7 @@ use std::{
 use qlive_contracts::{BadInput, Day, Locate, Symbol, files};
 
 use super::{
-    adjustment,
+    actions::Actions, adjustment,
     append::Addition,
     bar_table::{self, MAX_VALUES},
     exact::ExactValues,
@@ -130,6 +130,16 @@ impl Import {
         }
         let sheet = tdx::read(&files::read(path)?, &place, naming.of_file(&[], &place, &mut self.warnings)?)?;
         self.add_source(sheet, Hints::new("", "", Some(Units::PLAIN)))
+    }
+
+    /// Lists of dividends and splits. They apply to the bars that have been added so far.
+    pub fn add_actions(&mut self, paths: &[PathBuf]) -> Result<(), BadInput> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let mut actions = Actions::default();
+        paths.iter().try_for_each(|path| actions.read(path))?;
+        self.keep_sheet(actions.reference_prices(&self.gathered, self.is_update())?)
     }
 
     fn add_rows(&mut self, table: Table, naming: Naming<'_>) -> Result<(), BadInput> {

@@ -5,11 +5,19 @@ use std::path::Path;
 use qlive_contracts::{BadInput, Exchange, Symbol};
 
 use super::warnings::Warnings;
+use crate::table_reader::Record;
 
 /// Reads any usual spelling, or six digits alone, which name a stock or a fund and never a Shanghai index.
 pub fn parse_instrument(text: &str) -> Result<Symbol, String> {
     let code = if text.trim().len() == 6 { six_digits(text).next() } else { None };
     code.and_then(|(_, code)| by_range(code, "", &mut Warnings::default())).map_or_else(|| text.parse(), Ok)
+}
+
+/// Reads a cell of a list, where a code alone names a stock or a fund.
+pub(super) fn read_symbol(record: Record<'_>, column: usize) -> Result<Symbol, BadInput> {
+    let text = record.text(column)?;
+    let bare = || Naming::default().of_code(&text, "", &mut Warnings::default());
+    text.parse().or_else(|cause| bare().ok_or_else(|| record.error_in(column, cause)))
 }
 
 /// What can name an instrument besides a file's content.

@@ -4,6 +4,7 @@
 //! which is stored exactly and from which Qlib's fields are derived. An update that only adds days is `append`ed
 //! in place, and any other is a `rewrite` of the whole folder.
 
+mod actions;
 mod adjustment;
 mod append;
 mod bar_table;

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::Path};
 use qlive_contracts::{BadInput, Profile, Symbol};
 use rust_decimal::{Decimal, dec};
 
-use super::{instrument::Naming, warnings::Warnings};
+use super::instrument::read_symbol;
 use crate::table_reader::Table;
 
 const MAX_INSTRUMENTS: usize = 100_000;
@@ -37,9 +37,7 @@ pub fn read_profile_file(path: &Path) -> Result<BTreeMap<Symbol, Profile>, BadIn
             Ok(Profile::text(&text)
                 .filter(|text| !["-", "--", "nan", "na", "n/a", "none", "null"].contains(&&*text.to_lowercase())))
         };
-        let text = record.text(code)?;
-        let bare = || Naming::default().of_code(&text, "", &mut Warnings::default());
-        let symbol = text.parse().or_else(|cause| bare().ok_or_else(|| record.error_in(code, cause)))?;
+        let symbol = read_symbol(record, code)?;
         let listed_on = given(listed)?.and(listed).map(|column| record.day(column)).transpose()?;
         let same_day_resale = given(resale)?.zip(resale);
         let same_day_resale = same_day_resale

@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, path::Path};
 
 use qlive_contracts::{BadInput, DatedTargets, Day, Locate, Symbol, Target, Targets};
 
-use super::{instrument::Naming, warnings::Warnings};
-use crate::table_reader::{Record, Table};
+use super::instrument::read_symbol;
+use crate::table_reader::Table;
 
 /// This is ten years of 800 names a day.
 const MAX_ROWS: usize = 2_000_000;
@@ -50,12 +50,6 @@ pub fn read_weights_file(path: &Path) -> Result<DatedTargets, BadInput> {
         Ok((day, targets))
     };
     days.into_iter().map(checked).collect::<Result<_, _>>().map(DatedTargets)
-}
-
-fn read_symbol(record: Record<'_>, column: usize) -> Result<Symbol, BadInput> {
-    let text = record.text(column)?;
-    let bare = || Naming::default().of_code(&text, "", &mut Warnings::default());
-    text.parse().or_else(|cause| bare().ok_or_else(|| record.error_in(column, cause)))
 }
 
 #[cfg(test)]

@@ -3,20 +3,24 @@
 use qlive_contracts::{BadInput, InstanceSnapshot, Locate, Scores, Trade};
 use qlive_engine::Rules;
 use qlive_market::Row;
+use qlive_risk::RiskLimits;
 use qlive_strategies::{
     Strategy,
-    targets::{DecisionDay, UserClass},
+    targets::{DecisionDay, DecisionError, UserClass},
 };
 
-/// Returns the scores of `row`'s day with its targets. `fills` are the instance's, oldest first.
+/// Returns the scores of `row`'s day with its targets. `fills` are the instance's, oldest first. The outer error
+/// is of a policy that is missing.
 pub fn decide(
     (strategy, class): (&Strategy, Option<&mut (dyn UserClass + '_)>),
     rules: &Rules,
     (row, scores): (Row<'_>, &Scores),
     (instance, fills): (&InstanceSnapshot, &[Trade]),
-) -> Result<Scores, BadInput> {
+) -> Result<Result<Scores, DecisionError>, BadInput> {
     let risk = rules.library.risk(&instance.policies.risk.id).at("the policies")?;
     let cost = rules.library.cost(&instance.policies.cost.id).at("the policies")?;
+    let limits = RiskLimits { market: &rules.market, account: &rules.account, risk: &risk };
+    let may_buy = |symbol| limits.check_name(symbol, scores.profiles.get(&symbol), row.day()).is_ok();
     let day = DecisionDay {
         row,
         calendar: &rules.calendar,
@@ -26,6 +30,7 @@ pub fn decide(
         market: &rules.market,
         risk: &risk,
         cost: &cost,
+        may_buy: &may_buy,
     };
-    strategy.decide(&day, class).at("the strategy")
+    Ok(strategy.decide(&day, class))
 }

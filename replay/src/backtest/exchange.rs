@@ -9,7 +9,7 @@ use qlive_contracts::{
 use qlive_engine::{Effects, Engine, Rules};
 use qlive_market::{NotAvailable, Provider, SimulatedMarket};
 use qlive_policies::ids;
-use qlive_strategies::{Strategy, targets::UserClass};
+use qlive_strategies::{Strategy, targets::{DecisionError, UserClass}};
 use rust_decimal::Decimal;
 
 use super::{
@@ -85,7 +85,11 @@ pub(crate) fn deciding<'a>(
         };
         let Some(mut snapshot) = request.snapshot.clone() else { return Ok(ScoreOutcome::Scores(scores)) };
         snapshot.policies.risk = bounds.clone();
-        decide((strategy, class.as_deref_mut()), rules, (row, &scores), (&snapshot, fills)).map(ScoreOutcome::Scores)
+        match decide((strategy, class.as_deref_mut()), rules, (row, &scores), (&snapshot, fills))? {
+            // The instance holds on such a day, as it would in the daemon. A fault in a user's code ends the backtest.
+            Err(unsolved @ DecisionError::Optimiser(..)) => Ok(ScoreOutcome::Unavailable(unsolved.to_string())),
+            decided => decided.map(ScoreOutcome::Scores).at("the strategy"),
+        }
     }))
 }
 

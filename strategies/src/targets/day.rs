@@ -15,6 +15,8 @@ pub struct DecisionDay<'a> {
     pub market: &'a MarketPolicy,
     pub risk: &'a RiskPolicy,
     pub cost: &'a CostPolicy,
+    /// Whether the risk policy and the account allow a name to be bought at all.
+    pub may_buy: &'a dyn Fn(Symbol) -> bool,
 }
 
 impl DecisionDay<'_> {

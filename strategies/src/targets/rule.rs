@@ -69,7 +69,7 @@ impl TargetRule {
     pub(crate) fn lookback_rows(&self) -> usize {
         match &self.settings.source {
             TargetSource::Python(class) => class.lookback.saturating_sub(1) as usize,
-            TargetSource::Optimiser(_) => optimised::RISK_WINDOW,
+            TargetSource::Optimiser(_) => optimised::LEAST_RISK_DAYS,
             TargetSource::Top(_) | TargetSource::Table => 0,
         }
     }
@@ -108,9 +108,9 @@ impl TargetRule {
             // A day without scores says nothing against what is held.
             _ if day.scores.scores.is_empty() => Ok(None),
             TargetSource::Top(rule) => Ok(Some(top::targets(rule, day))),
-            TargetSource::Optimiser(rule) => optimised::targets(rule, &self.industries, day)
+            TargetSource::Optimiser(rule) => optimised::targets((rule, self.settings.schedule), &self.industries, day)
                 .map(Some)
-                .map_err(|cause| DecisionError::Optimiser(signal_day, cause)),
+                .map_err(|cause| DecisionError::Optimiser(signal_day, cause.to_string())),
             TargetSource::Python(_) => {
                 let class = class.ok_or(DecisionError::NoProcess)?;
                 class.targets(day).map_err(|cause| DecisionError::UserClass(signal_day, cause))

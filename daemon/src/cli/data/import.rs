@@ -42,6 +42,9 @@ pub(in crate::cli) struct Arguments {
     /// dmy, mdy or ymd, for dates such as 01/02/2024
     #[arg(long, value_name = "ORDER")]
     date_order: Option<DateOrder>,
+    /// A list of dividends or splits, for unadjusted bars that do not show them; may be repeated
+    #[arg(long, value_name = "FILE")]
+    actions: Vec<PathBuf>,
     /// A table or view of the database, as NAME or SCHEMA.NAME; may be repeated
     #[arg(long = "table", value_name = "NAME")]
     tables: Vec<String>,
@@ -49,7 +52,7 @@ pub(in crate::cli) struct Arguments {
 
 impl Arguments {
     pub(super) fn run(self) -> Result<()> {
-        let Self { sources, out, update, instrument, prices, volume_unit, amount_unit, date_order, tables } = self;
+        let Self { sources, out, update, instrument, prices, volume_unit, amount_unit, date_order, actions, tables } = self;
         // Whatever may hold a password must not be taken for a path, which errors show.
         let is_address = |source: &PathBuf| {
             let has = |mark| source.to_string_lossy().contains(mark);
@@ -68,6 +71,7 @@ impl Arguments {
                 import.add_table(copy, &place)?;
             }
         }
+        import.add_actions(&actions)?;
         print(import.finish()?, &out);
         Ok(())
     }
