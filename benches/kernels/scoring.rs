@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, fs, path::Path, time::Instant};
 
 use anyhow::{Context, Result};
 use qlive_benches::{Latencies, median};
+use qlive_contracts::Day;
 use qlive_market::{History, Provider, Row};
 use qlive_policies::{Library, ids};
 use qlive_strategies::{Factors, LookAhead, Strategy};
@@ -91,7 +92,7 @@ pub(crate) fn model(export: &Path, data: &Path, out: &Path) -> Result<Value> {
         (strategy.pipeline().context("no model")?, Latencies::default(), Vec::new());
     for _ in 0..50 {
         let began = Instant::now();
-        scores = pipeline.predict(&inputs)?;
+        scores = pipeline.predict(Day::MAX, &inputs)?;
         calls.record(began.elapsed());
     }
     for (name, values) in [("rows", inputs), ("scores", scores)] {

@@ -12,6 +12,6 @@ pub mod portfolio;
 mod signal;
 
 pub use signal::{
-    Dsl, Explanation, FactorStream, Factors, LookAhead, Method, NotForQlib, Pipeline, PipelineStream, QlibExpression,
-    Scorer, Signal, Strategy, table_named_by,
+    CompiledFilter, Dsl, Explanation, FactorStream, Factors, LookAhead, Method, NotForQlib, Pipeline, PipelineStream,
+    QlibExpression, Scorer, Signal, Strategy, table_named_by,
 };

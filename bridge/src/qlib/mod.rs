@@ -1,5 +1,6 @@
 //! An export folder: the plain files that describe a Qlib run.
 
+mod filters;
 mod model;
 mod processors;
 mod strategy;
@@ -11,8 +12,8 @@ use std::{collections::BTreeMap, fmt, fs, path::Path};
 
 use indexmap::IndexMap;
 use qlive_contracts::{
-    BadInput, Locate,
-    bundle::{Bundle, FORMAT_VERSION, MANIFEST_FILE, Manifest, Model, TableId, TableTerms, TableValues},
+    BadInput, Day, Locate,
+    bundle::{Bundle, FORMAT_VERSION, MANIFEST_FILE, Manifest, Model, Processor, TableId, TableTerms, TableValues},
     files,
 };
 use qlive_strategies::Strategy;
@@ -77,20 +78,28 @@ pub(crate) fn import(folder: &Path) -> Result<Bundle, BadInput> {
         let cause = "this is a run as research left it; make an export folder of it with `qlive-export`";
         return Err(BadInput::new(folder.display(), cause));
     }
-    let fixed = [WORKFLOW, FEATURES, PROCESSORS, TABLES].into_iter().chain(model::FILES).chain(EVIDENCE);
-    let mut names: Vec<String> = fixed.filter(|name| folder.join(name).exists()).map(str::to_owned).collect();
-    for inner in FOLDERS {
-        let entries =
-            fs::read_dir(folder.join(inner)).into_iter().flatten().flatten().filter(|entry| entry.path().is_file());
-        let found =
-            entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(|name| files::is_plain_name(name));
-        names.extend(found.take(MAX_FOLDER_FILES + 1).map(|name| format!("{inner}/{name}")));
+    let mut names: Vec<String> = [WORKFLOW, FEATURES, TABLES].into_iter().chain(EVIDENCE).map(str::to_owned).collect();
+    names.extend(FOLDERS.into_iter().flat_map(|inner| listed(folder, inner, Path::is_file)));
+    let periods = listed(folder, model::PERIODS, Path::is_dir).into_iter().map(|period| period + "/");
+    for inner in periods.chain([String::new()]) {
+        names.extend(model::FILES.into_iter().chain([PROCESSORS]).map(|name| format!("{inner}{name}")));
+        names.extend(listed(folder, &format!("{inner}{}", model::MEMBERS), Path::is_file));
     }
+    names.retain(|name| folder.join(name).exists());
     if names.len() > MAX_FOLDER_FILES {
         return Err(BadInput::new(folder.display(), format!("holds more than the limit of {MAX_FOLDER_FILES} files")));
     }
     let contents = names.into_iter().map(|name| files::read(&folder.join(&name)).map(|bytes| (name, bytes)));
     import_files(folder, contents.collect::<Result<_, _>>()?)
+}
+
+/// The paths of what one of the export's inner folders holds, up to one more than the limit.
+fn listed(export: &Path, inner: &str, is_wanted: fn(&Path) -> bool) -> Vec<String> {
+    let entries =
+        fs::read_dir(export.join(inner)).into_iter().flatten().flatten().filter(|entry| is_wanted(&entry.path()));
+    let found =
+        entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(|name| files::is_plain_name(name));
+    found.take(MAX_FOLDER_FILES + 1).map(|name| format!("{inner}/{name}")).collect()
 }
 
 /// `origin` names the files' folder in messages. The same files always give the same bundle hash.
@@ -103,21 +112,35 @@ pub fn import_files(origin: &Path, contents: BTreeMap<String, Vec<u8>>) -> Resul
     let optional = |name: &str| contents.contains_key(name).then(|| text(name)).transpose();
     let workflow_text = text(WORKFLOW)?;
     let mut features = parse_expressions(&text(FEATURES)?, &place(FEATURES))?;
-    let model = model::read(optional(model::DESCRIPTION)?.as_deref(), &place(model::DESCRIPTION), &mut features)?;
+    let model::Described { mut model, period_folders } =
+        model::read(&model::Source { text: &optional, place: &place }, &mut features)?;
     let mut workflow = workflow::read(&workflow_text, &place(WORKFLOW), &model)?;
     let generated: Option<Generated> =
         optional(TABLES)?.map(|text| files::parse_json(text.as_bytes(), place(TABLES))).transpose()?;
     let Generated { missing_together, tables } = generated.unwrap_or_default();
-    let fitted = processors::read(&text(PROCESSORS)?, &place(PROCESSORS), &features, &workflow.infer_processors)?;
-    workflow.research.fitted_until = workflow.research.fitted_until.max(fitted.until);
+    let processors_in =
+        |name: &str| processors::read(&text(name)?, &place(name), &features, &workflow.infer_processors);
+    let fitted = processors_in(PROCESSORS)?;
+    workflow.research.fitted_until = if let Model::Rolling { periods } = &mut model {
+        for (period, folder) in periods.iter_mut().zip(period_folders) {
+            let name = folder + PROCESSORS;
+            let own = contents.contains_key(&name).then(|| processors_in(&name)).transpose()?;
+            period.fitted_until = own.as_ref().unwrap_or(&fitted).until.unwrap_or(Day::MIN).max(period.fitted_until);
+            period.processors = own.map(|own| own.processors);
+        }
+        periods.first().map(|period| period.fitted_until)
+    } else {
+        workflow.research.fitted_until.max(fitted.until)
+    };
 
     let mut kept = BTreeMap::from([(format!("evidence/{WORKFLOW}"), workflow_text.into_bytes())]);
-    if let Model::Lightgbm { file } = &model {
-        kept.insert(file.clone(), text(file)?.into_bytes());
-    }
     let mut needed: Vec<String> = tables.keys().map(TableId::file).collect();
-    if let Model::Onnx { file, .. } = &model {
-        needed.push(file.clone());
+    for (file, is_text) in model::files_of(&model) {
+        if is_text {
+            kept.insert(file.clone(), text(file)?.into_bytes());
+        } else {
+            needed.push(file.clone());
+        }
     }
     if let Some(absent) = needed.iter().find(|&name| !contents.contains_key(name)) {
         return Err(BadInput::new(place(absent), "missing; export the run again"));
@@ -129,7 +152,7 @@ pub fn import_files(origin: &Path, contents: BTreeMap<String, Vec<u8>>) -> Resul
         missing_together,
         tables: tables.into_iter().map(|(id, table)| (id, table.terms())).collect(),
         universe: workflow.universe,
-        processors: fitted.processors,
+        processors: workflow.filters.into_iter().map(Processor::Filter).chain(fitted.processors).collect(),
         model,
         rule: workflow.rule,
         research: workflow.research,

@@ -2,7 +2,7 @@ use std::path::Path;
 
 use qlive_contracts::{
     BadInput,
-    bundle::{Backtest, Bundle, Processor, Rule},
+    bundle::{Backtest, Bundle, Model, Processor, Rule},
 };
 use qlive_testkit::day;
 
@@ -115,7 +115,10 @@ fn a_linear_models_coefficients_follow_the_columns_by_name() {
     let description = r#"{"kind": "linear", "coefficients": {"A": 2, "B": -3}, "intercept": 0.5}"#;
     let bundle = import_described(description, r#"{"B": "$open", "A": "$close"}"#, &[]).unwrap();
     let strategy = qlive_strategies::Strategy::load(&bundle, None).unwrap();
-    assert_eq!(strategy.pipeline().unwrap().predict(&[10.0, 100.0, 1.0, 0.0]).unwrap(), [170.5, -2.5]);
+    assert_eq!(
+        strategy.pipeline().unwrap().predict(day("2025-01-02"), &[10.0, 100.0, 1.0, 0.0]).unwrap(),
+        [170.5, -2.5]
+    );
 }
 
 #[test]
@@ -127,7 +130,9 @@ fn a_model_or_table_that_does_not_fit_is_refused_at_its_place() {
     for (description, features, more, expected) in [
         (linear, r#"{"A": "$close", "B": "$open"}"#, &[][..], "model.json, at coefficients.B: missing"),
         (linear, r#"{"B": "$open"}"#, &[], "\"A\" is not a feature"),
-        (r#"{"kind": "xgboost"}"#, one, &[], "at kind: \"xgboost\" is not linear, onnx or table"),
+        (r#"{"kind": "svm"}"#, one, &[], "at kind: \"svm\" is not xgboost, catboost, ensemble,"),
+        (r#"{"kind": "xgboost"}"#, one, &[], "model.xgboost.json: missing"),
+        (r#"{"kind": "catboost"}"#, one, &[("model.catboost.json", "{}")], "model.catboost.json: "),
         (r#"{"kind": "onnx"}"#, one, &[], "model.onnx: missing"),
         (r#"{"kind": "onnx"}"#, one, &[("model.onnx", "\x08\x07garbage")], "model.onnx: cannot load"),
         (r#"{"kind": "onnx", "steps": 20}"#, one, &[], "DatasetH is not supported; only TSDatasetH"),
@@ -139,6 +144,92 @@ fn a_model_or_table_that_does_not_fit_is_refused_at_its_place() {
         (linear, r#"{"A": "Abs(Float64($close))"}"#, &[], "must enclose the whole expression"),
     ] {
         let message = import_described(description, features, more).unwrap_err().to_string();
+        assert!(message.contains(expected), "{message}");
+    }
+}
+
+const ONE_FEATURE: &str = r#"{"A": "$close"}"#;
+const ROLLING: &str = r#"{"kind": "rolling", "periods": [
+    {"first_day": "2025-01-02", "fitted_until": "2024-12-30", "folder": "periods/0"},
+    {"first_day": "2025-04-01", "fitted_until": "2025-03-27", "folder": "periods/1"}]}"#;
+const PERIOD_FILES: [(&str, &str); 3] = [
+    ("periods/0/model.json", r#"{"kind": "linear", "coefficients": {"A": 1}, "intercept": 0}"#),
+    ("periods/1/model.json", r#"{"kind": "linear", "coefficients": {"A": 2}, "intercept": 0}"#),
+    (
+        "periods/1/processors.json",
+        r#"[{"class": "ZScoreNorm", "mean_train": {"A": 1}, "std_train": {"A": 2}, "fit_end_time": "2025-03-31"}]"#,
+    ),
+];
+
+#[test]
+fn each_day_of_a_rolling_run_gets_its_own_periods_model_and_processors() {
+    let bundle = import_described(ROLLING, ONE_FEATURE, &PERIOD_FILES).unwrap();
+    let strategy = qlive_strategies::Strategy::load(&bundle, None).unwrap();
+    let pipeline = strategy.pipeline().unwrap();
+    let on = |text| (pipeline.predict(day(text), &[3.0]).unwrap()[0], pipeline.processors(day(text)).len());
+    assert_eq!(
+        ["2024-06-03", "2025-03-31", "2025-04-01", "2030-01-02"].map(on),
+        [(3.0, 0), (3.0, 0), (6.0, 1), (6.0, 1)]
+    );
+
+    let Model::Rolling { periods } = &bundle.manifest().model else { panic!() };
+    assert_eq!(periods[1].fitted_until, day("2025-03-31"), "its processor learned from later days than its model");
+    assert_eq!(bundle.manifest().research.fitted_until, Some(day("2024-12-30")));
+}
+
+#[test]
+fn a_rolling_run_that_does_not_fit_is_refused_at_its_place() {
+    for (from, to, expected) in [
+        ("2025-04-01", "2025-01-02", "model.json, at periods[1].first_day: must be after 2025-01-02"),
+        ("periods/1", "periods/0", "at periods[1].folder: an earlier period has this folder"),
+        ("periods/1", "periods/../1", "at periods[1].folder: \"periods/../1\" is not a name inside periods/"),
+        ("periods/1", "periods/2", "periods/2/model.txt: missing"),
+        ("\"linear\"", "\"rolling\"", "periods/0/model.json, at kind: a period's model cannot be of the kind"),
+        ("\"std_train\": {\"A\"", "\"std_train\": {\"B\"", "periods/1/processors.json, at [0].std_train: there is no"),
+        (
+            "\"periods\": [",
+            &format!("\"periods\": [{}", "0,".repeat(999)),
+            "at periods: has more than the limit of 1000",
+        ),
+    ] {
+        let texts = PERIOD_FILES.map(|(_, text)| text.replace(from, to));
+        let files: Vec<_> = PERIOD_FILES.iter().zip(&texts).map(|((name, _), text)| (*name, text.as_str())).collect();
+        let message = import_described(&ROLLING.replace(from, to), ONE_FEATURE, &files).unwrap_err().to_string();
+        assert!(message.contains(expected), "{message}");
+    }
+}
+
+#[test]
+fn an_ensemble_that_does_not_fit_is_refused_at_its_place() {
+    let ensemble = r#"{"kind": "ensemble", "members": [{"file": "models/0", "weight": 1, "features": ["B", "A"]}]}"#;
+    let import = |text: &str| import_described(text, r#"{"A": "$close", "B": "$open"}"#, &[("models/0", MODEL)]);
+    import(ensemble).unwrap();
+    for (from, to, expected) in [
+        ("\"B\", ", "", "models/0: the model takes 2 columns, but is given 1"),
+        ("\"B\"", "\"C\"", "at members[0].features[0]: \"C\" is not a feature"),
+        ("models/0", "models/1", "models/1: missing"),
+        ("models/0", "../0", "at members[0].file: \"../0\" is not a name inside models/"),
+        ("1,", "0,", "at members: an ensemble needs a member with a weight above 0"),
+        ("1,", "-1,", "at members[0].weight: "),
+    ] {
+        let message = import(&ensemble.replace(from, to)).unwrap_err().to_string();
+        assert!(message.contains(expected), "{message}");
+    }
+}
+
+#[test]
+fn a_filter_that_cannot_be_reproduced_is_refused_at_its_place() {
+    let by_rule = |rule: &str| format!("filter_type: ExpressionDFilter, rule_expression: \"{rule}\"");
+    let backwards = "filter_start_time: 2025-02-03, filter_end_time: 2025-02-02";
+    for (filter, expected) in [
+        ("filter_type: MyFilter".to_owned(), "filter_type: \"MyFilter\" is not NameDFilter or ExpressionDFilter"),
+        ("filter_type: NameDFilter, name_rule_re: 'SH(6'".to_owned(), "filter_pipe[0]: cannot read the pattern"),
+        (by_rule("Ref($close,-1)>$close"), "a negative window"),
+        (by_rule("ChangeInstrument('SH000300',$close)>0"), "filter_pipe[0]: a filter that reads other instruments"),
+        (format!("{}, {backwards}", by_rule("$close>1")), "filter_end_time: the filter ends before it starts"),
+    ] {
+        let edit = |text: &str| text.replace("csi300", &format!("csi300, filter_pipe: [{{{filter}}}]"));
+        let message = import(edit).unwrap_err().to_string();
         assert!(message.contains(expected), "{message}");
     }
 }

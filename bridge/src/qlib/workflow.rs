@@ -2,17 +2,18 @@
 
 use qlive_contracts::{
     BadInput, Day, MAX_CAPITAL,
-    bundle::{Backtest, Model, QlibBacktest, Research, Rule, Universe},
+    bundle::{Backtest, Filter, Model, QlibBacktest, Research, Rule, Universe},
     files,
 };
 use serde_json::{Value, json};
 
-use super::strategy;
+use super::{filters, strategy};
 use crate::node::Node;
 
 pub(super) struct Workflow {
     pub(super) stream_start: Option<Day>,
     pub(super) universe: Universe,
+    pub(super) filters: Vec<Filter>,
     pub(super) infer_processors: Value,
     pub(super) rule: Rule,
     pub(super) research: Research,
@@ -57,9 +58,13 @@ pub(super) fn read(text: &str, file: &str, model: &Model) -> Result<Workflow, Ba
     let given = record.at("kwargs.config");
     let config = if given.is_given() { given } else { Node::root(file, &default_config) };
     check_executor(&config.at("executor"))?;
+    let universe = universe(&handler.at("instruments"), default_market)?;
+    // Qlib filters only a market that is given by its name.
+    let is_filtered = *model != Model::Given && matches!(universe, Universe::Market(_));
     Ok(Workflow {
         stream_start,
-        universe: universe(&handler.at("instruments"), default_market)?,
+        universe,
+        filters: if is_filtered { filters::read(&handler.at("filter_pipe"), file)? } else { Vec::new() },
         infer_processors: if *model == Model::Given {
             Value::Null
         } else {
@@ -78,13 +83,9 @@ fn check_dataset(root: &Node<'_>, model: &Model) -> Result<(), BadInput> {
         Model::Lightgbm { .. } => root.at("task.model").require_class("LGBModel")?,
         _ => {}
     }
-    dataset.require_class(if matches!(model, Model::Onnx { sequence: Some(_), .. }) {
-        "TSDatasetH"
-    } else {
-        "DatasetH"
-    })?;
+    dataset.require_class(if model.sequence().is_some() { "TSDatasetH" } else { "DatasetH" })?;
     dataset.at("kwargs.flt_col").require_default(&[])?;
-    let unsupported = ["filter_pipe", "inst_processors", "shared_processors", "data_loader.kwargs.filter_pipe"];
+    let unsupported = ["inst_processors", "shared_processors", "data_loader.kwargs.filter_pipe"];
     unsupported.iter().try_for_each(|setting| dataset.at("kwargs.handler.kwargs").at(setting).require_default(&[]))
 }
 

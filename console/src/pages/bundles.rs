@@ -79,22 +79,33 @@ pub(super) fn kind_tag(view: &View<'_>, certificate: &Certificate) -> Markup {
 }
 
 fn description(view: &View<'_>, Manifest { model, features, research, rule, provenance, .. }: &Manifest) -> Markup {
-    let model = match model {
-        Model::Lightgbm { .. } => "LightGBM",
-        Model::Linear { .. } => view.t("Linear", "线性"),
-        Model::Onnx { .. } => "ONNX",
-        Model::Given => view.t("Given scores", "外部得分"),
-        Model::SignalDsl { .. } => view.t("Signals", "信号"),
-    };
     html! {
         dl.figures {
-            div { dt { (view.t("Model", "模型")) } dd { (model) } }
+            div { dt { (view.t("Model", "模型")) } dd { (model_name(view, model)) } }
             div { dt { (view.t("Features", "因子数")) } dd { (features.len()) } }
             div { dt { (view.t("Tested from", "回测开始")) } dd { (research.start) } }
             div { dt { (view.t("Tested to", "回测结束")) } dd { (research.end.unwrap_or(research.last_signal_day)) } }
         }
         p.quiet { (i18n::rule(view.language, rule)) @for (tool, version) in provenance { " · " (tool) " " (version) } }
     }
+}
+
+fn model_name(view: &View<'_>, model: &Model) -> String {
+    let name = match model {
+        Model::Lightgbm { .. } => "LightGBM",
+        Model::Xgboost { .. } => "XGBoost",
+        Model::Catboost { .. } => "CatBoost",
+        Model::Ensemble { .. } => "DoubleEnsemble",
+        Model::Rolling { periods } => {
+            let latest = periods.last().map(|period| model_name(view, &period.model)).unwrap_or_default();
+            return format!("{} {latest} × {}", view.t("Rolling", "滚动"), periods.len());
+        }
+        Model::Linear { .. } => view.t("Linear", "线性"),
+        Model::Onnx { .. } => "ONNX",
+        Model::Given => view.t("Given scores", "外部得分"),
+        Model::SignalDsl { .. } => view.t("Signals", "信号"),
+    };
+    name.to_owned()
 }
 
 pub(crate) async fn report(State(console): Shared, Path(dossier): Path<String>, _: Visitor) -> Response {

@@ -36,6 +36,12 @@ pub struct Manifest {
     pub files: BTreeMap<String, Hash>,
 }
 
+impl Manifest {
+    pub fn filters(&self) -> impl Iterator<Item = &Filter> {
+        self.processors.iter().filter_map(|step| if let Processor::Filter(filter) = step { Some(filter) } else { None })
+    }
+}
+
 /// A value for each column, in order; `None` where there was no data to fit.
 pub type Fitted = Vec<Option<f64>>;
 
@@ -63,6 +69,26 @@ pub enum Processor {
     DayRank,
     /// `TanhProcess`.
     Tanh,
+    /// One step of `filter_pipe`. It keeps members from every processor, wherever it is listed. It is a processor, and
+    /// no field of the manifest, so that a qlive that does not know filters refuses the bundle.
+    Filter(Filter),
+}
+
+/// Keeps only some of the universe's members, from its first day to its last. On other days it keeps them all.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Filter {
+    pub first_day: Option<Day>,
+    pub last_day: Option<Day>,
+    pub test: FilterTest,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FilterTest {
+    /// `NameDFilter`: the regular expression must match the start of a name such as `SH600000`.
+    Name { pattern: String },
+    /// `ExpressionDFilter`: the expression must not be zero.
+    Expression { expression: String, keeps_without_data: bool },
 }
 
 /// What turns processed features into a score.
@@ -71,6 +97,20 @@ pub enum Processor {
 pub enum Model {
     Lightgbm {
         file: String,
+    },
+    Xgboost {
+        file: String,
+    },
+    Catboost {
+        file: String,
+    },
+    /// Qlib's `DEnsembleModel`: a weighted mean of LightGBM models.
+    Ensemble {
+        members: Vec<EnsembleMember>,
+    },
+    /// A model for each period, in the order of their days. The first also scores earlier days, and the last never ends.
+    Rolling {
+        periods: Vec<RollingPeriod>,
     },
     Linear {
         coefficients: Vec<f64>,
@@ -92,8 +132,40 @@ pub enum Model {
 impl Model {
     /// Such a model's last bits depend on the processor, the library and the size of the batch.
     pub fn sums_in_float32(&self) -> bool {
-        matches!(self, Self::Linear { .. } | Self::Onnx { .. })
+        self.singles().iter().any(|model| matches!(model, Self::Linear { .. } | Self::Onnx { .. }))
     }
+
+    /// The model of each period of a rolling run, or else this one.
+    pub fn singles(&self) -> Vec<&Self> {
+        match self {
+            Self::Rolling { periods } => periods.iter().map(|period| &period.model).collect(),
+            single => vec![single],
+        }
+    }
+
+    /// The days that one score reads, if they are several. The periods of a rolling run all read the same.
+    pub fn sequence(&self) -> Option<Sequence> {
+        if let Self::Onnx { sequence, .. } = self.singles().first()? { *sequence } else { None }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct EnsembleMember {
+    pub file: String,
+    pub weight: f64,
+    /// The features that it takes, in its own order.
+    pub features: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RollingPeriod {
+    /// The model scores from this day until the next period begins.
+    pub first_day: Day,
+    /// The last day that the model or its processors learned from.
+    pub fitted_until: Day,
+    /// The processors as they were fitted for this period. `None` stands for the manifest's, whose filters always apply.
+    pub processors: Option<Vec<Processor>>,
+    pub model: Model,
 }
 
 /// A model that reads each instrument's last `steps` days, as from Qlib's `TSDatasetH`.

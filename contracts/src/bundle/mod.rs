@@ -8,6 +8,7 @@ mod universe;
 use std::{collections::BTreeMap, path::Path};
 
 pub use self::{
+    manifest::{EnsembleMember, Filter, FilterTest, RollingPeriod},
     manifest::{Fill, Fitted, Manifest, Model, Processor, Sequence, TableId, TableTerms, TableValues},
     research::{Backtest, KernelRun, QlibBacktest, Research},
     rule::{EnhancedTopk, Rule, TargetWeights, TopkDropout, Weighting},

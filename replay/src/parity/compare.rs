@@ -79,6 +79,7 @@ impl Parity {
         notes.extend(
             idle.first().map(|(day, why)| format!("{} days have no scores, the first {day}: {why}.", idle.len())),
         );
+        notes.extend(scoring::notes_on_later_days(manifest, period.first_signal_day));
         let research_scores = evidence.scores.as_deref().map(by_signal_day);
         if let (Some(theirs), [features, Check { differing: 0, .. }, Check { first: Some(first), .. }]) =
             (&research_scores, &mut checks[..])

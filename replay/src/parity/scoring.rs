@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use qlive_contracts::{
     BadInput, Day, Locate, Symbol, TimeOfDay,
-    bundle::{Manifest, Model, TableId, TableValues},
+    bundle::{Manifest, Model, RollingPeriod, TableId, TableValues},
 };
 use qlive_market::{Provider, Visible};
 use qlive_policies::{AsOfPolicy, Tolerance};
@@ -29,6 +29,22 @@ fn scores_are_copied(strategy: &Strategy) -> bool {
 pub(super) fn given_tables(manifest: &Manifest) -> Vec<TableId> {
     let copied = manifest.tables.iter().filter(|(_, terms)| terms.values == TableValues::Research);
     copied.map(|(id, _)| id.clone()).collect()
+}
+
+/// What a person may not expect of the days after the research period.
+pub(super) fn notes_on_later_days(manifest: &Manifest, first_signal_day: Day) -> Vec<String> {
+    let ends = manifest.filters().filter_map(|filter| filter.last_day).filter(|&end| end >= first_signal_day);
+    let ended = |end| format!("A filter ends on {end}. After that day, the members that it kept out are scored too.");
+    let mut notes: Vec<String> = ends.map(ended).collect();
+    if let Model::Rolling { periods } = &manifest.model
+        && let Some(RollingPeriod { first_day, fitted_until, .. }) = periods.last()
+    {
+        notes.push(format!(
+            "The last model of the rolling run learned from days up to {fitted_until}. It scores every day from \
+             {first_day} on, until a newer bundle replaces this one."
+        ));
+    }
+    notes
 }
 
 /// The sampled features, before and after the processors, matched by name.
@@ -102,9 +118,10 @@ pub(super) fn scores_alone(
     if strategy.manifest().model == Model::Given {
         return Ok(check);
     }
-    let unprocessed = if strategy.manifest().processors.is_empty() { evidence.features.as_ref() } else { None };
-    let frame = evidence.inputs.as_ref().or(unprocessed);
-    let (Some(frame), Some(scores), Some(pipeline)) = (frame, &evidence.scores, strategy.pipeline()) else {
+    let (Some(scores), Some(pipeline)) = (&evidence.scores, strategy.pipeline()) else { return Ok(check) };
+    let needs_no_processor =
+        |frame: &&Frame| frame.rows.iter().all(|((day, _), _)| pipeline.processors(*day).is_empty());
+    let Some(frame) = evidence.inputs.as_ref().or(evidence.features.as_ref().filter(needs_no_processor)) else {
         return Ok(check);
     };
     let Some(columns) = frame.columns_of(strategy) else { return Ok(check) };
@@ -114,17 +131,24 @@ pub(super) fn scores_alone(
     let inputs_of = |&(day, symbol): &(Day, Symbol)| {
         let earlier = &provider.days()[..provider.row_from(day)];
         let earlier = &earlier[earlier.len().checked_sub(pipeline.steps() - 1)?..];
+        // The sample holds each day as its own period processed it, which a later period's model may not have seen.
+        if earlier.iter().any(|&earlier| pipeline.processors(earlier) != pipeline.processors(day)) {
+            return None;
+        }
         let keys = earlier.iter().chain([&day]).map(|&day| (day, symbol));
         let rows: Vec<&[f64]> = keys.map(|key| scores.get(&key).and(frame.row(key))).collect::<Option<_>>()?;
         Some(rows.into_iter().flat_map(|row| columns.iter().map(|&column| row[column])).collect::<Vec<f64>>())
     };
-    for rows in frame.rows.chunks(1024) {
+    let same_model = |one: Day, other: Day| pipeline.period_of(one) == pipeline.period_of(other);
+    let periods = frame.rows.chunk_by(|((one, _), _), ((other, _), _)| same_model(*one, *other));
+    for rows in periods.flat_map(|rows| rows.chunks(1024)) {
+        let ((day, _), _) = rows[0];
         let (keys, inputs): (Vec<&(Day, Symbol)>, Vec<Vec<f64>>) =
             rows.iter().filter_map(|(key, _)| Some((key, inputs_of(key)?))).unzip();
-        let ours = pipeline.predict(&inputs.concat()).at("the run's inputs")?;
+        let ours = pipeline.predict(day, &inputs.concat()).at("the run's inputs")?;
         for ((key, row), score) in keys.into_iter().zip(&inputs).zip(ours) {
             check.compare_within(
-                pipeline.rounding_error(row),
+                pipeline.rounding_error(day, row),
                 (key.0, Some(key.1), "score"),
                 Some(scores[key]),
                 Some(score),
@@ -142,11 +166,12 @@ pub(super) fn rounding_errors(
     as_of: &AsOfPolicy,
 ) -> Result<BTreeMap<(Day, Option<Symbol>), f64>, BadInput> {
     let mut errors = BTreeMap::new();
-    let (Model::Linear { .. }, Some(pipeline)) = (&strategy.manifest().model, strategy.pipeline()) else {
+    let is_linear = strategy.manifest().model.singles().iter().any(|model| matches!(model, Model::Linear { .. }));
+    let Some(pipeline) = strategy.pipeline().filter(|_| is_linear) else {
         return Ok(errors);
     };
     each_input(strategy, provider, scores, as_of, |(day, symbol), row| {
-        errors.insert((day, Some(symbol)), pipeline.rounding_error(row));
+        errors.insert((day, Some(symbol)), pipeline.rounding_error(day, row));
     })?;
     Ok(errors)
 }

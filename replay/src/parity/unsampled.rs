@@ -26,15 +26,20 @@ pub(super) fn inputs_are_at_fault(
     let agrees = |key: &(Day, Symbol)| Some(tolerance.accepts(*their_rows.get(key)?, *our_rows.get(key)?));
     let differing = our_rows.keys().chain(their_rows.keys()).filter(|key| agrees(key) != Some(true));
     let is_one_stock = differing.map(|(_, symbol)| symbol).collect::<BTreeSet<_>>().len() == 1;
-    let (Model::Lightgbm { .. }, Some(pipeline), true) =
-        (&strategy.manifest().model, strategy.pipeline(), is_one_stock)
-    else {
+    let has_trees = strategy.manifest().model.singles().iter().all(|model| {
+        matches!(
+            model,
+            Model::Lightgbm { .. } | Model::Xgboost { .. } | Model::Catboost { .. } | Model::Ensemble { .. }
+        )
+    });
+    let Some(pipeline) = strategy.pipeline().filter(|_| has_trees && is_one_stock) else {
         return Ok(false);
     };
     let mut proved = BTreeSet::new();
     let mut suspects = Vec::new();
     each_input(strategy, provider, ours, as_of, |key, row| {
-        let leaves = pipeline.leaves(row).into_iter().flatten().enumerate();
+        let period = pipeline.period_of(key.0);
+        let leaves = pipeline.leaves(key.0, row).into_iter().flatten().enumerate().map(|leaf| (period, leaf));
         match agrees(&key) {
             Some(true) => proved.extend(leaves),
             Some(false) => suspects.push(leaves.collect::<Vec<_>>()),

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use qlive_contracts::{
     BadInput, Locate, Timestamp,
-    bundle::{Manifest, TableId},
+    bundle::{FilterTest, Manifest, TableId},
 };
 use qlive_market::{NotAvailable, Row, Tables};
 
@@ -13,6 +13,8 @@ use super::expression::{FactorStream, Factors, LookAhead, table_named_by};
 pub(crate) struct Features {
     /// `None` if every column is a table.
     pub(crate) factors: Option<Factors>,
+    /// The same and the filters' expressions, which together decide what is read from the history.
+    pub(crate) with_filters: Option<Factors>,
     /// For each column, its table, or `None` for the next of the expressions.
     pub(crate) columns: Vec<Option<TableId>>,
     pub(crate) has_float64: bool,
@@ -43,7 +45,11 @@ impl Features {
         let missing_together = manifest.missing_together.iter().map(column).collect::<Result<_, _>>().at(place)?;
         let has_float64 = columns.iter().flatten().any(|id| !manifest.tables[id].is_float32)
             || factors.as_ref().is_some_and(Factors::has_float64);
-        Ok(Self { factors, columns, has_float64, missing_together })
+        if manifest.filters().next().is_some() && factors.as_ref().is_some_and(Factors::has_cross_section) {
+            return Err(BadInput::new(place, "an operator across instruments is not supported with filter_pipe"));
+        }
+        let with_filters = with_filters(manifest, expressions, place)?;
+        Ok(Self { factors, with_filters, columns, has_float64, missing_together })
     }
 
     /// Row after row, for `instruments` on the day that `stream` has reached.
@@ -72,4 +78,18 @@ impl Features {
         }
         Ok(values)
     }
+}
+
+fn with_filters(
+    manifest: &Manifest,
+    features: IndexMap<String, String>,
+    place: &str,
+) -> Result<Option<Factors>, BadInput> {
+    let of_filters = manifest.filters().filter_map(|filter| match &filter.test {
+        FilterTest::Expression { expression, .. } => Some(expression.clone()),
+        FilterTest::Name { .. } => None,
+    });
+    let numbered = features.into_values().chain(of_filters).enumerate();
+    let all: IndexMap<String, String> = numbered.map(|(number, text)| (number.to_string(), text)).collect();
+    (!all.is_empty()).then(|| Factors::compile(&all, place, LookAhead::Refused)).transpose()
 }

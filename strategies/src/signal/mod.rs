@@ -5,12 +5,14 @@
 //! bars ─→ dsl ──────────────────────────────────────────┘
 //! ```
 //!
-//! `pipeline` joins the upper row together. `vector` holds the SIMD arithmetic that expressions and trees share.
+//! `pipeline` joins the upper row together, for the members that `filter` keeps. `vector` holds the SIMD arithmetic
+//! that expressions and trees share.
 //! The order of floating-point operations follows the research tools', because one last bit can change an order.
 
 mod dsl;
 mod expression;
 mod features;
+mod filter;
 mod model;
 mod pipeline;
 mod processor;
@@ -20,6 +22,7 @@ mod vector;
 pub use self::{
     dsl::{Dsl, Signal},
     expression::{FactorStream, Factors, LookAhead, NotForQlib, QlibExpression, table_named_by},
+    filter::CompiledFilter,
     model::{Explanation, Method},
     pipeline::{Pipeline, PipelineStream},
     scorer::{Scorer, Strategy},

@@ -7,8 +7,8 @@ use std::{
 };
 
 use qlive_contracts::{
-    BadInput, Locate, Symbol, Timestamp,
-    bundle::{Bundle, Fill, MANIFEST_FILE, Model, Processor, Sequence, TableId},
+    BadInput, Day, Symbol, Timestamp,
+    bundle::{Bundle, Fill, MANIFEST_FILE, Processor, Sequence, TableId},
 };
 use qlive_market::{Changes, History, NotAvailable, Row, Tables};
 use qlive_policies::AsOfPolicy;
@@ -16,8 +16,9 @@ use qlive_policies::AsOfPolicy;
 use super::{
     expression::{FactorStream, Factors},
     features::Features,
-    model::{Explanation, Predictor},
-    processor::{self, Table},
+    filter::CompiledFilter,
+    model::{DatedModels, Explanation},
+    processor::Table,
 };
 
 /// A bundle's features, processors and model, compiled and ready to be fed.
@@ -25,8 +26,8 @@ use super::{
 pub struct Pipeline {
     features: Features,
     tables: Tables,
-    processors: Vec<Processor>,
-    predictor: Predictor,
+    filters: Vec<CompiledFilter>,
+    models: DatedModels,
     sequence: Sequence,
 }
 
@@ -34,19 +35,18 @@ impl Pipeline {
     pub(crate) fn load(bundle: &Bundle, tables: Option<&Path>) -> Result<Self, BadInput> {
         let manifest = bundle.manifest();
         let place = bundle.place(MANIFEST_FILE);
+        let filters =
+            manifest.filters().map(|filter| CompiledFilter::compile(filter, &place)).collect::<Result<_, _>>()?;
         let features = Features::compile(manifest, &place)?;
-        manifest.processors.iter().try_for_each(|step| processor::validate(step, features.columns.len())).at(&place)?;
-        let sequence = match manifest.model {
-            Model::Onnx { sequence: Some(sequence), .. } => sequence,
-            _ => Sequence { steps: 1, fill: Fill::Nothing },
-        };
+        let sequence = manifest.model.sequence().unwrap_or(Sequence { steps: 1, fill: Fill::Nothing });
         let tables = Tables::new(bundle, tables)?;
-        let predictor = Predictor::load(bundle)?;
-        Ok(Self { features, tables, processors: manifest.processors.clone(), predictor, sequence })
+        let models = DatedModels::load(bundle)?;
+        Ok(Self { features, tables, filters, models, sequence })
     }
 
+    /// Every expression that reads the history.
     pub(crate) fn factors(&self) -> Option<&Factors> {
-        self.features.factors.as_ref()
+        self.features.with_filters.as_ref()
     }
 
     /// For each feature, the table that it reads.
@@ -63,19 +63,34 @@ impl Pipeline {
         self.sequence.steps as usize
     }
 
-    /// Runs the model alone. Each row holds [`Pipeline::steps`] days of processed features, oldest first.
-    pub fn predict(&self, rows: &[f64]) -> Result<Vec<f64>, NotAvailable> {
-        self.predictor.predict(rows).map_err(NotAvailable::Model)
+    /// The processors that come before the day's model, without the filters.
+    pub fn processors(&self, day: Day) -> &[Processor] {
+        &self.models.on(day).processors
     }
 
-    /// A row's leaf in each tree, if the model has trees.
-    pub fn leaves(&self, row: &[f64]) -> Option<Vec<usize>> {
-        if let Predictor::Forest(forest) = &self.predictor { Some(forest.leaves(row)) } else { None }
+    /// Runs the day's model alone. Each row holds [`Pipeline::steps`] days of processed features, oldest first.
+    pub fn predict(&self, day: Day, rows: &[f64]) -> Result<Vec<f64>, NotAvailable> {
+        self.models.on(day).predictor.predict(rows).map_err(NotAvailable::Model)
+    }
+
+    /// What each feature adds to the score of one such row.
+    pub fn explain(&self, day: Day, row: &[f64]) -> Result<Explanation, NotAvailable> {
+        self.models.on(day).predictor.explain(row, self.columns().len()).map_err(NotAvailable::Model)
+    }
+
+    /// The number of the rolling period whose model scores a day. 0 for a run with one model.
+    pub fn period_of(&self, day: Day) -> usize {
+        self.models.period_of(day)
+    }
+
+    /// A row's leaf in each tree, if the day's model has trees.
+    pub fn leaves(&self, day: Day, row: &[f64]) -> Option<Vec<usize>> {
+        self.models.on(day).predictor.leaves(row)
     }
 
     /// How far a research run's linear score of one row may be from the exact one. 0 for other models.
-    pub fn rounding_error(&self, row: &[f64]) -> f64 {
-        self.predictor.rounding_error(row)
+    pub fn rounding_error(&self, day: Day, row: &[f64]) -> f64 {
+        self.models.on(day).predictor.rounding_error(row)
     }
 }
 
@@ -85,20 +100,35 @@ pub struct PipelineStream {
     pipeline: Arc<Pipeline>,
     start_row: usize,
     stream: Option<FactorStream>,
+    /// A stream for each filter that has needed one.
+    filter_streams: Vec<Option<FactorStream>>,
+    /// The day that was scored last, for whose model `recent` was processed.
+    scored_day: Day,
     /// A sequence's inputs on the latest rows, which follow one another.
     recent: VecDeque<(usize, Table)>,
 }
 
 impl PipelineStream {
     pub(crate) fn new(pipeline: Arc<Pipeline>, start_row: usize) -> Self {
-        Self { pipeline, start_row, stream: None, recent: VecDeque::new() }
+        let filter_streams = vec![None; pipeline.filters.len()];
+        Self { pipeline, start_row, stream: None, filter_streams, scored_day: Day::MIN, recent: VecDeque::new() }
+    }
+
+    fn filtered(&mut self, row: Row<'_>, mut members: Vec<usize>) -> Result<Vec<usize>, NotAvailable> {
+        if row.number() < self.start_row {
+            return Err(NotAvailable::BeforeStream(row.day()));
+        }
+        for (filter, stream) in self.pipeline.filters.iter().zip(&mut self.filter_streams) {
+            members = filter.apply(members, row, stream, self.start_row)?;
+        }
+        Ok(members)
     }
 
     fn raw(&mut self, row: Row<'_>, instruments: &[usize], at: Timestamp) -> Result<Vec<f64>, NotAvailable> {
         if row.number() < self.start_row {
             return Err(NotAvailable::BeforeStream(row.day()));
         }
-        if let Some(factors) = self.pipeline.factors() {
+        if let Some(factors) = &self.pipeline.features.factors {
             let reusable = self.stream.take().filter(|stream| stream.can_reach(row));
             let stream = reusable.unwrap_or_else(|| factors.stream(self.start_row, row.symbols().len()));
             self.stream.insert(stream).advance_to(row, row);
@@ -106,11 +136,13 @@ impl PipelineStream {
         self.pipeline.features.values(self.stream.as_ref(), (&self.pipeline.tables, at), row, instruments)
     }
 
-    fn processed(&mut self, row: Row<'_>, members: Vec<usize>, at: Timestamp) -> Result<Table, NotAvailable> {
+    /// The inputs of `row` for the model that scores `day`, which is later for the earlier steps of a sequence.
+    fn processed(&mut self, row: Row<'_>, members: Vec<usize>, day: Day, at: Timestamp) -> Result<Table, NotAvailable> {
+        let members = self.filtered(row, members)?;
         let values = self.raw(row, &members, at)?;
-        let Pipeline { features, processors, .. } = &*self.pipeline;
+        let features = &self.pipeline.features;
         let mut inputs = Table::new(members, values, features.columns.len(), features.has_float64);
-        for step in processors {
+        for step in self.pipeline.processors(day) {
             inputs.apply(step);
         }
         Ok(inputs)
@@ -141,6 +173,7 @@ impl PipelineStream {
     /// Forgets the bars that it has been fed, because some have changed.
     pub fn restart(&mut self) {
         self.stream = None;
+        self.filter_streams.fill(None);
         self.recent.clear();
     }
 
@@ -151,7 +184,7 @@ impl PipelineStream {
             *self = earlier;
             return Some(0);
         }
-        let factors = self.pipeline.factors()?;
+        let factors = self.pipeline.features.factors.as_ref()?;
         // A sequence model needs the features of earlier days too, and a stream keeps only its last day's.
         let kept = earlier.stream.filter(|stream| !stream.has_cross_section() && self.pipeline.steps() == 1)?;
         let is_reference = |index: usize| factors.references().contains(&history.symbols()[index]);
@@ -181,21 +214,22 @@ impl PipelineStream {
 
     /// The members whose row one of the day's tables lacks.
     pub(crate) fn missing_table_rows(
-        &self,
+        &mut self,
         row: Row<'_>,
         members: &[usize],
         at: Timestamp,
     ) -> Result<Vec<Symbol>, NotAvailable> {
+        let members = self.filtered(row, members.to_vec())?;
         let mut missing = Vec::new();
         for id in self.pipeline.columns().iter().flatten() {
-            missing.extend(self.pipeline.tables.missing_rows(id, row, members, at)?);
+            missing.extend(self.pipeline.tables.missing_rows(id, row, &members, at)?);
         }
         Ok(missing)
     }
 
     /// What the model is given: the members' features after the processors.
     pub fn inputs(&mut self, row: Row<'_>, at: Timestamp) -> Result<BTreeMap<Symbol, Vec<f64>>, NotAvailable> {
-        let table = self.processed(row, row.members(0)?.indices, at)?;
+        let table = self.processed(row, row.members(0)?.indices, row.day(), at)?;
         Ok(self.by_symbol(row, &table.instruments, &table.values))
     }
 
@@ -207,10 +241,10 @@ impl PipelineStream {
         at: Timestamp,
     ) -> Result<Vec<(usize, f64)>, NotAvailable> {
         self.gather_earlier_steps(row, at)?;
-        let today = self.processed(row, members, at)?;
+        let today = self.processed(row, members, row.day(), at)?;
         let scores = match self.pipeline.steps() {
-            1 => self.pipeline.predict(&today.values)?,
-            _ => self.pipeline.predict(&self.sequences(&today, self.recent.len(), &today.instruments))?,
+            1 => self.pipeline.predict(row.day(), &today.values)?,
+            _ => self.pipeline.predict(row.day(), &self.sequences(&today, self.recent.len(), &today.instruments))?,
         };
         let scores = today.instruments.iter().copied().zip(scores).collect();
         self.recent.push_back((row.number(), today));
@@ -223,18 +257,20 @@ impl PipelineStream {
             return Ok(None);
         };
         let row = self.sequences(today, self.recent.len() - 1, &[instrument]);
-        self.pipeline.predictor.explain(&row, self.pipeline.columns().len()).map(Some).map_err(NotAvailable::Model)
+        self.pipeline.explain(self.scored_day, &row).map(Some)
     }
 
     fn gather_earlier_steps(&mut self, row: Row<'_>, at: Timestamp) -> Result<(), NotAvailable> {
         let wanted = (row.number() + 1).saturating_sub(self.pipeline.steps()).max(self.start_row)..row.number();
         self.recent.retain(|(number, _)| wanted.contains(number));
-        if self.recent.front().is_some_and(|&(number, _)| number != wanted.start) {
+        let is_new_period = self.pipeline.period_of(row.day()) != self.pipeline.period_of(self.scored_day);
+        if is_new_period || self.recent.front().is_some_and(|&(number, _)| number != wanted.start) {
             self.recent.clear();
         }
+        self.scored_day = row.day();
         for earlier in wanted.skip(self.recent.len()).filter_map(|number| row.back_to(number)) {
             // Today's membership has been judged, and an earlier day's is carried no further.
-            let inputs = self.processed(earlier, earlier.members(u32::MAX)?.indices, at)?;
+            let inputs = self.processed(earlier, earlier.members(u32::MAX)?.indices, row.day(), at)?;
             self.recent.push_back((earlier.number(), inputs));
         }
         Ok(())

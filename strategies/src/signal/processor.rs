@@ -85,6 +85,8 @@ impl Table {
                     *value = z(*value);
                 }
             }),
+            // The pipeline has left these members out already.
+            Processor::Filter(_) => {}
             Processor::Tanh => self.each_value(|_, value| round(libm::tanh(round(value - 1.0)))),
             Processor::DayRank => {
                 self.each_column(cross_section::rank);

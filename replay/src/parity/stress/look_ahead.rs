@@ -1,6 +1,6 @@
 //! Whether a score owes anything to a later day.
 
-use qlive_contracts::BadInput;
+use qlive_contracts::{BadInput, Day, bundle::Model};
 use qlive_market::Provider;
 use qlive_policies::AsOfPolicy;
 use qlive_strategies::Strategy;
@@ -23,6 +23,9 @@ pub(super) fn gate(
     if let Some(until) = strategy.manifest().research.fitted_until.filter(|&until| until > first) {
         let finding =
             format!("the model or a processor learned from days up to {until}, but the test starts on {first}");
+        return Ok(gate(GateStatus::Fail, finding));
+    }
+    if let Some(finding) = overlapping_period(&strategy.manifest().model, first) {
         return Ok(gate(GateStatus::Fail, finding));
     }
 
@@ -54,4 +57,45 @@ pub(super) fn gate(
         (GateStatus::Pass, compared)
     };
     Ok(Gate { metrics: vec![("compared", whole.len() as f64), ("changed", changed as f64)], ..gate(status, finding) })
+}
+
+/// Describes the first period of a rolling run whose model scores a day before the last that it learned from.
+fn overlapping_period(model: &Model, first_signal_day: Day) -> Option<String> {
+    let Model::Rolling { periods } = model else { return None };
+    periods.iter().enumerate().find_map(|(number, period)| {
+        let first = if number == 0 { period.first_day.min(first_signal_day) } else { period.first_day };
+        let until = period.fitted_until;
+        (until > first).then(|| format!("the model that scores from {first} learned from days up to {until}"))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use qlive_contracts::bundle::RollingPeriod;
+    use qlive_testkit::day;
+
+    use super::*;
+
+    #[test]
+    fn each_period_is_held_against_the_first_day_that_it_scores() {
+        let finding = |test_starts: &str, second_fitted_until: &str| {
+            let period = |(first, until)| RollingPeriod {
+                first_day: day(first),
+                fitted_until: day(until),
+                processors: None,
+                model: Model::Given,
+            };
+            let periods = [("2025-01-02", "2024-12-31"), ("2025-04-01", second_fitted_until)].map(period).into();
+            overlapping_period(&Model::Rolling { periods }, day(test_starts))
+        };
+        assert_eq!(finding("2025-01-02", "2025-03-31"), None);
+        assert_eq!(
+            finding("2025-01-02", "2025-04-02").unwrap(),
+            "the model that scores from 2025-04-01 learned from days up to 2025-04-02"
+        );
+        assert_eq!(
+            finding("2024-12-02", "2025-03-31").unwrap(),
+            "the model that scores from 2024-12-02 learned from days up to 2024-12-31"
+        );
+    }
 }

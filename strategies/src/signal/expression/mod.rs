@@ -116,6 +116,11 @@ impl Factors {
         self.has_float64
     }
 
+    /// Whether one instrument's values depend on the rest of the universe.
+    pub(crate) fn has_cross_section(&self) -> bool {
+        self.stream(0, 0).has_cross_section()
+    }
+
     /// Reads what a query from `start_row` needs, and `more_fields` with it.
     pub fn load(
         &self,

@@ -1,9 +1,10 @@
-//! The models that turn processed features into scores: LightGBM, linear and ONNX.
+//! The models that turn processed features into scores: trees, linear and ONNX.
 
+mod dated;
 mod explanation;
-mod lightgbm;
 mod onnx;
 mod predictor;
+mod trees;
 
+pub(crate) use self::dated::DatedModels;
 pub use self::explanation::{Explanation, Method};
-pub(crate) use self::predictor::Predictor;

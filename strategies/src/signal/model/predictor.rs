@@ -2,13 +2,13 @@
 
 use qlive_contracts::{
     BadInput, Locate,
-    bundle::{Bundle, MANIFEST_FILE, Model},
+    bundle::{Bundle, EnsembleMember, MANIFEST_FILE, Model},
 };
 
 use super::{
     explanation::{Explanation, Method},
-    lightgbm::Forest,
     onnx::Network,
+    trees::{Ensemble, Forest, catboost, lightgbm, xgboost},
 };
 
 /// A year of trading days.
@@ -17,20 +17,28 @@ const MAX_STEPS: u32 = 250;
 #[derive(Debug)]
 pub(crate) enum Predictor {
     Forest(Forest),
+    Ensemble(Ensemble),
     Linear { coefficients: Vec<f64>, intercept: f64 },
     Network(Box<Network>),
     Given,
 }
 
 impl Predictor {
-    pub(crate) fn load(bundle: &Bundle) -> Result<Self, BadInput> {
+    pub(crate) fn load(bundle: &Bundle, model: &Model) -> Result<Self, BadInput> {
         let columns = bundle.manifest().features.len();
         let place = bundle.place(MANIFEST_FILE);
-        let (predictor, takes, place) = match &bundle.manifest().model {
-            Model::Lightgbm { file } => {
-                let forest = Forest::parse(&bundle.text(file)?, &bundle.place(file))?;
-                let takes = forest.columns;
-                (Self::Forest(forest), takes, bundle.place(file))
+        let forest = |read: fn(&str, &str) -> Result<Forest, BadInput>, file: &str| {
+            let forest = read(&bundle.text(file)?, &bundle.place(file))?;
+            let takes = forest.columns;
+            Ok::<_, BadInput>((Self::Forest(forest), takes, bundle.place(file)))
+        };
+        let (predictor, takes, place) = match model {
+            Model::Lightgbm { file } => forest(lightgbm::read, file)?,
+            Model::Xgboost { file } => forest(xgboost::read, file)?,
+            Model::Catboost { file } => forest(catboost::read, file)?,
+            Model::Ensemble { members } => {
+                let members = members.iter().map(|member| load_member(bundle, member)).collect::<Result<_, _>>()?;
+                (Self::Ensemble(Ensemble::new(members, columns).at(&place)?), columns, place)
             }
             Model::Linear { coefficients, intercept } => {
                 (Self::Linear { coefficients: coefficients.clone(), intercept: *intercept }, coefficients.len(), place)
@@ -45,12 +53,22 @@ impl Predictor {
             }
             Model::Given => (Self::Given, 1, place),
             Model::SignalDsl { .. } => return Err(BadInput::new(place, "signals take no features")),
+            Model::Rolling { .. } => return Err(BadInput::new(place, "a period of a rolling run has one model")),
         };
         if takes != columns {
             let cause = format!("the model takes {takes} columns, but there are {columns} features");
             return Err(BadInput::new(place, cause));
         }
         Ok(predictor)
+    }
+
+    /// A row's leaf in each tree, if the model has trees.
+    pub(crate) fn leaves(&self, row: &[f64]) -> Option<Vec<usize>> {
+        match self {
+            Self::Forest(forest) => Some(forest.leaves(row)),
+            Self::Ensemble(ensemble) => Some(ensemble.leaves(row)),
+            _ => None,
+        }
     }
 
     /// The usual bound on the error of a float32 dot product: √n roundings of the sum of its terms' sizes. Least
@@ -64,6 +82,7 @@ impl Predictor {
     pub(crate) fn predict(&self, rows: &[f64]) -> Result<Vec<f64>, String> {
         Ok(match self {
             Self::Forest(forest) => forest.predict(rows),
+            Self::Ensemble(ensemble) => ensemble.predict(rows),
             Self::Linear { coefficients, intercept } => {
                 let product = |row: &[f64]| row.iter().zip(coefficients).map(|(x, weight)| x * weight).sum::<f64>();
                 rows.chunks_exact(coefficients.len()).map(|row| product(row) + intercept).collect()
@@ -79,6 +98,7 @@ impl Predictor {
     pub(crate) fn explain(&self, row: &[f64], columns: usize) -> Result<Explanation, String> {
         let (method, base, contributions) = match self {
             Self::Forest(forest) if let Some(found) = forest.shapley_values(row) => found,
+            Self::Ensemble(ensemble) if let Some(found) = ensemble.shapley_values(row) => found,
             Self::Linear { coefficients, intercept } => {
                 (Method::Linear, *intercept, row.iter().zip(coefficients).map(|(x, weight)| x * weight).collect())
             }
@@ -98,6 +118,23 @@ impl Predictor {
         let change = |column: usize| (first[column + 1] - first[column] + last[column] - last[column + 1]) / 2.0;
         Ok((Method::Stepwise, first[0], (0..columns).map(change).collect()))
     }
+}
+
+/// The member's forest, made to take whole rows, and its weight.
+fn load_member(bundle: &Bundle, member: &EnsembleMember) -> Result<(Forest, f64), BadInput> {
+    let features = &bundle.manifest().features;
+    let place = bundle.place(&member.file);
+    let forest = lightgbm::read(&bundle.text(&member.file)?, &place)?;
+    if forest.columns != member.features.len() {
+        let cause = format!("the model takes {} columns, but is given {}", forest.columns, member.features.len());
+        return Err(BadInput::new(place, cause));
+    }
+    let position = |name: &String| match features.get_index_of(name) {
+        Some(position) => Ok(position as u32),
+        None => Err(format!("the model is given {name:?}, which is no feature")),
+    };
+    let positions: Vec<u32> = member.features.iter().map(position).collect::<Result<_, _>>().at(&place)?;
+    Ok((forest.among(&positions, features.len()), member.weight))
 }
 
 #[cfg(test)]

@@ -6,8 +6,11 @@ use std::hint::select_unpredictable;
 
 use indexmap::IndexSet;
 
-use super::tree::{Tree, ZERO};
-use crate::signal::vector::{self, Kernel, Vector};
+use super::tree::Tree;
+use crate::{
+    cross_section::single,
+    signal::vector::{self, Kernel, Vector},
+};
 
 const ROWS: usize = 64;
 /// The work grows with a tree's leaves, and a walk's only with its depth.
@@ -51,11 +54,13 @@ pub(super) struct BinnedForest {
     views: IndexSet<View>,
     trees: Vec<BinnedTree>,
     most_leaves: usize,
+    zero: f64,
+    sums_in_float32: bool,
 }
 
 impl BinnedForest {
     /// `None` for categorical splits, linear trees and very large ones, which are walked.
-    pub(super) fn of(trees: &[Tree], columns: usize) -> Option<Self> {
+    pub(super) fn of(trees: &[Tree], columns: usize, sums_in_float32: bool) -> Option<Self> {
         let most_leaves = trees.iter().map(|tree| tree.splits.len() + 1).max().filter(|&most| most <= MAX_LEAVES)?;
         let splits = || trees.iter().flat_map(|tree| &tree.splits);
         let mut thresholds = vec![Vec::new(); columns];
@@ -70,7 +75,10 @@ impl BinnedForest {
         if splits().any(|split| split.is_categorical) || thresholds.iter().any(|own| own.len() > 1 << 15) {
             return None;
         }
-        let mut forest = Self { thresholds, views: IndexSet::new(), trees: Vec::new(), most_leaves };
+        // The trees of a forest come from one library, so they agree on what is zero.
+        let zero = trees[0].zero;
+        let mut forest =
+            Self { thresholds, views: IndexSet::new(), trees: Vec::new(), most_leaves, zero, sums_in_float32 };
         forest.trees = trees.iter().map(|tree| forest.bin(tree)).collect::<Option<_>>()?;
         Some(forest)
     }
@@ -114,7 +122,7 @@ impl BinnedForest {
             }
             for ((rank, below), value) in ranks[column].0.iter_mut().zip(below).zip(values) {
                 let special = select_unpredictable(value.is_nan(), IS_NAN, IS_ZERO);
-                *rank = select_unpredictable(value.abs() > ZERO, below as i16, special);
+                *rank = select_unpredictable(value.abs() > self.zero, below as i16, special);
             }
         }
     }
@@ -156,6 +164,11 @@ impl Kernel for Prediction<'_> {
                 let reached = tree.leaves_reached(&viewed, &mut slots, forest.most_leaves);
                 for (sum, &leaf) in sums.iter_mut().zip(&reached.0) {
                     *sum += tree.leaves[leaf as usize];
+                }
+                if forest.sums_in_float32 {
+                    for sum in sums.iter_mut() {
+                        *sum = single(*sum);
+                    }
                 }
             }
         }

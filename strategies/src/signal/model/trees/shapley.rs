@@ -1,4 +1,4 @@
-//! Each column's Shapley value in a tree's output, as LightGBM's `pred_contrib` has it: a column that is left out
+//! Each column's Shapley value in a tree's output, as all three libraries define it: a column that is left out
 //! sends the row down both branches, in the proportions of the training rows.
 //!
 //! A leaf's reach is a product with one factor for each column on its path. So a column's value is an integral over
@@ -24,6 +24,9 @@ pub(super) fn add_values(
     values: &mut [f64],
     rules: &mut Vec<Vec<(f64, f64)>>,
 ) -> Option<f64> {
+    if !tree.splits.is_empty() && tree.rows(tree.root())? == 0.0 {
+        return None;
+    }
     let mut mean = 0.0;
     let mut pending = vec![(tree.root(), Vec::<Factor>::new())];
     while let Some((node, path)) = pending.pop() {
@@ -45,9 +48,14 @@ pub(super) fn add_values(
             let mut path = path.clone();
             let earlier = path.iter().position(|factor| factor.column == column).map(|at| path.swap_remove(at));
             let Factor { absent, present, .. } = earlier.unwrap_or(Factor { column, absent: 1.0, present: 1.0 });
-            let share = tree.rows(child)? / tree.rows(node)?;
-            path.push(Factor { column, absent: absent * share, present: if child == taken { present } else { 0.0 } });
-            pending.push((child, path));
+            // CatBoost's symmetric trees have branches that no training row reached.
+            let rows = tree.rows(node)?;
+            let share = if rows > 0.0 { tree.rows(child)? / rows } else { 0.0 };
+            let factor = Factor { column, absent: absent * share, present: if child == taken { present } else { 0.0 } };
+            if factor.absent > 0.0 || factor.present > 0.0 {
+                path.push(factor);
+                pending.push((child, path));
+            }
         }
     }
     Some(mean)
