@@ -1,6 +1,11 @@
-//! The tree kernel against XGBoost, CatBoost and LightGBM themselves, and `filter_pipe` against Qlib.
+//! The tree kernel against XGBoost, CatBoost and LightGBM themselves, `filter_pipe` against Qlib, and rolling runs.
 
-use std::{collections::BTreeSet, fs, path::Path, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::Path,
+    sync::Arc,
+};
 
 use qlive_contracts::Day;
 use qlive_market::Provider;
@@ -15,10 +20,10 @@ const FIRST_DAY: &str = "2025-06-03";
 const LAST_DAY: &str = "2026-01-09";
 
 /// Completes a folder that holds a model and its features, and imports it.
-fn load(export: &Path, handler: &Value) -> Arc<Strategy> {
+fn load(export: &Path, dataset: &str, handler: &Value) -> Arc<Strategy> {
     let settings =
         json!({"handler": {"class": "Alpha158", "kwargs": handler}, "segments": {"test": [FIRST_DAY, LAST_DAY]}});
-    let task = json!({"dataset": {"class": "DatasetH", "kwargs": settings}, "record": {"class": "PortAnaRecord"}});
+    let task = json!({"dataset": {"class": dataset, "kwargs": settings}, "record": {"class": "PortAnaRecord"}});
     fs::write(export.join("conf.yaml"), json!({"task": task}).to_string()).unwrap();
     fs::write(export.join("processors.json"), "[]").unwrap();
     Strategy::load(&qlive_bridge::import(export).unwrap(), None).unwrap()
@@ -38,7 +43,7 @@ fn scores_and_contributions_are_each_librarys_own() {
     assert_eq!(exports.len(), 10);
     for export in exports {
         let name = export.file_name().unwrap().to_str().unwrap();
-        let strategy = load(&export, &json!({}));
+        let strategy = load(&export, "DatasetH", &json!({}));
         let pipeline = strategy.pipeline().unwrap();
         let [rows, scores, contributions] = ["rows", "scores", "contributions"].map(|file| numbers(&export.join(file)));
         let ours = pipeline.predict(Day::MAX, &rows).unwrap();
@@ -58,16 +63,39 @@ fn scores_and_contributions_are_each_librarys_own() {
     }
 }
 
-/// Each day and instrument that gets a score.
-fn scored(strategy: &Strategy, provider: &Provider) -> BTreeSet<String> {
+/// The scores of one day after another, by a text such as `2025-06-03 SH600000`.
+fn scores(strategy: &Strategy, provider: &Provider) -> BTreeMap<String, f64> {
     let as_of = Library::built_in().as_of(ids::AS_OF).unwrap();
     let (history, mut scorer) = strategy.start(provider).unwrap();
-    let mut scored = BTreeSet::new();
+    let mut all = BTreeMap::new();
     for &day in provider.days_between(day(FIRST_DAY), day(LAST_DAY)).unwrap() {
         let scores = scorer.score(history.at_close(day, &as_of).unwrap(), 0, as_of.bar_available_at(day)).unwrap();
-        scored.extend(scores.scores.iter().map(|score| format!("{day} {}", score.symbol)));
+        all.extend(scores.scores.iter().map(|score| (format!("{day} {}", score.symbol), score.value)));
     }
-    scored
+    all
+}
+
+#[test]
+fn a_new_periods_processors_also_apply_to_the_earlier_days_of_its_sequences() {
+    let (folder, provider) = (Folder::new(), Provider::open(&fixture!("cn-daily")).unwrap());
+    if !python(&repository().join("tests/summing_network.py"), &[], &folder) {
+        return;
+    }
+    for (period, mean) in [("periods/early", 0), ("periods/late", 100)].map(|(name, mean)| (folder.join(name), mean)) {
+        fs::create_dir_all(&period).unwrap();
+        fs::copy(folder.join("model.onnx"), period.join("model.onnx")).unwrap();
+        fs::write(period.join("model.json"), r#"{"kind": "onnx", "steps": 3}"#).unwrap();
+        let processors = json!([{"class": "ZScoreNorm", "mean_train": {"A": mean}, "std_train": {"A": 1}}]);
+        fs::write(period.join("processors.json"), processors.to_string()).unwrap();
+    }
+    let periods = [(FIRST_DAY, "periods/early"), ("2025-09-01", "periods/late")]
+        .map(|(first, name)| json!({"first_day": first, "fitted_until": "2025-05-30", "folder": name}));
+    fs::write(folder.join("model.json"), json!({"kind": "rolling", "periods": periods}).to_string()).unwrap();
+    fs::write(folder.join("features.json"), r#"{"A": "$close/$close"}"#).unwrap();
+
+    let scores = scores(&load(&folder, "TSDatasetH", &json!({"instruments": ["SH600519"]})), &provider);
+    let on = |day: &str| scores[&format!("{day} SH600519")];
+    assert_eq!(["2025-08-29", "2025-09-01", "2025-09-02"].map(on), [3.0, -297.0, -297.0]);
 }
 
 /// In these months the data has a listing, a delisting, suspensions and changes of the index's members.
@@ -107,7 +135,7 @@ fn filters_keep_the_members_that_qlib_keeps() {
     let kept: Vec<BTreeSet<String>> = serde_json::from_value(folder.json("kept.json")).unwrap();
     for (handler, theirs) in handlers.iter().zip(kept) {
         assert!((10_000..40_000).contains(&theirs.len()), "{handler} keeps {}", theirs.len());
-        let ours = scored(&load(&folder, handler), &provider);
+        let ours: BTreeSet<String> = scores(&load(&folder, "DatasetH", handler), &provider).into_keys().collect();
         let differing: Vec<&String> = ours.symmetric_difference(&theirs).take(10).collect();
         assert!(differing.is_empty(), "{handler}: {differing:?}");
     }

@@ -6,8 +6,17 @@ use std::{env, fs, path::PathBuf, sync::LazyLock};
 
 use qlive_strategies::Strategy;
 
-const NAMES: [&str; 7] =
-    ["conf.yaml", "features.json", "processors.json", "model.txt", "model.json", "model.onnx", "tables.json"];
+const NAMES: [&str; 9] = [
+    "conf.yaml",
+    "features.json",
+    "processors.json",
+    "model.txt",
+    "model.json",
+    "model.onnx",
+    "model.xgboost.json",
+    "model.catboost.json",
+    "tables.json",
+];
 
 static EXPORT: LazyLock<Vec<(&str, Vec<u8>)>> = LazyLock::new(|| {
     let demo = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/demo/run");
