@@ -13,6 +13,6 @@ mod signal;
 pub mod targets;
 
 pub use signal::{
-    Dsl, Explanation, FactorStream, Factors, LookAhead, Method, NotForQlib, Pipeline, PipelineStream, QlibExpression,
-    Scorer, Signal, Strategy, table_named_by,
+    CompiledFilter, Dsl, Explanation, FactorStream, Factors, LookAhead, Method, NotForQlib, Pipeline, PipelineStream,
+    QlibExpression, Scorer, Signal, Strategy, table_named_by,
 };

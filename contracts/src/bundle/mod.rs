@@ -9,6 +9,7 @@ mod universe;
 use std::{collections::BTreeMap, path::Path};
 
 pub use self::{
+    manifest::{EnsembleMember, Filter, FilterTest, RollingPeriod},
     manifest::{Fill, Fitted, Manifest, Model, Processor, Sequence, TableId, TableTerms, TableValues},
     research::{Backtest, KernelRun, QlibBacktest, Research},
     rule::{EnhancedTopk, Rebalancing, Rule, TargetWeights, TopkDropout, Weighting},
