@@ -50,3 +50,16 @@ def _kill_with_children(pid: int) -> None:
     else:
         with suppress(ProcessLookupError):
             os.killpg(pid, signal.SIGKILL)
+
+
+def run_python(what: str, arguments: list[str], folder: Path, seconds: float) -> None:
+    """Runs research code with this Python, in a way that repeats and leaves no compiled files behind."""
+    # The code runs in another folder, where a relative PYTHONPATH would point at nothing.
+    search = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    variables = {
+        "PYTHONPATH": os.pathsep.join(str(Path(entry).resolve()) for entry in search if entry),
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "PYTHONHASHSEED": "0",
+        "PYTHONUTF8": "1",
+    }
+    run(what, [sys.executable, *arguments], folder, seconds, variables)

@@ -13,12 +13,15 @@ import pandas as pd
 from qlib.backtest import backtest
 from qlib.backtest.exchange import Exchange
 from qlib.data import D
-from qlib.utils import fill_placeholder
+from qlib.utils import fill_placeholder, get_date_by_shift
 from qlib.workflow.record_temp import PortAnaRecord
 
-from .._errors import warn
-from . import pickles, workflow
+from .. import _pickles
+from .._errors import as_bad_input, say, warn
+from .._panels import distinct_days
+from . import workflow
 
+DAILY = "1day"
 ORDER_COLUMNS = ["date", "instrument", "side", "amount", "deal_amount", "factor", "price", "value", "cost"]
 HOLDING_COLUMNS = ["amount", "price", "weight", "count_day"]
 STORED_METRICS = ("amount", "deal_amount", "trade_price", "trade_value", "trade_cost", "trade_dir")
@@ -26,19 +29,45 @@ STORED_METRICS = ("amount", "deal_amount", "trade_price", "trade_value", "trade_
 TOLERANCE = 1e-10
 
 
+def stored_step(artifacts: Path) -> str | None:
+    """Returns the step of the stored backtest as Qlib names it, such as `1day` or `1week`."""
+    paths = (artifacts / "portfolio_analysis").glob("report_normal_*.pkl")
+    steps = sorted(path.stem.removeprefix("report_normal_") for path in paths)
+    return DAILY if DAILY in steps else next(iter(steps), None)
+
+
 def tables(artifacts: Path, task: dict[str, Any], predictions: pd.DataFrame) -> dict[str, pd.DataFrame]:
     folder = artifacts / "portfolio_analysis"
-    if not (folder / "report_normal_1day.pkl").is_file():
-        warn(f"{artifacts} holds no daily backtest, so parity will leave orders and equity unchecked")
+    if not (step := stored_step(artifacts)):
+        warn(f"{artifacts} holds no backtest, so parity will leave orders and equity unchecked")
         return {}
-    report = pickles.load(folder / "report_normal_1day.pkl").astype("float64")
-    found = {"report.csv": report.rename_axis("date").reset_index()}
-    if (path := folder / "positions_normal_1day.pkl").is_file():
-        found["positions.csv"] = _holdings(pickles.load(path))
-    orders = _stored_orders(folder / "indicators_normal_1day_obj.pkl")
+    report = _pickles.load(folder / f"report_normal_{step}.pkl").astype("float64")
+    path = folder / f"positions_normal_{step}.pkl"
+    positions = _pickles.load(path) if path.is_file() else None
+    # The indicator keeps no factor, and only a daily step shows which day's factor an order had.
+    orders = _stored_orders(folder / f"indicators_normal_{step}_obj.pkl") if step == DAILY else None
     # The indicator keeps one order for each stock and day, so it loses the sale of a stock that was bought back.
     if orders is None or not _explains(orders, report):
-        orders = _repeated_orders(task, predictions, report)
+        orders = _repeated_orders(task, predictions, report, step)
+    return _evidence(report, positions, orders)
+
+
+def run_now(task: dict[str, Any], predictions: pd.DataFrame, location: Path) -> dict[str, pd.DataFrame]:
+    """Qlib backtests the joined scores of rolling tasks, each of which tested at most its own period."""
+    days = distinct_days(predictions)
+    # Qlib reads the calendar one day past the end of a backtest.
+    period = {"start_time": days[0], "end_time": min(days[-1], D.calendar()[-2])}
+    say("backtesting the joined scores with Qlib, as the run did not")
+    with as_bad_input(location, "Qlib cannot backtest the joined scores"):
+        results, orders = _backtest(task, predictions, period)
+        report, positions = results.get(DAILY) or next(iter(results.values()))
+    return _evidence(report.astype("float64"), positions, orders)
+
+
+def _evidence(report: pd.DataFrame, positions: Any, orders: pd.DataFrame | None) -> dict[str, pd.DataFrame]:
+    found = {"report.csv": report.rename_axis("date").reset_index()}
+    if positions is not None:
+        found["positions.csv"] = _holdings(positions)
     if orders is not None:
         # Sorting a day's sells, which come from a set, makes the file the same on every run.
         keys = orders.assign(buy=orders["side"] == "buy", name=orders["instrument"].where(orders["side"] == "sell", ""))
@@ -59,7 +88,7 @@ def _stored_orders(path: Path) -> pd.DataFrame | None:
     if not path.is_file():
         return None
     rows = []
-    for day, indicator in pickles.load(path).order_indicator_his.items():
+    for day, indicator in _pickles.load(path).order_indicator_his.items():
         metrics = [indicator.get_index_data(name) for name in STORED_METRICS]
         columns = [metrics[0].index.tolist(), *(metric.data for metric in metrics)]
         for stock, amount, dealt, price, value, cost, buys in zip(*columns, strict=True):
@@ -92,7 +121,8 @@ def _quiet() -> Iterator[None]:
         logging.disable(logging.NOTSET)
 
 
-def _repeated_orders(task: dict[str, Any], predictions: pd.DataFrame, report: pd.DataFrame) -> pd.DataFrame | None:
+def _backtest(task: dict[str, Any], predictions: pd.DataFrame, period: dict[str, Any]) -> tuple[Any, pd.DataFrame]:
+    """Returns Qlib's report and positions by step, and the orders."""
     rows = []
     deal = Exchange.deal_order
 
@@ -106,18 +136,28 @@ def _repeated_orders(task: dict[str, Any], predictions: pd.DataFrame, report: pd
             rows.append([order.start_time, order.stock_id, side, *numbers])
         return value, cost, price
 
+    record = PortAnaRecord(None, workflow.backtest_config(task) or None)
+    strategy = fill_placeholder(record.strategy_config, {"<PRED>": predictions})
+    strategy["kwargs"] = {key: value for key, value in strategy["kwargs"].items() if key not in ("model", "dataset")}
+    strategy["kwargs"]["signal"] = predictions
+    with mock.patch.object(Exchange, "deal_order", deal_and_note), _quiet():
+        results, _ = backtest(strategy=strategy, executor=record.executor_config, **record.backtest_config | period)
+    return results, pd.DataFrame(rows, columns=ORDER_COLUMNS)
+
+
+def _repeated_orders(
+    task: dict[str, Any], predictions: pd.DataFrame, report: pd.DataFrame, step: str
+) -> pd.DataFrame | None:
+    period = {"start_time": report.index[0], "end_time": report.index[-1]}
+    if step != DAILY:
+        # The exchange loads prices only for the period that it is given, which may start or end inside a step.
+        configured = workflow.backtest_config(task).get("backtest") or {}
+        days = distinct_days(predictions)
+        period["start_time"] = configured.get("start_time") or days[0]
+        period["end_time"] = configured.get("end_time") or get_date_by_shift(days[-1], 1)
     try:
-        record = PortAnaRecord(None, workflow.settings_of(workflow.backtest_record(task)).get("config"))
-        strategy = fill_placeholder(record.strategy_config, {"<PRED>": predictions})
-        strategy["kwargs"] = {
-            key: value for key, value in strategy["kwargs"].items() if key not in ("model", "dataset")
-        }
-        strategy["kwargs"]["signal"] = predictions
-        period = {"start_time": report.index[0], "end_time": report.index[-1]}
-        with mock.patch.object(Exchange, "deal_order", deal_and_note), _quiet():
-            results, _ = backtest(strategy=strategy, executor=record.executor_config, **record.backtest_config | period)
-        orders = pd.DataFrame(rows, columns=ORDER_COLUMNS)
-        if np.allclose(results["1day"][0]["account"], report["account"], TOLERANCE) and _explains(orders, report):
+        results, orders = _backtest(task, predictions, period)
+        if np.allclose(results[step][0]["account"], report["account"], TOLERANCE) and _explains(orders, report):
             return orders
         cause = "gives another report"
     except Exception as error:

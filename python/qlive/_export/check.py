@@ -13,6 +13,7 @@ from .._panels import days_of, difference, distinct_days, read_parquet
 from . import scoring
 from .research import Research
 
+PROCESSORS = "processors.json"
 REMEDY = (
     "If the data has changed since the run, give its old state with --data, or run the research again. "
     "If the model, dataset or handler is a class of your own, see --score-table"
@@ -22,17 +23,31 @@ REMEDY = (
 def require_same_scores(folder: Path, research: Research) -> int:
     """Returns how many scores were compared."""
     expected = research.predictions["score"]
-    first_day = days_of(expected).min()
     if research.bars:
         # Without Qlib's data, only the days whose features the workspace kept can be scored.
         expected = expected[days_of(expected).isin(distinct_days(research.raw))]
-    inputs = _features(folder, research.raw)
-    if entries := json.loads(read_text(folder / "processors.json")):
-        from . import processors
+    features = _features(folder, research.raw)
+    periods = scoring.description(folder).get("periods") or [{"folder": ".", "first_day": days_of(expected).min()}]
+    starts = [pd.Timestamp(period["first_day"]) for period in periods]
+    days = distinct_days(features)
+    for period, start, end in zip(periods, starts, [*starts[1:], pd.Timestamp.max], strict=True):
+        lead_start = days[max(0, days.searchsorted(start) - research.lead_days)]
+        inputs = features[(days_of(features) >= lead_start) & (days_of(features) < end)]
+        own_processors = folder / period["folder"] / PROCESSORS
+        if entries := json.loads(read_text(own_processors if own_processors.exists() else folder / PROCESSORS)):
+            from . import processors
 
-        inputs = processors.apply(entries, inputs)
+            inputs = processors.apply(entries, inputs)
+        scored = expected[(days_of(expected) >= start) & (days_of(expected) < end)]
+        _require_period(folder / period["folder"], inputs, scored, research)
+    if not (compared := int(expected.notna().sum())):
+        raise CheckFailed(research.location, "there is no score to check the export against")
+    return compared
+
+
+def _require_period(folder: Path, inputs: pd.DataFrame, expected: pd.Series, research: Research) -> None:
     try:
-        found = scoring.score(folder, inputs, first_day)
+        found = scoring.score(folder, inputs, days_of(expected).min())
     except (Failure, ModuleNotFoundError, MemoryError):
         raise
     except Exception as error:
@@ -47,9 +62,6 @@ def require_same_scores(folder: Path, research: Research) -> int:
     if differing := difference(expected, found.reindex(expected.index), *tolerance):
         values = differing.describe("the run predicted", "the exported files give")
         raise CheckFailed(research.location, f"the export does not reproduce the run: {values}. {REMEDY}")
-    if not (compared := int(expected.notna().sum())):
-        raise CheckFailed(research.location, "there is no score to check the export against")
-    return compared
 
 
 def _features(folder: Path, raw: pd.DataFrame) -> pd.DataFrame:

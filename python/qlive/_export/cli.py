@@ -7,7 +7,10 @@ from pathlib import Path
 from .. import _arguments
 from .._errors import BadInput, exit_code, say
 from .._files import json_bytes, require_new_folder, staged_folder
-from . import check, folder, results_api, source, tables
+from . import check, folder, refusals, results_api, source, tables
+from .research import ReadOptions
+
+SCORE = "score"
 
 
 def parser() -> argparse.ArgumentParser:
@@ -22,9 +25,11 @@ def parser() -> argparse.ArgumentParser:
     add("source", metavar="SOURCE", help="an mlruns folder or one of its runs, an RD-Agent workspace, or a task id")
     add("--out", type=_arguments.path, required=True, metavar="DIR", help="a new or empty folder")
     add("--run", metavar="ID", help="which run, if there are several; the start of its id is enough")
+    add("--rolling", action="store_true", help="join an experiment's runs, as the periods of one rolling run")
     add("--data", type=_arguments.folder, metavar="DIR", help="the run's Qlib data folder, if it has moved")
     add("--workflow", type=_arguments.path, metavar="FILE", help="the YAML that ran, if the run did not record it")
-    add("--score-table", action="store_true", help="export the scores alone, for a model that has no export")
+    add("--score-table", action="store_true", help="for a model with no export: qlive-nightly scores with its pickle")
+    add("--force", action="store_true", help="write the export even if `qlive parity` would refuse it")
     _arguments.add_timeout(command)
     add = command.add_argument_group("factors that the run read from a file").add_argument
     text = "their code: a script, a folder, sota_factors_aligned.json or factor_meta.json (repeatable)"
@@ -55,10 +60,20 @@ def _export(arguments: argparse.Namespace) -> int:
     require_new_folder(arguments.out)
     _require_consistent(arguments)
     location, task = _locate(arguments)
-    research = source.read(location, task, arguments.run, arguments.workflow, arguments.data, arguments.score_table)
+    as_given = SCORE in arguments.static
+    reading = ReadOptions(
+        run_id=arguments.run,
+        is_rolling=arguments.rolling,
+        workflow=arguments.workflow,
+        data=arguments.data,
+        scores_only=arguments.score_table,
+        packs_model=arguments.score_table and not as_given,
+        force=arguments.force,
+    )
+    research = source.read(location, task, reading)
     if arguments.score_table:
         features: dict[str, str] = {}
-        dated = [tables.of_scores(research)]
+        dated = [tables.of_scores(research, as_given, arguments.timeout)]
         research.model_files = {"model.json": json_bytes({"kind": "table", "table": dated[0].id})}
     else:
         expressions = dict(arguments.expression)
@@ -68,6 +83,7 @@ def _export(arguments: argparse.Namespace) -> int:
         features, dated = tables.of_features(research, options)
     with staged_folder(arguments.out) as staged:
         folder.write(staged, research, features, dated)
+        refusals.report(research.location, refusals.of_program(staged), arguments.force)
         if features:
             compared = check.require_same_scores(staged, research)
             scores = research.predictions["score"].count()
@@ -78,7 +94,10 @@ def _export(arguments: argparse.Namespace) -> int:
 
 
 def _require_consistent(arguments: argparse.Namespace) -> None:
-    if arguments.score_table and (arguments.factors or arguments.inputs or arguments.expression or arguments.static):
+    if arguments.rolling and arguments.run:
+        raise BadInput("--rolling", "it takes every run of an experiment, so leave out --run")
+    about_factors = arguments.factors or arguments.inputs or arguments.expression or set(arguments.static) - {SCORE}
+    if arguments.score_table and about_factors:
         raise BadInput("--score-table", "it exports no features, so leave out the flags about factors")
     if len(dict(arguments.expression)) < len(arguments.expression):
         raise BadInput("--expression", "a factor is named twice; give each one expression")

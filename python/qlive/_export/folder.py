@@ -12,7 +12,7 @@ from . import samples, workflow
 from .research import FileFeature, Research
 from .tables import Table
 
-PACKAGES = ("qlive", "pyqlib", "lightgbm", "torch", "pandas", "numpy")
+PACKAGES = ("qlive", "pyqlib", "lightgbm", "xgboost", "xgboost-cpu", "catboost", "torch", "pandas", "numpy")
 
 
 def write(folder: Path, research: Research, features: dict[str, str], tables: list[Table]) -> None:
@@ -22,6 +22,8 @@ def write(folder: Path, research: Research, features: dict[str, str], tables: li
         "processors.json": json_bytes(workflow.plain(research.processors)),
         "metrics.json": json_bytes(research.metrics | {"versions": _versions()}),
     }
+    if research.runnable:
+        files[workflow.RUNNABLE] = workflow.text(research.runnable)
     if tables or research.missing_together:
         entries = {table.id: table.entry for table in tables}
         files["tables.json"] = json_bytes({"missing_together": research.missing_together, "tables": entries})
@@ -29,7 +31,7 @@ def write(folder: Path, research: Research, features: dict[str, str], tables: li
         files |= table.code
         write_parquet(table.values.astype("float64").to_frame("value"), folder / "tables" / f"{table.id}.parquet")
     for name, content in files.items():
-        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
     for name, frame in research.backtest.items():
         frame.to_csv(folder / name, index=False, date_format="%Y-%m-%d", lineterminator="\n")

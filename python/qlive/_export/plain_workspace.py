@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .. import _pickles
 from .._errors import BadInput, as_bad_input
 from .._files import read_json
 from .._table_file import numbers, read_table
-from . import pickles, workflow
+from . import workflow
 from .research import FileFeature, Research
 
 SCORES = "derived_scores.csv"
@@ -37,7 +38,7 @@ def read(folder: Path, workflow_file: Path | None, data: Path | None, scores_onl
     expressions = _expressions(handler)
     research.features = {name: expressions.get(name, FileFeature(generated=True)) for name in raw.columns}
     research.raw = raw.astype(dict.fromkeys(expressions, np.float32))
-    research.model_files = {"model.txt": pickles.lightgbm_text(model_file(folder)).encode()}
+    research.model_files = {"model.txt": _pickles.lightgbm_text(model_file(folder)).encode()}
     return research
 
 

@@ -4,149 +4,211 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
+from qlib.contrib.strategy.signal_strategy import WeightStrategyBase
 from qlib.data import D
 from qlib.data.dataset import DatasetH, TSDatasetH
-from qlib.utils import init_instance_by_config
+from qlib.utils import get_callable_kwargs
 
-from .._errors import BadInput, CheckFailed, as_bad_input
-from .._panels import LEVELS, days_of, distinct_days
-from . import backtest, loaders, models, pickles, processors, qlib_session, workflow
+from .. import _expressions, _pickles
+from .._errors import BadInput, as_bad_input, say, warn
+from .._files import json_bytes
+from . import (
+    backtest,
+    features,
+    loaders,
+    mlruns,
+    models,
+    packing,
+    periods,
+    processors,
+    qlib_session,
+    refusals,
+    rolling,
+    workflow,
+)
 from .mlruns import Run
-from .research import SCORE_TABLE_REMEDY, Research
+from .periods import Period
+from .research import SCORE_TABLE_REMEDY, ReadOptions, Research
 
 
-def read(run: Run, workflow_file: Path | None, data: Path | None, scores_only: bool) -> Research:
+def read(run: Run, rolled: list[Run], options: ReadOptions) -> Research:
+    """`rolled` has the periods of a rolling run. Then `run` holds their joined scores, or is one of them."""
     location = run.artifacts
-    config = _settings(location, workflow_file)
+    workflow_file = options.workflow or (rolling.workflow_beside(rolled[0]) if rolled else None)
+    config = _rolling_settings(run, workflow_file) if rolled else _settings(run, workflow_file)
     workspace = workflow_file.parent if workflow_file else run.workspace or location
-    data = qlib_session.data_folder(config.get("qlib_init") or {}, workspace, data, location)
+    data = qlib_session.data_folder(config.get("qlib_init") or {}, workspace, options.data, location)
     with qlib_session.started(config, workspace, data):
-        task = config["task"] if workflow_file else pickles.load(location / "task")
+        configured = config["task"] if workflow_file else None
+        if rolled:
+            fitted = periods.in_order([Period(each.artifacts, _recorded_task(each.artifacts)) for each in rolled])
+            task = rolling.whole_task(fitted[-1].task, configured, fitted[-1].dataset.handler)
+            say(f"it is a rolling run of {len(fitted)} models")
+        else:
+            task = configured or _recorded_task(location)
+            fitted = [Period(location, task)]
         workflow.require_task(task, location / "task")
         qlib_session.import_files(task)
-        stored = pickles.load(location / "pred.pkl")
-        predictions = _predictions(stored, location)
+        causes = refusals.of_workflow(config, task, _gives_weights(task)) + _looking_ahead(fitted[-1])
+        refusals.report(location, causes, options.force)
+        writers = [] if options.scores_only else [_model_writer(period) for period in fitted]
+
         described = workflow.described(config, task)
+        runnable = _runnable(config, described)
         with as_bad_input(location / "portfolio_analysis", "the backtest's records cannot be read"):
-            evidence = backtest.tables(location, task, stored)
-            metrics = _metrics(location)
-        research = Research(location, workspace, described, predictions, metrics, evidence, data)
+            if rolled and not run.joins:
+                predictions = periods.joined_predictions(fitted)
+                evidence = backtest.run_now(task, predictions[["score"]], location)
+                metrics = {}
+            else:
+                predictions = periods.read_predictions(location)
+                evidence = backtest.tables(location, task, _pickles.load(location / "pred.pkl"))
+                metrics = _metrics(location)
+        research = Research(location, workspace, described, predictions, metrics, evidence, data, runnable=runnable)
+        research.overlaps = _warn_of_overlaps(fitted)
         with as_bad_input(location, "the run's dataset cannot be built again"):
-            saved = location / "dataset"
-            dataset = pickles.load(saved) if saved.is_file() else init_instance_by_config(task["dataset"])
-            if not scores_only:
-                _read_features(research, dataset, workflow.settings_of(task["dataset"]).get("handler"))
-            research.workflow = _effective_workflow(research, dataset, scores_only)
-        if not scores_only:
-            _read_model(research, dataset)
+            chains = [] if options.scores_only else features.read(research, fitted)
+            research.workflow = _effective_workflow(research, fitted, options.scores_only)
+        if options.packs_model:
+            # Loading a model imports the user's modules that it needs.
+            for period in fitted:
+                if period.model_file:
+                    _pickles.load(period.model_file)
+            modules = qlib_session.own_modules(config, workspace)
+            research.saved_model = packing.saved_model(fitted, config, workspace, modules)
+        elif not options.scores_only:
+            names = list(research.features)
+            files = [write(period.dataset, names) for write, period in zip(writers, fitted, strict=True)]
+            research.model_files = _rolling_files(fitted, files, chains) if rolled else files[0]
     return research
 
 
-def _settings(artifacts: Path, workflow_file: Path | None) -> dict[str, Any]:
+def _settings(run: Run, workflow_file: Path | None) -> dict[str, Any]:
+    artifacts = run.artifacts
+    if not (artifacts / "config").is_file():
+        joined = [other for other in mlruns.in_same_store(run) if other.joins and other.joins == run.experiment]
+        if joined:
+            raise BadInput(artifacts, f"it is one period of a rolling run; export {joined[-1].artifacts.parent}")
     if (artifacts / "task").is_file():
         if workflow_file:
             raise BadInput(artifacts, "the run recorded the workflow that really ran; leave out --workflow")
-        return dict(pickles.settings(artifacts / "config")) if (artifacts / "config").is_file() else {}
+        return dict(_pickles.settings(artifacts / "config")) if (artifacts / "config").is_file() else {}
     if not workflow_file:
         raise BadInput(artifacts, "the run did not record its task; name the YAML that describes it with --workflow")
     return workflow.read(workflow_file)
 
 
-def _predictions(stored: Any, artifacts: Path) -> pd.DataFrame:
-    with as_bad_input(artifacts / "pred.pkl", "expected scores indexed by datetime and instrument"):
-        # Qlib's strategies trade on the first column.
-        scores = pd.DataFrame(stored).iloc[:, 0].astype("float64").reorder_levels(LEVELS).sort_index()
-    if scores.isna().all() or scores.index.has_duplicates:
-        raise BadInput(artifacts / "pred.pkl", "it holds no score, or two for one stock and day; correct the research")
-    predictions = scores.to_frame("score")
-    labels = pickles.load(artifacts / "label.pkl") if (artifacts / "label.pkl").is_file() else None
-    if isinstance(labels, pd.DataFrame) and not labels.empty:
-        predictions["label"] = labels.iloc[:, 0].reorder_levels(LEVELS)
-    return predictions
+def _rolling_settings(run: Run, workflow_file: Path | None) -> dict[str, Any]:
+    if workflow_file:
+        return workflow.read(workflow_file)
+    if run.joins:
+        cause = "a rolling run does not record its strategy"
+        raise BadInput(run.artifacts, f"{cause}; name the YAML that was its conf_path with --workflow")
+    return dict(_pickles.settings(run.artifacts / "config")) if (run.artifacts / "config").is_file() else {}
+
+
+def _recorded_task(artifacts: Path) -> dict[str, Any]:
+    task = _pickles.load(artifacts / "task")
+    workflow.require_model_and_dataset(task, artifacts / "task")
+    qlib_session.import_files(task)
+    return dict(task)
+
+
+def _runnable(config: dict[str, Any], described: dict[str, Any]) -> dict[str, Any]:
+    start = described["qlib_init"] | qlib_session.kept_settings(config)
+    return dict(workflow.plain({"qlib_init": start, "sys": config.get("sys") or {}, "task": described["task"]}))
+
+
+def _gives_weights(task: dict[str, Any]) -> bool:
+    strategy = workflow.backtest_config(task).get("strategy")
+    if not strategy or workflow.class_name(strategy) in refusals.STRATEGIES:
+        return False
+    try:
+        kind = get_callable_kwargs(strategy)[0] if isinstance(strategy, dict | str) else type(strategy)
+    except (ImportError, AttributeError):
+        return False
+    return isinstance(kind, type) and issubclass(kind, WeightStrategyBase)
+
+
+def _looking_ahead(period: Period) -> list[str]:
+    return [
+        f"{name}: {expression} looks ahead, so the backtest used what was not yet known; remove the negative Ref"
+        for name, expression in loaders.expressions(period.dataset.handler).items()
+        if _expressions.days_ahead(expression)
+    ]
+
+
+def _warn_of_overlaps(fitted: list[Period]) -> bool:
+    for period in fitted:
+        if (until := period.fitted_until) is not None and until > period.first_day:
+            cause = f"it learned from days up to {until:%Y-%m-%d}, but scores from {period.first_day:%Y-%m-%d}"
+            remedy = "End `train`, `valid` and each `fit_end_time` before `test`, and run the workflow again"
+            warn(f"{period.artifacts}: {cause}, which is look-ahead. {remedy}")
+            return True
+    return False
+
+
+def _model_writer(period: Period) -> models.Writer:
+    features.require_supported(period)
+    if period.model_file is None:
+        raise BadInput(period.artifacts, "the run saved no model as params.pkl; --score-table exports its scores alone")
+    return models.writer(_pickles.load(period.model_file), period.model_file)
+
+
+def _rolling_files(fitted: list[Period], files: list[models.Files], chains: list[list[dict[str, Any]]]) -> models.Files:
+    whole = {}
+    listed = []
+    for period, own_files, chain in zip(fitted, files, chains, strict=True):
+        if (until := period.fitted_until) is None:
+            raise BadInput(period.artifacts, f"its segments do not say where training ended; {SCORE_TABLE_REMEDY}")
+        folder = f"periods/{period.first_day:%Y-%m-%d}"
+        whole |= {f"{folder}/{name}": content for name, content in own_files.items()}
+        if chain != chains[0]:
+            whole[f"{folder}/processors.json"] = json_bytes(workflow.plain(chain))
+        listed.append({"first_day": period.first_day, "fitted_until": until, "folder": folder})
+    return whole | {"model.json": json_bytes(workflow.plain({"kind": "rolling", "periods": listed}))}
 
 
 def _metrics(artifacts: Path) -> dict[str, Any]:
-    path = artifacts / "portfolio_analysis" / "port_analysis_1day.pkl"
+    step = backtest.stored_step(artifacts)
+    path = artifacts / "portfolio_analysis" / f"port_analysis_{step}.pkl"
     if not path.is_file():
         return {}
-    risk = pickles.load(path)["risk"].astype("float64")
+    risk = _pickles.load(path)["risk"].astype("float64")
     return {group: risk[group][np.isfinite(risk[group])].to_dict() for group in risk.index.unique(0)}
 
 
-def _read_features(research: Research, dataset: Any, handler_config: Any) -> None:
-    """Loads the features as the run did, and passes them through the processors as the run fitted them."""
-    location = research.location
-    known_methods = (DatasetH._prepare_seg, TSDatasetH._prepare_seg)
-    if not isinstance(dataset, DatasetH) or type(dataset)._prepare_seg not in known_methods:
-        raise BadInput(location, f"{type(dataset).__name__} is neither DatasetH nor TSDatasetH; {SCORE_TABLE_REMEDY}")
-    handler = dataset.handler
-    scored_days = distinct_days(research.predictions)
-    fitted = [*getattr(handler, "shared_processors", []), *getattr(handler, "infer_processors", [])]
-    processors.require_supported(fitted, location)
-    loader = loaders.usable(handler, handler_config)
-    # Running sums depend on where a query starts, so the whole period is loaded although only its end is used.
-    loaded = loader.load(handler.instruments, handler.start_time, handler.end_time).sort_index()
-    days = distinct_days(loaded)
-    lead = getattr(dataset, "step_len", 0)
-    if not scored_days.isin(days).all():
-        cause = f"it lacks {scored_days.difference(days)[0]:%Y-%m-%d}, which the run scored"
-        raise CheckFailed(research.data, f"{cause}; give the run's own data with --data")
-    days = days[max(0, days.get_loc(scored_days[0]) - lead) : days.get_loc(scored_days[-1]) + 1]
-    loaded = loaded[days_of(loaded).isin(days)]
-    processed = loaded.copy()
-    for processor in fitted:
-        processed = processor(processed)
-    # The dataset gets these rows, so that the model's own `predict` can run on them.
-    handler._data = loaded
-    handler._infer = processed
-    handler._learn = processed
-    dataset.cal = list(days)
-
-    inputs = processed["feature"].rename(columns=str)
-    names = list(inputs.columns)
-    research.features = loaders.sources(loader, names, location)
-    research.missing_together = loaders.missing_together(loader, names)
-    research.processors = [processors.describe(processor, names, location) for processor in fitted]
-    raw = loaded["feature"].rename(columns=str)[names]
-    research.raw = raw.astype({name: "float64" for name, kind in raw.dtypes.items() if kind != "float32"})
-    research.inputs = inputs if fitted else None
-    research.lead_days = lead
-    if expressions := {name: source for name, source in research.features.items() if isinstance(source, str)}:
-        loaders.require_expressions_hold(expressions, research.raw, handler.start_time, handler.end_time)
-
-
-def _read_model(research: Research, dataset: Any) -> None:
-    # Qlib's own example of a workflow in code uses the second name.
-    saved = [path for name in ("params.pkl", "trained_model") if (path := research.location / name).is_file()]
-    if not saved:
-        raise BadInput(research.location, f"the run saved no model as params.pkl; {SCORE_TABLE_REMEDY}")
-    research.model_files = models.files(pickles.load(saved[0]), dataset, list(research.features), saved[0])
-
-
-def _effective_workflow(research: Research, dataset: Any, scores_only: bool) -> dict[str, Any]:
-    handler = dataset.handler
+def _effective_workflow(research: Research, fitted: list[Period], scores_only: bool) -> dict[str, Any]:
+    handler = fitted[-1].dataset.handler
     configured = research.workflow["task"]["dataset"]
-    test = workflow.tested_period(dataset.segments["test"], research.predictions)
-    instruments = handler.instruments
-    if isinstance(instruments, dict) and (scores_only or not instruments.get("filter_pipe")):
-        instruments = instruments["market"]
-    if isinstance(instruments, dict):
-        raise BadInput(research.location, f"qlive cannot repeat the instruments' filter_pipe; {SCORE_TABLE_REMEDY}")
+    whole_test = [
+        workflow.plain(period.dataset.segments["test"])[end] for period, end in ((fitted[0], 0), (fitted[-1], 1))
+    ]
+    test = workflow.tested_period(whole_test, research.predictions)
+    instruments = handler.instruments["market"] if isinstance(handler.instruments, dict) else handler.instruments
     settings = {
         "instruments": "all" if instruments is None else instruments,
         "start_time": workflow.day(handler.start_time, D.calendar()[0]),
         "end_time": workflow.day(handler.end_time, test[1]),
         "infer_processors": [processors.as_configured(entry) for entry in research.processors],
     }
+    if not scores_only and (filters := loaders.filter_pipe(handler)):
+        settings["filter_pipe"] = filters
     # A score table needs only the universe and the period. The rest might be what qlive has no form for.
     kept = {} if scores_only else workflow.settings_of(configured)
-    handler_kept = workflow.settings_of(kept.get("handler"))
+    handler_kept = _without_filters(workflow.settings_of(kept.get("handler")))
     handler_kept.pop("shared_processors", None)
     kept["handler"] = workflow.class_of(handler) | {"kwargs": handler_kept | settings}
-    kept["segments"] = dict(dataset.segments) | {"test": test}
+    kept["segments"] = dict(fitted[0].dataset.segments) | {"test": test}
     if research.lead_days:
         kept["step_len"] = research.lead_days
     kind = TSDatasetH if research.lead_days else DatasetH
     effective = {"class": kind.__name__, "module_path": kind.__module__, "kwargs": kept}
     return workflow.with_dataset(research.workflow, effective)
+
+
+def _without_filters(settings: Any) -> Any:
+    """qlive reads the filters from the handler's own settings, wherever the workflow had them."""
+    if isinstance(settings, dict):
+        return {key: _without_filters(value) for key, value in settings.items() if key != "filter_pipe"}
+    return list(map(_without_filters, settings)) if isinstance(settings, list) else settings

@@ -14,13 +14,18 @@ from .._panels import days_of
 NETWORK_TOLERANCE = 1e-5
 NETWORK_FLOOR = 1e-6
 BATCH_ROWS = 4096
+TREES = ("lightgbm", "xgboost", "catboost", "ensemble")
+
+
+def description(folder: Path) -> dict[str, Any]:
+    return read_json(folder / "model.json") if (folder / "model.json").exists() else {"kind": "lightgbm"}
 
 
 def tolerance(folder: Path, inputs: pd.DataFrame) -> tuple[float, Any]:
     """Returns the relative and the absolute tolerance. A linear model has an absolute one for each row."""
-    if (folder / "model.txt").exists():
+    model = description(folder)
+    if model["kind"] in TREES:
         return 1e-12, 0.0
-    model = read_json(folder / "model.json")
     if model["kind"] != "linear":
         return NETWORK_TOLERANCE, NETWORK_FLOOR
     # Least squares on collinear features gives large terms that cancel, and float32 rounded each of them.
@@ -32,12 +37,9 @@ def tolerance(folder: Path, inputs: pd.DataFrame) -> tuple[float, Any]:
 def score(folder: Path, inputs: pd.DataFrame, first_day: pd.Timestamp) -> pd.Series:
     """Rows before `first_day` only lead into sequences."""
     scored = inputs[days_of(inputs) >= first_day]
-    if (folder / "model.txt").exists():
-        import lightgbm
-
-        booster = lightgbm.Booster(model_str=read_text(folder / "model.txt"))
-        return pd.Series(booster.predict(scored.to_numpy()), scored.index)
-    model = read_json(folder / "model.json")
+    model = description(folder)
+    if model["kind"] in TREES:
+        return pd.Series(_tree_scores(folder, model, scored), scored.index, dtype="float64")
     if model["kind"] == "linear":
         weights = [model["coefficients"][name] for name in scored.columns]
         return pd.Series(scored.to_numpy(np.float64) @ weights + model["intercept"], scored.index)
@@ -47,6 +49,29 @@ def score(folder: Path, inputs: pd.DataFrame, first_day: pd.Timestamp) -> pd.Ser
     else:
         batches = (scored.iloc[first : first + BATCH_ROWS].to_numpy() for first in range(0, len(scored), BATCH_ROWS))
     return pd.Series(np.concatenate([run(batch) for batch in batches]), scored.index)
+
+
+def _tree_scores(folder: Path, model: dict[str, Any], inputs: pd.DataFrame) -> Any:
+    if model["kind"] == "xgboost":
+        import xgboost
+
+        booster = xgboost.Booster(model_file=bytearray((folder / "model.xgboost.json").read_bytes()))
+        return booster.predict(xgboost.DMatrix(inputs.to_numpy()), validate_features=False)
+    if model["kind"] == "catboost":
+        import catboost
+
+        return catboost.CatBoost().load_model(str(folder / "model.catboost.json"), "json").predict(inputs.to_numpy())
+    if model["kind"] == "ensemble":
+        members = model["members"]
+        terms = (_lightgbm_scores(folder / each["file"], inputs[each["features"]]) * each["weight"] for each in members)
+        return sum(terms) / np.sum([member["weight"] for member in members])
+    return _lightgbm_scores(folder / "model.txt", inputs)
+
+
+def _lightgbm_scores(path: Path, inputs: pd.DataFrame) -> Any:
+    import lightgbm
+
+    return lightgbm.Booster(model_str=read_text(path)).predict(inputs.to_numpy())
 
 
 def onnx_scorer(model: bytes) -> Callable[[Any], Any]:

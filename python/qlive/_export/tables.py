@@ -8,16 +8,19 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from .._errors import BadInput, say
+from .._errors import BadInput, say, warn
 from .._factors.compute import Factor, Script
 from .._files import json_bytes, sha256
-from . import factor_search
+from . import factor_search, score_proof
 from .factor_inputs import InputSearch
 from .factor_proof import ProvedFactor, prove
 from .research import FileFeature, Research
 from .results_api import Task
+
+SCORE_TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -38,9 +41,35 @@ class Table:
     code: dict[str, bytes] = field(default_factory=dict)
 
 
-def of_scores(research: Research) -> Table:
-    table = _as_given("score", research.predictions["score"], 0)
-    return replace(table, entry=table.entry | {"scores": True})
+def of_scores(research: Research, as_given: bool, seconds: float) -> Table:
+    scores = research.predictions["score"]
+    model = research.saved_model
+    if as_given or isinstance(model, str):
+        if not as_given:
+            warn(f"`qlive-nightly` cannot score with this run's model, as {model}")
+        table = _as_given("score", scores, 0)
+        return replace(table, entry=table.entry | {"scores": True})
+    assert research.data, "a run with a saved model has a data folder"
+    values, cuts = score_proof.prove(model, scores, research.data, seconds)
+    # Parity allows a table no rounding, and sees the dates of only the first model of a rolling run.
+    is_exact = np.allclose(values, scores, rtol=SCORE_TOLERANCE, atol=0, equal_nan=True)
+    is_proved = is_exact and not research.overlaps
+    if not is_exact:
+        warn("the saved model's scores differ from the run's in their last bits, so the certificate will be unproved")
+    table_id = _id("score", model.archive)
+    file = f"code/{table_id}.zip"
+    entry = {
+        "values": "recomputed" if is_proved else "research",
+        "feature": "score",
+        "dtype": "float64",
+        "lead_days": 0,
+        "scores": True,
+        "saved_model": file,
+        "fields": model.fields,
+        "research_values_compared": int(scores.count()),
+        "look_ahead": {"found": False, "history_cut_at": [f"{cut:%Y-%m-%d}" for cut in cuts]},
+    }
+    return Table(table_id, entry, values if is_proved else scores, {file: model.archive})
 
 
 def of_features(research: Research, options: FactorOptions) -> tuple[dict[str, str], list[Table]]:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from .. import _pickles
 from .._errors import BadInput, as_bad_input
 from .research import SCORE_TABLE_REMEDY
 
@@ -37,11 +38,7 @@ def networks(model: Any) -> list[Any]:
 
 
 def observe(model: Any, dataset: Any, width: int, location: object) -> Call:
-    for network in networks(model):
-        network.to("cpu").eval()
-    for name, value in {"device": torch.device("cpu"), "n_jobs": 0}.items():
-        if hasattr(model, name):
-            setattr(model, name, value)
+    _pickles.move_to_cpu(model)
     with as_bad_input(location, f"{type(model).__name__}.predict fails; {SCORE_TABLE_REMEDY}"):
         network, (planted, *others), prepared = _first_call(model, dataset, width)
     steps = getattr(prepared, "step_len", None)

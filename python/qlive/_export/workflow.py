@@ -12,6 +12,9 @@ from .._errors import BadInput
 from .._files import read_text, read_yaml
 from .._panels import distinct_days
 
+# A bundle keeps this file for `qlive-retrain`. Unlike conf.yaml, it has every setting in the form that `qrun` takes.
+RUNNABLE = "code/qrun.yaml"
+
 
 def is_template(path: Path) -> bool:
     return any(mark in line.split("#")[0] for line in read_text(path).splitlines() for mark in ("{{", "{%"))
@@ -25,9 +28,13 @@ def read(path: Path) -> dict[str, Any]:
     return workflow
 
 
-def require_task(task: Any, location: Path) -> None:
+def require_model_and_dataset(task: Any, location: Path) -> None:
     if not isinstance(task, dict) or not {"model", "dataset"} <= task.keys():
         raise BadInput(location, "expected a Qlib task with a model and a dataset")
+
+
+def require_task(task: Any, location: Path) -> None:
+    require_model_and_dataset(task, location)
     if backtest_record(task) is None:
         raise BadInput(
             location, "there is no PortAnaRecord, so the run has no strategy to trade; add one and run it again"
@@ -45,8 +52,21 @@ def backtest_record(task: dict[str, Any]) -> Any:
     return next((record for record in records if class_name(record) == "PortAnaRecord"), None)
 
 
+def backtest_config(task: dict[str, Any]) -> dict[str, Any]:
+    """It is empty where the run took `PortAnaRecord`'s defaults."""
+    return dict(settings_of(backtest_record(task)).get("config") or {})
+
+
 def settings_of(config: Any) -> dict[str, Any]:
     return dict(config.get("kwargs") or {}) if isinstance(config, dict) else {}
+
+
+def is_file(workspace: Path, setting: str) -> bool:
+    """A setting may be any text, such as an expression that is too long for a file's name."""
+    try:
+        return (workspace / setting).is_file()
+    except OSError:
+        return False
 
 
 def plain(value: Any) -> Any:

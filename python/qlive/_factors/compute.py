@@ -1,8 +1,6 @@
 """A generated factor's code, and how to run it."""
 
 import json
-import os
-import sys
 import tempfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -57,9 +55,9 @@ def compute(factor: Factor, inputs: Inputs, last_day: pd.Timestamp | None, secon
         inputs.copy_into(folder, factor.text, last_day)
         if isinstance(factor.code, Script):
             (folder / "factor.py").write_bytes(factor.code.source)
-            _run(factor, ["factor.py"], folder, seconds)
+            _process.run_python(str(factor), ["factor.py"], folder, seconds)
         else:
-            _run(factor, [*WORKER, "compute", json.dumps(asdict(factor.code))], folder, seconds)
+            _process.run_python(str(factor), [*WORKER, "compute", json.dumps(asdict(factor.code))], folder, seconds)
         if not (folder / "result.h5").is_file():
             raise _process.ProgramFailed(factor, "it wrote no result.h5")
         try:
@@ -70,17 +68,5 @@ def compute(factor: Factor, inputs: Inputs, last_day: pd.Timestamp | None, secon
 
 def source_hash(factor: Factor, function: Function, seconds: float) -> str:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        _run(factor, [*WORKER, "identify", json.dumps(asdict(function))], Path(scratch), seconds)
+        _process.run_python(str(factor), [*WORKER, "identify", json.dumps(asdict(function))], Path(scratch), seconds)
         return str(read_json(Path(scratch, "identity.json"))["impl_sha256"])
-
-
-def _run(factor: Factor, arguments: list[str], folder: Path, seconds: float) -> None:
-    # The code runs in another folder, where a relative PYTHONPATH would point at nothing.
-    search = os.environ.get("PYTHONPATH", "").split(os.pathsep)
-    variables = {
-        "PYTHONPATH": os.pathsep.join(str(Path(entry).resolve()) for entry in search if entry),
-        "PYTHONDONTWRITEBYTECODE": "1",
-        "PYTHONHASHSEED": "0",
-        "PYTHONUTF8": "1",
-    }
-    _process.run(str(factor), [sys.executable, *arguments], folder, seconds, variables)

@@ -3,12 +3,13 @@
 import io
 import pickle
 import pickletools
+import sys
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from .._errors import BadInput, as_bad_input
-from .._files import read_bytes
+from ._errors import BadInput, as_bad_input
+from ._files import read_bytes
 
 _PLAIN_TYPES = {
     ("datetime", "date"),
@@ -78,3 +79,18 @@ def load(path: Path) -> Any:
     cause = "it cannot be loaded; export in the environment that ran the research"
     with as_bad_input(path, cause), redirect_stdout(io.StringIO()):
         return _ObjectReader(io.BytesIO(read_bytes(path))).load()
+
+
+def move_to_cpu(model: Any) -> None:
+    """A model remembers the device and the number of processes that it was trained with."""
+    # Loading the model imported PyTorch, if the model has anything to do with it.
+    if torch := sys.modules.get("torch"):
+        for member in vars(model).values():
+            if isinstance(member, torch.nn.Module):
+                member.to("cpu").eval()
+                for layer in member.modules():
+                    if hasattr(layer, "device"):
+                        layer.device = torch.device("cpu")
+        for name, value in {"device": torch.device("cpu"), "n_jobs": 0}.items():
+            if name in vars(model):
+                setattr(model, name, value)
