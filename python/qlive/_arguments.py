@@ -23,6 +23,6 @@ def seconds(text: str) -> float:
     return float(text)
 
 
-def add_timeout(parser: argparse.ArgumentParser) -> None:
+def add_timeout(parser: argparse.ArgumentParser, default: float = 1800) -> None:
     text = "the deadline of each program that is run (default: %(default)s)"
-    parser.add_argument("--timeout", type=seconds, default=1800, metavar="SECONDS", help=text)
+    parser.add_argument("--timeout", type=seconds, default=default, metavar="SECONDS", help=text)

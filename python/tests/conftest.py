@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import model_runs
 import pytest
 import research_runs
 from recorded_api import RecordedApi
@@ -71,6 +72,16 @@ def runs(market, tmp_path_factory):
     require_modules("qlib", "torch")
     folder = tmp_path_factory.mktemp("runs") / "RD-Agent_workspace"
     trained = subprocess.run([sys.executable, research_runs.__file__, market, folder], capture_output=True, text=True)
+    assert trained.returncode == 0, trained.stderr[-4000:]
+    return folder
+
+
+@pytest.fixture(scope="session")
+def more_runs(market, tmp_path_factory):
+    """The same for the workflows of `model_runs`."""
+    require_modules("qlib", "torch", "xgboost", "catboost")
+    folder = tmp_path_factory.mktemp("more-runs")
+    trained = subprocess.run([sys.executable, model_runs.__file__, market, folder], capture_output=True, text=True)
     assert trained.returncode == 0, trained.stderr[-4000:]
     return folder
 

@@ -48,6 +48,20 @@ def filtered_loader():
     return config
 
 
+def sequence_loader(steps):
+    """It has Alpha360's layout, with fewer days."""
+    days = range(steps - 1, -1, -1)
+    fields = {"close": "close", "open": "close", "high": "close", "low": "close", "vwap": "close", "volume": "volume"}
+    features = {
+        f"{field.upper()}{day}": f"Ref(${field},{day})/(${base}+1e-12)" if day else f"${field}/(${base}+1e-12)"
+        for field, base in fields.items()
+        for day in days
+    }
+    config = loader()
+    config["kwargs"]["config"]["feature"] = [list(features.values()), list(features)]
+    return config
+
+
 def peeking_loader():
     config = loader()
     config["kwargs"]["config"]["feature"][0][0] = "Ref($close,-1)/$close"
@@ -64,7 +78,7 @@ def tasks():
     members |= {"sample_ratios": [0.6, 0.4], "num_threads": 1, "min_data_in_leaf": 5, "verbosity": -1}
     catboost = {"thread_count": 1, "depth": 4, "learning_rate": 0.02, "allow_writing_files": False}
     catboost |= {"best_model_min_trees": 30}
-    gats = model("pytorch_gats.GATs", d_feat=2, base_model="GRU", **without(EPOCH, "batch_size"))
+    gats = model("pytorch_gats.GATs", base_model="GRU", **without(EPOCH, "batch_size"))
     centred = [part("own_models.Centred")]
     return {
         "xgboost": (model("xgboost.XGBModel", nthread=1, max_depth=4, eta=0.05), raw),
@@ -73,7 +87,7 @@ def tasks():
         "filtered": (trees, handler(filtered_loader())),
         "weekly": (trees, handler()),
         "monthly": (trees, handler()),
-        "gats": (gats, handler()),
+        "gats": (gats, handler(sequence_loader(steps=2))),
         "own": ({"class": "DayRanks", "module_path": "own_models.py"}, handler(filtered_loader(), centred)),
         "peeking": (linear, handler(peeking_loader())),
         "rolling_tasks": (trees, handler()),
@@ -118,12 +132,16 @@ def run_here(name, config):
         roll_tasks(config, refits=name == "rolling_refitted")
 
 
-def train(market, out, names):
+def prepare_qlib():
     os.environ.update(MLFLOW_ALLOW_FILE_STORE="true", MLFLOW_DISABLE_TELEMETRY="true")
     from qlib.workflow import recorder
 
     # Qlib logs metrics on a thread, and on a busy machine reads one back half written. With no caller it logs at once.
     recorder.AsyncCaller = lambda: None
+
+
+def train(market, out, names):
+    prepare_qlib()
     for name in names:
         (out / name).mkdir(parents=True)
         os.chdir(out / name)

@@ -2,13 +2,17 @@ import importlib.util
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
+import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
 import pytest
+import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -144,3 +148,34 @@ def run_workflow(folder, name):
         line, cwd=folder, capture_output=True, text=True, env=os.environ | {"MLFLOW_ALLOW_FILE_STORE": "true"}
     )
     assert done.returncode == 0, done.stderr[-3000:]
+
+
+@contextmanager
+def simulated_daemon(home, data, **settings):
+    """Runs a daemon on a simulated clock. Yields a function that serves it the market from one day to another."""
+    with socket.create_server(("127.0.0.1", 0)) as reserved:
+        address = f"127.0.0.1:{reserved.getsockname()[1]}"
+    qlive("init", "--home", home, "--simulated", "--data", data).succeeded()
+    config = yaml.safe_load((home / "qlive.yaml").read_text(encoding="utf-8"))
+    config["gateway"]["url"] = f"ws://{address}"
+    (home / "qlive.yaml").write_text(yaml.safe_dump(config | settings), encoding="utf-8")
+
+    def serve(first_day, last_day):
+        period = ["--start", first_day, "--end", last_day]
+        qlive("gateway", "simulate", "--data", data, *period, "--pause", 0, "--listen", address).succeeded()
+
+    with (home / "log").open("w") as log:
+        daemon = subprocess.Popen([qlive_binary(), "run", "--home", home], stdout=log, stderr=log)
+    try:
+        eventually(lambda: (home / "control.address").exists(), home / "log")
+        yield serve
+    finally:
+        daemon.kill()
+        daemon.wait()
+
+
+def eventually(condition, log):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline, log.read_text()[-3000:]
+        time.sleep(0.1)

@@ -145,7 +145,9 @@ def test_of_two_scripts_with_one_name_the_one_that_gives_the_research_values_is_
 
 def test_a_model_with_no_export_is_refused_and_then_exported_as_scores(runs, market, export):
     export(runs / "opaque").ended(2, "Opaque is not", "--score-table")
-    folder = export(runs / "opaque", "--score-table").succeeded()
+    # This model ranks over the whole test period.
+    export(runs / "opaque", "--score-table").ended(1, "it looks ahead")
+    folder = export(runs / "opaque", "--score-table", "--static", "score").succeeded("--table score=FILE")
     assert read_json(folder / "features.json") == {} and read_json(folder / "processors.json") == []
     assert (folder / f"tables/{read_json(folder / 'model.json')['table']}.parquet").is_file()
     require_parity(folder, market)
@@ -164,7 +166,7 @@ def test_code_that_computes_more_than_the_export_would_is_refused(runs, export, 
 
 
 def test_a_sale_that_the_indicator_lost_is_recovered(runs, export):
-    orders = pd.read_csv(export(runs / "buys_back").succeeded() / "orders.csv")
+    orders = pd.read_csv(export(runs / "buys_back", "--force").succeeded() / "orders.csv")
     assert orders[orders["date"] == "2026-07-02"]["side"].tolist() == ["sell", "buy"]
 
 
@@ -172,7 +174,7 @@ def test_orders_that_cannot_be_recovered_are_left_out(runs, export, tmp_path):
     folder = copy_of(runs, "buys_back", tmp_path)
     path = artifacts(folder) / "portfolio_analysis/report_normal_1day.pkl"
     (pd.read_pickle(path) * 1.001).to_pickle(path)
-    out = export(folder).succeeded("gives another report")
+    out = export(folder, "--force").succeeded("gives another report")
     assert (out / "positions.csv").exists() and not (out / "orders.csv").exists()
 
 
@@ -204,7 +206,7 @@ def test_a_run_that_recorded_no_task_takes_a_workflow_file(runs, export, tmp_pat
 
 
 def test_several_runs_are_listed_and_one_is_chosen(runs, export, tmp_path):
-    folder = copy_of(runs, "buys_back", tmp_path)
+    folder = copy_of(runs, "tanh", tmp_path)
     run = artifacts(folder).parent
     shutil.copytree(run, run.with_name("second"))
     export(folder).ended(2, "2 runs finished", "--run", run.name, "second")

@@ -217,7 +217,8 @@ def test_a_static_factor_comes_from_the_users_file(runs, night, tmp_path):
 
 
 def test_scores_are_never_yesterdays_nor_all_missing(runs, night, tmp_path):
-    bundle, file = make_bundle(tmp_path, runs / "opaque", "--score-table"), tmp_path / "scores.csv"
+    bundle = make_bundle(tmp_path, runs / "opaque", "--score-table", "--static", "score")
+    file = tmp_path / "scores.csv"
 
     def evening(day, written_as, scores):
         night.now = datetime.fromisoformat(f"{day}T17:00:00+08:00")

@@ -52,14 +52,23 @@ def tables(artifacts: Path, task: dict[str, Any], predictions: pd.DataFrame) -> 
     return _evidence(report, positions, orders)
 
 
-def run_now(task: dict[str, Any], predictions: pd.DataFrame, location: Path) -> dict[str, pd.DataFrame]:
-    """Qlib backtests the joined scores of rolling tasks, each of which tested at most its own period."""
+def over_all_scores(task: dict[str, Any], predictions: pd.DataFrame) -> dict[str, Any]:
+    """Returns the task with a backtest of every day that has scores."""
     days = distinct_days(predictions)
     # Qlib reads the calendar one day past the end of a backtest.
     period = {"start_time": days[0], "end_time": min(days[-1], D.calendar()[-2])}
+    record = PortAnaRecord(None, workflow.backtest_config(task) or None)
+    config = {"strategy": record.strategy_config, "executor": record.executor_config}
+    config["backtest"] = record.backtest_config | period
+    signals = {"class": "SignalRecord", "module_path": PortAnaRecord.__module__}
+    return task | {"record": [signals, workflow.class_of(record) | {"kwargs": {"config": config}}]}
+
+
+def run_now(task: dict[str, Any], predictions: pd.DataFrame, location: Path) -> dict[str, pd.DataFrame]:
+    """Qlib backtests the joined scores of rolling tasks, each of which tested at most its own period."""
     say("backtesting the joined scores with Qlib, as the run did not")
     with as_bad_input(location, "Qlib cannot backtest the joined scores"):
-        results, orders = _backtest(task, predictions, period)
+        results, orders = _backtest(task, predictions, {})
         report, positions = results.get(DAILY) or next(iter(results.values()))
     return _evidence(report.astype("float64"), positions, orders)
 

@@ -53,17 +53,18 @@ def read(run: Run, rolled: list[Run], options: ReadOptions) -> Research:
         refusals.report(location, causes, options.force)
         writers = [] if options.scores_only else [_model_writer(period) for period in fitted]
 
-        described = workflow.described(config, task)
-        runnable = _runnable(config, described)
         with as_bad_input(location / "portfolio_analysis", "the backtest's records cannot be read"):
             if rolled and not run.joins:
                 predictions = periods.joined_predictions(fitted)
+                task = backtest.over_all_scores(task, predictions)
                 evidence = backtest.run_now(task, predictions[["score"]], location)
                 metrics = {}
             else:
                 predictions = periods.read_predictions(location)
                 evidence = backtest.tables(location, task, _pickles.load(location / "pred.pkl"))
                 metrics = _metrics(location)
+        described = workflow.described(config, task)
+        runnable = _runnable(config, described)
         research = Research(location, workspace, described, predictions, metrics, evidence, data, runnable=runnable)
         research.overlaps = _warn_of_overlaps(fitted)
         with as_bad_input(location, "the run's dataset cannot be built again"):

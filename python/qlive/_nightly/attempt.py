@@ -1,4 +1,4 @@
-"""One try at an evening's work: the update, then the factors, then the user's tables."""
+"""One try at an evening's work: the update, then the factors, the saved models and the user's tables."""
 
 import tempfile
 from collections.abc import Callable
@@ -14,7 +14,9 @@ from .._errors import BadInput, Failure, say
 from .._factors import look_ahead, provider
 from .._factors.compute import Factor, compute
 from .._factors.inputs import PRICES, Inputs
-from .._panels import days_of, distinct_days
+from .._panels import canonical_index, days_of, distinct_days
+from .._saved_model import scores
+from .._saved_model.scores import SavedModel
 from . import drift, readiness
 from .bundles import TableSpec
 from .readiness import NotReady
@@ -66,8 +68,12 @@ def run(job: NightlyJob, table_ids: list[str]) -> dict[str, Failure]:
         for table_id in pending:
             specs = [spec for spec in job.specs if spec.id == table_id]
             try:
-                factor = specs[0].factor
-                values = _computed(job, specs, factor, inputs()) if factor else _supplied(job, specs, files)
+                if model := specs[0].model:
+                    values = _scored(job, specs, model)
+                elif factor := specs[0].factor:
+                    values = _computed(job, specs, factor, inputs())
+                else:
+                    values = _supplied(job, specs, files)
                 _write(job, specs[0], values)
             except Failure as failure:
                 failures[table_id] = failure
@@ -108,6 +114,19 @@ def _computed(job: NightlyJob, specs: list[TableSpec], factor: Factor, inputs: I
         look_ahead.require_none(factor, inputs, quoted, input_days[-2], job.seconds)
     for spec in specs:
         drift.require_research_values(spec, values, input_days)
+    return values
+
+
+def _scored(job: NightlyJob, specs: list[TableSpec], model: SavedModel) -> pd.Series:
+    assert job.data, "the command line requires it"
+    readiness.require_data(job.data, model.fields, job.day)
+    # The same run scores the research's last days again, which are then held against pred.pkl.
+    first_day = min(job.earlier[-1], *(days_of(spec.research).min() for spec in specs))
+    values = scores.compute(model, job.data, first_day, job.day, job.seconds)
+    values = values.set_axis(canonical_index(values.index))
+    readiness.require_values(values, job.day, readiness.MIN_VALUES, model)
+    for spec in specs:
+        drift.require_research_scores(spec, values, job.day)
     return values
 
 

@@ -12,6 +12,7 @@ from .._errors import BadInput, as_bad_input
 from .._factors.compute import Factor, Function, Script
 from .._files import read_bytes, read_text, sha256
 from .._panels import canonical_index, days_of, distinct_days, read_parquet
+from .._saved_model.scores import SavedModel
 
 TABLE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
 COMPARED_DAYS = 20
@@ -27,12 +28,17 @@ class TableSpec:
     feature: str
     dtype: str
     lead_days: int
-    # A table that the user supplies has no factor.
+    # A table that the user supplies has neither a factor nor a model.
     factor: Factor | None
+    model: SavedModel | None
     # These are the last days of the research's values, against which drift is checked.
     research: pd.Series
     first_input_day: pd.Timestamp | None
     is_scores: bool
+
+    @property
+    def is_supplied(self) -> bool:
+        return self.factor is None and self.model is None
 
     def __str__(self) -> str:
         return f"table {self.id}"
@@ -57,7 +63,10 @@ def table_specs(bundle: Path) -> list[TableSpec]:
                 raise BadInput(bundle / "tables.json", f"{table_id!r} is not the id of a table")
             feature = entry.get("feature", table_id)
             factor = None
-            if entry["values"] == "recomputed" and "code" in entry:
+            model = None
+            if "saved_model" in entry:
+                model = SavedModel(content(entry["saved_model"]), entry["fields"], str(bundle / entry["saved_model"]))
+            elif entry["values"] == "recomputed" and "code" in entry:
                 factor = Factor(feature, Script(content(entry["code"])), str(bundle / entry["code"]))
             elif entry["values"] == "recomputed":
                 function = Function(*(entry[field.name] for field in fields(Function)))
@@ -72,6 +81,7 @@ def table_specs(bundle: Path) -> list[TableSpec]:
                     dtype=entry.get("dtype", "float64"),
                     lead_days=entry.get("lead_days", 0),
                     factor=factor,
+                    model=model,
                     research=values.set_axis(canonical_index(values.index)),
                     first_input_day=pd.Timestamp(entry["first_input_day"]) if factor else None,
                     is_scores=entry.get("scores", False),

@@ -1,5 +1,6 @@
 """Trading days, and which of them an evening belongs to."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta, timezone
 from pathlib import Path
@@ -43,6 +44,12 @@ class Calendar:
         with as_bad_input(path, "expected `last_day` and a list `closed`, with dates such as 2026-01-05"):
             days = [date.fromisoformat(str(day)) for day in (document["last_day"], *(document.get("closed") or []))]
         return cls(path, days[0], frozenset(days[1:])).with_provisional_days()
+
+    @classmethod
+    def of_days(cls, days: Sequence[date]) -> "Calendar":
+        """Every other day between the first and the last of these is closed."""
+        span = (days[0] + timedelta(number) for number in range((days[-1] - days[0]).days))
+        return cls(closed=frozenset(span) - set(days))
 
     def with_provisional_days(self) -> "Calendar":
         """The file's own days stay as they are, and so does a file that ends before the provisional days begin."""

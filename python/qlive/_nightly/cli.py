@@ -2,18 +2,19 @@
 
 import argparse
 import time
+from collections.abc import Callable
 from datetime import date, datetime
-from pathlib import Path
+from functools import partial
 
 import pandas as pd
 
-from .. import _arguments
+from .. import _arguments, _home
 from .._errors import BadInput, CheckFailed, Failure, exit_code, report, say, warn
-from .._files import read_yaml
+from .._factors import provider
 from . import attempt, bundles, supplied
 from .attempt import NightlyJob
 from .bundles import TableSpec
-from .calendar import CHINA, Calendar
+from .calendar import BARS_FINAL, CHINA, Calendar
 from .store import TableStore
 
 RETRY_SECONDS = 600
@@ -26,7 +27,7 @@ def now() -> datetime:
 def parser() -> argparse.ArgumentParser:
     command = argparse.ArgumentParser(
         prog="qlive-nightly",
-        description="Run your data update, then write the day's table of each factor that the bundles read. "
+        description="Run your data update, then write the day's table of each bundle's factors or saved model. "
         "What is not ready is tried again every 10 minutes until 09:15, China time, on the next trading day.",
         epilog="Exit 0: done; 1: a check failed; 2: bad input; 3: not ready in time, or another failure.",
         allow_abbrev=False,
@@ -43,6 +44,9 @@ def parser() -> argparse.ArgumentParser:
     add("--table", action="append", default=[], metavar="[NAME=]FILE", help=text)
     add("--day", type=date.fromisoformat, metavar="YYYY-MM-DD", help="default: the last trading day that has closed")
     add("--once", action="store_true", help="do not try again")
+    text = "run on a simulated clock, which stamps each table with the close of its day; needs --day"
+    add("--rehearse", action="store_true", help=text)
+    add("--until", type=date.fromisoformat, metavar="YYYY-MM-DD", help="rehearse every trading day from --day to this")
     _arguments.add_timeout(command)
     return command
 
@@ -56,10 +60,45 @@ def _nightly(arguments: argparse.Namespace) -> int:
     home = arguments.home
     if not home and not (arguments.bundles and arguments.tables):
         raise BadInput("qlive-nightly", "give --home, or bundles and --tables")
-    if home and not (home / "qlive.yaml").is_file():
-        raise BadInput(home, "not a qlive home, as it has no qlive.yaml; check --home, or run `qlive init`")
+    if home:
+        _home.require(home)
     calendar = Calendar.read(home / "calendar.yaml") if home else Calendar()
+    # The daemon of a simulated home names the day of its own clock.
+    if arguments.rehearse or (home and arguments.day and _home.is_simulated(home)):
+        return _rehearse(arguments, calendar)
+    if arguments.until:
+        raise BadInput("--until", "it goes with --rehearse")
     day = calendar.evening_of(now(), arguments.day)
+    return _evening(arguments, calendar, day, now, now() if arguments.once else calendar.deadline(day))
+
+
+def _rehearse(arguments: argparse.Namespace, calendar: Calendar) -> int:
+    if not arguments.day:
+        raise BadInput("--rehearse", "name the evening with --day")
+    tables = arguments.tables or arguments.home / "tables"
+    # A real daemon relies on the stamps to tell what was known when.
+    if tables.name == "tables" and (tables.parent / "qlive.yaml").is_file() and not _home.is_simulated(tables.parent):
+        raise BadInput("--rehearse", f"{tables.parent} runs on the real clock; name another folder with --tables")
+    last_day = arguments.until or arguments.day
+    if last_day < arguments.day:
+        raise BadInput("--until", f"{last_day} is before --day")
+    # With no home, the data knows the holidays.
+    if not arguments.home and arguments.data:
+        calendar = Calendar.of_days(provider.calendar(arguments.data).date)
+    day = arguments.day
+    while day <= last_day:
+        close = datetime.combine(day, BARS_FINAL)
+        calendar.evening_of(close, day)
+        if code := _evening(arguments, calendar, day, partial(datetime.combine, day, BARS_FINAL), close):
+            return code
+        day = calendar.step(day, 1)
+    return 0
+
+
+def _evening(
+    arguments: argparse.Namespace, calendar: Calendar, day: date, clock: Callable[[], datetime], deadline: datetime
+) -> int:
+    home = arguments.home
     # One bundle's fault must not cost the others their trading day.
     codes = []
     specs = []
@@ -77,11 +116,11 @@ def _nightly(arguments: argparse.Namespace) -> int:
         specs=specs,
         store=TableStore(arguments.tables or home / "tables"),
         updates=arguments.update,
-        data=arguments.data or (_history(home) if home else None),
+        data=arguments.data or (_home.history(home) if home else None),
         inputs=arguments.inputs,
         supplied=supplied.parse(arguments.table, specs),
         seconds=arguments.timeout,
-        now=now,
+        now=clock,
     )
     table_ids = []
     for spec in {spec.id: spec for spec in specs}.values():
@@ -90,25 +129,18 @@ def _nightly(arguments: argparse.Namespace) -> int:
             table_ids.append(spec.id)
         except BadInput as failure:
             codes.append(report(failure))
-    codes += _retry(job, table_ids, now() if arguments.once else calendar.deadline(day))
+    codes += _retry(job, table_ids, deadline)
     if not codes:
         say(f"{day} is done, with {len(table_ids)} table{'' if len(table_ids) == 1 else 's'}")
     return min(codes, default=0)
 
 
-def _history(home: Path) -> Path | None:
-    settings = read_yaml(home / "qlive.yaml")
-    # The daemon keeps a copy of the history that has the days which it fetched.
-    if (settings.get("history_source") or {}).get("source") and (home / "continued-data").is_dir():
-        return home / "continued-data"
-    history = settings.get("history")
-    return home / Path(history).expanduser() if isinstance(history, str) else None
-
-
 def _require_source(spec: TableSpec, job: NightlyJob) -> None:
     if not job.missing_days(spec.id):
         return
-    if spec.factor is None:
+    if spec.model and not job.data:
+        raise BadInput(spec, "its model needs a Qlib data folder; give --data, or set the home's history")
+    if spec.is_supplied:
         supplied.SuppliedTables(job.supplied, job.specs).candidates(spec)
     elif not job.inputs and not job.data:
         raise BadInput(spec, "its code needs data; give --inputs or --data, or set the home's history")
@@ -125,7 +157,7 @@ def _retry(job: NightlyJob, table_ids: list[str], deadline: datetime) -> list[in
                 table_ids = [other for other in table_ids if other != table_id]
             else:
                 waiting.append(failure)
-        left = (deadline - now()).total_seconds()
+        left = (deadline - job.now()).total_seconds()
         if not waiting or left <= 0:
             return codes + [report(failure) for failure in waiting]
         for failure in waiting:

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from .._errors import CheckFailed, warn
+from .._errors import CheckFailed, say, warn
 from .._panels import days_of, difference, distinct_days
 from .bundles import TableSpec
 
@@ -25,7 +25,22 @@ def require_research_values(spec: TableSpec, values: pd.Series, input_days: pd.D
     if expected.empty:
         if spec.factor:
             warn(f"{spec}: its inputs do not reach far enough back to compare it with the research values")
-    elif found := difference(expected, values.reindex(expected.index), TOLERANCE):
+    else:
+        _require_close(spec, expected, values)
+
+
+def require_research_scores(spec: TableSpec, scores: pd.Series, day: pd.Timestamp) -> None:
+    """A saved model scores the same stocks as research did, so a score that is gone counts as changed."""
+    expected = spec.research[days_of(spec.research) <= day].dropna()
+    if expected.empty:
+        warn(f"{spec}: {day:%Y-%m-%d} is before the run's last days, so nothing is compared with its scores")
+        return
+    _require_close(spec, expected, scores)
+    say(f"{spec}: {len(expected)} scores were checked against the run's own")
+
+
+def _require_close(spec: TableSpec, expected: pd.Series, values: pd.Series) -> None:
+    if found := difference(expected, values.reindex(expected.index), TOLERANCE):
         cause = found.describe("the research had", "it is now")
         if found.count > MAX_SHARE * found.compared:
             remedy = "Check the data's units and adjustment and the libraries' versions, or repeat the research"

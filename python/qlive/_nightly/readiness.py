@@ -1,10 +1,12 @@
 """Whether a day's data has wholly arrived. A table is never rewritten, so half a day must not be taken for the day."""
 
 import re
+from pathlib import Path
 
 import pandas as pd
 
 from .._errors import Failure
+from .._factors import provider
 from .._factors.inputs import PRICES, Inputs
 from .._panels import days_of, distinct_days
 
@@ -24,17 +26,30 @@ class NotReady(Failure):
 def require_inputs(inputs: Inputs, code: str | None, day: pd.Timestamp) -> None:
     for name in inputs.read_by(code):
         location = f"{name} of {inputs.origin}"
-        table = _recent(inputs.table(name), day)
-        counts = table.notna().any(axis=1).groupby(level="datetime").sum()
-        require_count(counts, day, MIN_ROWS, location)
-        for column in table.columns:
-            filled = table[column].notna().groupby(level="datetime").sum()
-            # Vendors deliver some columns, such as money flow, hours after the bars.
-            used = code is None or re.search(rf"(?<!\w){re.escape(column.lstrip('$'))}(?!\w)", code)
-            if used and len(filled) > 1 and (filled >= MIN_ROWS * counts).iloc[:-1].all():
-                require_count(filled, day, MIN_VALUES, f"column {column} in {location}")
+        _require_table(inputs.table(name), code, day, location)
         if name == PRICES:
-            require_new(table, day, location)
+            require_new(inputs.table(name), day, location)
+
+
+def require_data(folder: Path, fields: list[str], day: pd.Timestamp) -> None:
+    """Checks the fields of a Qlib data folder that a model reads."""
+    if day not in provider.calendar(folder):
+        raise NotReady(folder, f"its calendar does not have {day:%Y-%m-%d}")
+    table = _recent(provider.read(folder, fields), day)
+    _require_table(table, None, day, folder)
+    require_new(table, day, folder)
+
+
+def _require_table(table: pd.DataFrame, code: str | None, day: pd.Timestamp, location: object) -> None:
+    table = _recent(table, day)
+    counts = table.notna().any(axis=1).groupby(level="datetime").sum()
+    require_count(counts, day, MIN_ROWS, location)
+    for column in table.columns:
+        filled = table[column].notna().groupby(level="datetime").sum()
+        # Vendors deliver some columns, such as money flow, hours after the bars.
+        used = code is None or re.search(rf"(?<!\w){re.escape(column.lstrip('$'))}(?!\w)", code)
+        if used and len(filled) > 1 and (filled >= MIN_ROWS * counts).iloc[:-1].all():
+            require_count(filled, day, MIN_VALUES, f"column {column} in {location}")
 
 
 def require_values(values: pd.Series, day: pd.Timestamp, share: float, location: object) -> None:

@@ -20,7 +20,7 @@ class SuppliedFile:
 
 
 def parse(texts: list[str], specs: list[TableSpec]) -> list[SuppliedFile]:
-    wanted = [spec for spec in specs if spec.factor is None]
+    wanted = [spec for spec in specs if spec.is_supplied]
     names = {name for spec in wanted for name in (spec.id, spec.feature)}
     found = []
     for text in texts:
@@ -50,7 +50,7 @@ class SuppliedTables:
         if by_id := [entry for entry in self._supplied if entry.name == spec.id]:
             return by_id
         # Two models' scores, or two factors of one name, must not be fed from one file by accident.
-        if any(other.factor is None and other.feature == spec.feature and other.id != spec.id for other in self._needs):
+        if any(other.is_supplied and other.feature == spec.feature and other.id != spec.id for other in self._needs):
             raise BadInput(spec, f"another table is also named {spec.feature}; give --table {spec.id}=FILE")
         for name in (spec.feature, None):
             if entries := [entry for entry in self._supplied if entry.name == name]:
