@@ -19,6 +19,7 @@ mod monitors;
 mod other_rules;
 mod quotes;
 mod switches;
+mod targets;
 
 use std::sync::Arc;
 
