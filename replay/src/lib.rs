@@ -21,9 +21,9 @@ mod statistics;
 mod tests;
 
 pub use analytics::{
-    AttributionContext, Audited, CostModel, Dealt, Execution, FactorHealth, FillSlippage, Health, IcComparison,
-    InstanceHistory, Ladder, LadderDay, LiveMetrics, Shortfall, SideCost, Slippage, Step, StepLine, Summary,
-    TrackRecord, VersionPeriod,
+    AttributionContext, Audited, BenchmarkComparison, CostModel, Dealt, Execution, FactorHealth, FillSlippage, Health,
+    IcComparison, InstanceHistory, Ladder, LadderDay, LiveMetrics, RelativeMetrics, ReturnMetrics, Shortfall, SideCost,
+    Slippage, Step, StepLine, Summary, TrackRecord, VersionPeriod,
 };
 pub use audit::{SegmentAudit, Verdict};
 pub use backtest::{

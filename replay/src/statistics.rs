@@ -84,6 +84,18 @@ pub(crate) fn correlation(xs: &[f64], ys: &[f64]) -> Option<f64> {
     finite(sum(|x, y| x * y) / (sum(|x, _| x * x) * sum(|_, y| y * y)).sqrt())
 }
 
+/// The slope of `ys` on `xs`, by least squares. `None` if `xs` does not vary.
+pub(crate) fn slope(xs: &[f64], ys: &[f64]) -> Option<f64> {
+    if xs.iter().all(|x| *x == xs[0]) {
+        return None;
+    }
+    let mean_x = mean(xs);
+    let mean_y = mean(ys);
+    let joint_spread: f64 = xs.iter().zip(ys).map(|(x, y)| (x - mean_x) * (y - mean_y)).sum();
+    let spread: f64 = xs.iter().map(|x| (x - mean_x).powi(2)).sum();
+    finite(joint_spread / spread)
+}
+
 /// Equal values share the mean of their ranks.
 pub(crate) fn ranks(values: &[f64]) -> Vec<f64> {
     let mut order: Vec<(f64, usize)> = values.iter().copied().zip(0..).collect();

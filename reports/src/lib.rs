@@ -8,10 +8,12 @@
 //! - [`why`] explains one order, and [`review`] explains an instance.
 //! - [`audit`] replays the tapes against the journal, and [`assessment`] judges the gates of a promotion.
 //! - [`scoring`] scores a bundle from the home's history, and [`dossier`] proves a bundle against its research run.
+//! - [`backtest_report`] makes the page that shows a backtest.
 //! - [`output`] makes tables, charts and files, and [`i18n`] has the sentences in both languages.
 
 pub mod assessment;
 pub mod audit;
+pub mod backtest_report;
 mod context;
 pub mod dossier;
 mod error;

@@ -38,6 +38,7 @@ pub fn compose(
         return Err(BadInput::new(name, "it has no record yet; feedback needs a plan and a closed trading day"));
     };
     let spec = &instance.spec;
+    let manifest = attribution.strategies[&bundle].manifest();
     let slippage = attribution.slippage()?;
     let metrics = attribution.live_metrics(&slippage);
     let costs = slippage.cost_model();
@@ -47,9 +48,10 @@ pub fn compose(
     Ok(json!({
         "format_version": FORMAT_VERSION,
         "strategy_instance_id": name,
-        "factor_set_id": factor_set_id(attribution.strategies[&bundle].manifest()),
+        "factor_set_id": factor_set_id(manifest),
         "eval_window": [first.day, last.day],
         "live_metrics": metrics,
+        "benchmark": attribution.against_benchmark(&manifest.research.benchmark)?,
         "desired_improvement": {
             "reduce_max_drawdown": metrics.max_drawdown > number(objectives.max_drawdown),
             "reduce_slippage": metrics.slippage_cost > Some(number(objectives.max_slippage_cost)),

@@ -1,45 +1,141 @@
-//! A line chart over dates, as inline SVG.
+//! Charts over dates, as inline SVG. Days are evenly spaced, so that a holiday leaves no gap.
+
+use std::collections::BTreeSet;
 
 use maud::{Markup, html};
 use qlive_contracts::Day;
 
+use super::axis::{date_marks, value_marks};
+
 const WIDTH: f64 = 860.0;
 const LEFT: f64 = 76.0;
 const MARGIN: f64 = 32.0;
+const PLOT_WIDTH: f64 = WIDTH - LEFT - MARGIN;
+/// A label that is nearer than this to the right edge ends at its mark, so that it is not cut off.
+const HALF_LABEL: f64 = 36.0;
+const WIDEST_BAR: f64 = 40.0;
 
 pub struct Series {
     pub class: &'static str,
+    /// A series with an empty label is not in the legend.
     pub label: &'static str,
     pub points: Vec<(Day, f64)>,
 }
 
+impl Series {
+    fn finite_points(&self) -> impl Iterator<Item = (Day, f64)> {
+        self.points.iter().copied().filter(|(_, value)| value.is_finite())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Shape {
+    Line,
+    Area,
+    Bars,
+}
+
+/// Draws each series as a line. `label` writes a value of the vertical axis.
 pub fn chart(title: &str, height: f64, series: &[Series], label: fn(f64) -> String) -> Markup {
-    let drawn =
-        |series: &Series| series.points.iter().copied().filter(|(_, value)| value.is_finite()).collect::<Vec<_>>();
-    let points: Vec<(Day, f64)> = series.iter().flat_map(drawn).collect();
-    let days = || points.iter().map(|&(day, _)| day);
-    let Some((first, last)) = days().min().zip(days().max()) else { return html! {} };
-    let (low, high) =
-        points.iter().fold((f64::MAX, f64::MIN), |(low, high), &(_, value)| (low.min(value), high.max(value)));
-    let elapsed = |day: Day| f64::from(day.days_since_1970() - first.days_since_1970());
-    let x = |day: Day| LEFT + elapsed(day) / elapsed(last).max(1.0) * (WIDTH - LEFT - MARGIN);
-    let y = |value: f64| height - MARGIN - (value - low) / (high - low).max(1e-9) * (height - 2.0 * MARGIN);
-    let line = |series: &Series| {
-        drawn(series).iter().map(|&(day, value)| format!("{:.1},{:.1} ", x(day), y(value))).collect::<String>()
-    };
+    draw(Shape::Line, title, height, series, label)
+}
+
+/// Draws each series as a line, and shades between the first series and zero.
+pub fn area_chart(title: &str, height: f64, series: &[Series], label: fn(f64) -> String) -> Markup {
+    draw(Shape::Area, title, height, series, label)
+}
+
+/// Draws each point as a bar from zero.
+pub fn bar_chart(title: &str, height: f64, series: Series, label: fn(f64) -> String) -> Markup {
+    draw(Shape::Bars, title, height, &[series], label)
+}
+
+/// Places days and values in the picture.
+struct Scale {
+    shape: Shape,
+    height: f64,
+    days: Vec<Day>,
+    value_marks: Vec<f64>,
+}
+
+impl Scale {
+    /// Returns `None` if there is nothing to draw.
+    fn of(shape: Shape, height: f64, series: &[Series]) -> Option<Self> {
+        let points = || series.iter().flat_map(Series::finite_points);
+        let days: BTreeSet<Day> = points().map(|(day, _)| day).collect();
+        let mut low = points().map(|(_, value)| value).reduce(f64::min)?;
+        let mut high = points().map(|(_, value)| value).reduce(f64::max)?;
+        if shape != Shape::Line {
+            low = low.min(0.0);
+            high = high.max(0.0);
+        }
+        Some(Self { shape, height, days: Vec::from_iter(days), value_marks: value_marks(low, high) })
+    }
+
+    fn x(&self, day: Day) -> f64 {
+        let position = self.days.partition_point(|&other| other < day) as f64;
+        let count = self.days.len() as f64;
+        let share =
+            if self.shape == Shape::Bars { (position + 0.5) / count } else { position / (count - 1.0).max(1.0) };
+        tenths(LEFT + share * PLOT_WIDTH)
+    }
+
+    fn y(&self, value: f64) -> f64 {
+        let low = self.value_marks[0];
+        let high = self.value_marks[self.value_marks.len() - 1];
+        tenths(self.height - MARGIN - (value - low) / (high - low) * (self.height - 2.0 * MARGIN))
+    }
+
+    fn line(&self, points: impl Iterator<Item = (Day, f64)>) -> String {
+        points.map(|(day, value)| format!("{},{} ", self.x(day), self.y(value))).collect()
+    }
+
+    fn shade(&self, series: &Series) -> Markup {
+        let start = series.finite_points().next().map(|(day, _)| (day, 0.0));
+        let end = series.finite_points().last().map(|(day, _)| (day, 0.0));
+        let outline = start.into_iter().chain(series.finite_points()).chain(end);
+        html! { polygon.shade points=(self.line(outline)) {} }
+    }
+
+    fn bars(&self, series: &Series) -> Markup {
+        let width = tenths(0.7 * PLOT_WIDTH / self.days.len() as f64).min(WIDEST_BAR);
+        let bar = |(day, value): (Day, f64)| format!("M{},{}V{}", self.x(day), self.y(0.0), self.y(value));
+        html! { path class=(series.class) stroke-width=(width) d=(series.finite_points().map(bar).collect::<String>()) {} }
+    }
+}
+
+/// Rounds a coordinate, which keeps the page small.
+fn tenths(coordinate: f64) -> f64 {
+    (coordinate * 10.0).round() / 10.0
+}
+
+fn draw(shape: Shape, title: &str, height: f64, series: &[Series], label: fn(f64) -> String) -> Markup {
+    let Some(scale) = Scale::of(shape, height, series) else { return html! {} };
+    let drawn = || (0..).zip(series).filter(|(_, series)| !series.points.is_empty());
     html! {
         svg viewBox={ "0 0 " (WIDTH) " " (height) } role="img" aria-label=(title) {
-            @for value in [low, (low + high) / 2.0, high] {
-                line.grid x1=(LEFT) x2=(WIDTH - MARGIN) y1=(y(value)) y2=(y(value)) {}
-                text x=(LEFT - 8.0) y=(y(value) + 4.0) text-anchor="end" { (label(value)) }
+            @for &value in &scale.value_marks {
+                @let y = scale.y(value);
+                line.grid.zero[value == 0.0] x1=(LEFT) x2=(WIDTH - MARGIN) y1=(y) y2=(y) {}
+                text x=(LEFT - 8.0) y=(tenths(y + 4.0)) text-anchor="end" { (label(value)) }
             }
-            text x=(LEFT) y=(height - 4.0) { (first) }
-            text x=(WIDTH - MARGIN) y=(height - 4.0) text-anchor="end" { (last) }
-            @for (position, series) in (0..).zip(series).filter(|(_, series)| !series.points.is_empty()) {
-                @let key = LEFT + 190.0 * f64::from(position);
-                polyline class=(series.class) points=(line(series)) {}
-                line class=(series.class) x1=(key) x2=(key + 24.0) y1="12" y2="12" {}
-                text x=(key + 30.0) y="17" { (series.label) }
+            @for (position, date) in date_marks(&scale.days) {
+                @let x = scale.x(scale.days[position]);
+                line.grid x1=(x) x2=(x) y1=(height - MARGIN) y2=(height - MARGIN + 6.0) {}
+                text x=(x) y=(height - 8.0) text-anchor=(if x + HALF_LABEL > WIDTH { "end" } else { "middle" }) { (date) }
+            }
+            @if shape == Shape::Area { (scale.shade(&series[0])) }
+            @for (position, series) in drawn() {
+                @if shape == Shape::Bars {
+                    (scale.bars(series))
+                } @else {
+                    polyline class=(series.class) points=(scale.line(series.finite_points())) {}
+                }
+                @if !series.label.is_empty() {
+                    @let key = LEFT + 190.0 * f64::from(position);
+                    line class=(series.class) x1=(key) x2=(key + 24.0) y1="12" y2="12" {}
+                    text x=(key + 30.0) y="17" { (series.label) }
+                }
             }
         }
     }

@@ -1,5 +1,6 @@
 //! What the program prints and writes.
 
+pub(crate) mod axis;
 pub mod chart;
 mod escape;
 mod factor_file;
