@@ -5,6 +5,7 @@
 //! the trade day's own prices, which a [`QlibDay`] gives.
 
 mod enhanced;
+pub mod optimiser;
 mod qlib_day;
 mod ranking;
 mod signal_day;
