@@ -22,7 +22,7 @@ use super::{
     contents::pretty,
     evaluation::{Dossier, gates_with},
     summary::{gate_row, gate_suite, stress_result},
-    verdict::{admission, meaning},
+    verdict::admission,
 };
 use crate::{
     backtest_report::{self, BacktestReport},
@@ -107,7 +107,7 @@ impl<'a> Backtest<'a> {
         let curve: Vec<(Day, f64)> = replay.report.iter().map(|day| (day.date, day.account / opening)).collect();
         notes.push(CurveBreaches::count(&curve, &policy_ids.risk, &risk.monitors).to_string());
         notes.extend(remarks(strategy, &replay));
-        let facts = facts(strategy, bundle.hash(), kind, policy_ids);
+        let facts = facts(strategy, bundle.hash(), policy_ids);
         let gate_policy = gate_policy.reference().clone();
         Ok(Self { title, bundle, period, capital, replay, gates, gate_policy, kind, parity, facts, notes })
     }
@@ -177,6 +177,7 @@ impl<'a> Backtest<'a> {
             replay: &self.replay,
             capital: self.capital.try_into().unwrap_or_default(),
             benchmark: Some(&benchmark.join(", ")),
+            certificate: self.kind,
             gates: &self.gates,
             facts: &self.facts,
             notes: &self.notes,
@@ -200,7 +201,7 @@ fn remarks(strategy: &Strategy, replay: &Replay) -> Vec<String> {
     remarks
 }
 
-fn facts(strategy: &Strategy, bundle: Hash, kind: Option<CertificateKind>, ids: &PolicyIds) -> Vec<(String, String)> {
+fn facts(strategy: &Strategy, bundle: Hash, ids: &PolicyIds) -> Vec<(String, String)> {
     let manifest = strategy.manifest();
     let rule = match strategy.target_rule().map(|rule| &rule.settings) {
         None => manifest.rule.to_string(),
@@ -212,7 +213,6 @@ fn facts(strategy: &Strategy, bundle: Hash, kind: Option<CertificateKind>, ids: 
         },
     };
     let facts = [
-        ("Certificate", kind.map_or("none".to_owned(), |kind| format!("{kind}: {}", meaning(kind)))),
         ("Rule", format!("{rule}; {}", manifest.research.deal_terms())),
         ("Policies", format!("{}, {}, {}", ids.market, ids.cost, ids.execution)),
         ("Bundle", bundle.short()),

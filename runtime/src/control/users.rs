@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use clap::ValueEnum;
 use qlive_config::Home;
 use qlive_contracts::{Actor, BadInput, Hash, InstanceName, Locate, Timestamp, files};

@@ -6,7 +6,7 @@ mod process;
 mod request;
 
 mod proto {
-    #![allow(clippy::all, reason = "generated")]
+    #![allow(clippy::all, unreachable_pub, reason = "generated")]
 
     tonic::include_proto!("qlive.strategy.v1");
 }
