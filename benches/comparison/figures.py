@@ -41,6 +41,15 @@ def evening(programs: Programs) -> str:
     )
 
 
+def optimiser(programs: Programs) -> str:
+    def times(names: int) -> str:
+        result = programs.kernel("optimiser", str(names))
+        estimate, solve = (duration(result[key] * 1e6) for key in ("estimate_seconds", "solve_seconds"))
+        return f"{names:,} names take {estimate} for the risk model and {solve} to solve"
+
+    return f"{times(800)}; {times(5400)}"
+
+
 def idle(programs: Programs) -> str:
     return f"{programs.daemon('idle')['share_of_a_core']:.2%} of a core"
 
@@ -90,5 +99,6 @@ def scaling(programs: Programs) -> str:
 
 
 FIGURES: dict[str, Callable[[Programs], str]] = {
-    figure.__name__: figure for figure in (spin, public_feed, halt, evening, idle, soak, year, restart, scaling)
+    figure.__name__: figure
+    for figure in (spin, public_feed, halt, evening, optimiser, idle, soak, year, restart, scaling)
 }

@@ -1,6 +1,7 @@
 //! qlive's side of the comparisons that run in one process. Each prints one JSON object; `benches/compare` reads them.
 
 mod engine;
+mod optimiser;
 mod scoring;
 
 use std::path::PathBuf;
@@ -42,6 +43,9 @@ enum Work {
         export: PathBuf,
         data: PathBuf,
     },
+    Optimiser {
+        names: usize,
+    },
     /// Writes a data folder of another size, and times nothing.
     Copy {
         data: PathBuf,
@@ -59,6 +63,7 @@ fn main() -> Result<()> {
         Some(Work::Factors { export, data }) => scoring::factors(&export, &data),
         Some(Work::Model { export, data, out }) => scoring::model(&export, &data, &out),
         Some(Work::Stream { export, data }) => scoring::stream(&export, &data),
+        Some(Work::Optimiser { names }) => optimiser::rebalance(names),
         Some(Work::Copy { data, instruments, days, out }) => {
             write_copies(&data, &Market::of(instruments), days, &out).map(|()| json!({}))
         }

@@ -2,6 +2,7 @@
 
 mod estimates;
 mod made_up;
+mod real_data;
 
 use super::{Group, OptimiserError, Problem, RiskModel, Settings, Solution, optimise};
 
