@@ -14,7 +14,8 @@ const DAYS: usize = 1000;
 /// Each name moves with the market by 1% a day, with or against a sector by 1%, and alone by 1%.
 fn returns() -> Vec<Vec<f64>> {
     let mut random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
-    let mut series = || (0..DAYS).map(|_| if random.next_u32() % 2 == 0 { 0.01 } else { -0.01 }).collect::<Vec<f64>>();
+    let mut series =
+        || (0..DAYS).map(|_| if random.next_u32().is_multiple_of(2) { 0.01 } else { -0.01 }).collect::<Vec<f64>>();
     let market = series();
     let sector = series();
     let mut name =
