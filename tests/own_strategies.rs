@@ -85,7 +85,10 @@ fn the_multi_factor_example_trades_once_a_month() {
     let replay = "replay proof/bundle --data {} --rules exchange --capital 5000000 --start 2025-01-10 --end 2025-06-30 --out again";
     folder.run_with(replay, &[&data]);
     for name in ["scores.csv", "orders.csv", "fills.csv", "positions.csv", "report.csv"] {
-        assert_eq!(fs::read(folder.join("proof").join(name)).unwrap(), fs::read(folder.join("again").join(name)).unwrap());
+        assert_eq!(
+            fs::read(folder.join("proof").join(name)).unwrap(),
+            fs::read(folder.join("again").join(name)).unwrap()
+        );
     }
 }
 
@@ -120,9 +123,11 @@ fn a_research_runs_scores_trade_under_the_optimiser_and_why_names_what_binds() {
 fn an_optimiser_whose_bounds_contradict_each_other_holds_and_says_so() {
     let folder = Folder::new();
     folder.run("data synthetic --out data");
-    let file = "universe: [SH609900, SZ004902]\nfactors: {price: $close}\nportfolio: {rule: optimiser, max_weight: 0.1}\n";
+    let file =
+        "universe: [SH609900, SZ004902]\nfactors: {price: $close}\nportfolio: {rule: optimiser, max_weight: 0.1}\n";
     fs::write(folder.join("strategy.yaml"), file).unwrap();
-    let said = folder.run("backtest strategy.yaml --data data --capital 2000000 --start 2026-01-05 --end 2026-01-09 --out proof");
+    let said = folder
+        .run("backtest strategy.yaml --data data --capital 2000000 --start 2026-01-05 --end 2026-01-09 --out proof");
     assert!(said.contains("0 orders") && said.contains("the optimiser gave no targets"), "{said}");
     let (_daemon, address) = folder.simulated_daemon(&folder.join("data"));
     folder.run("deploy strategy.yaml --name a --capital 2000000 --venue paper --stage auto --certificate proof");

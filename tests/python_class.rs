@@ -49,7 +49,8 @@ class Reversal(Strategy):
         weight = 0.2 - 0.01 * len(bought)
         return dict.fromkeys((close.iloc[-1] / close.iloc[0]).nsmallest(2).index, weight)
 "#;
-const BACKTEST: &str = "backtest class.py --data data --capital 2000000 --start 2026-01-05 --end 2026-01-13 --out proof";
+const BACKTEST: &str =
+    "backtest class.py --data data --capital 2000000 --start 2026-01-05 --end 2026-01-13 --out proof";
 const DEPLOY: &str = "deploy class.py --name a --capital 2000000 --venue paper --stage auto --certificate proof";
 const TRADE: &str = "date instrument side quantity price fees";
 
@@ -70,7 +71,8 @@ fn a_class_trades_in_the_daemon_as_in_its_backtest_however_either_is_killed() {
     assert!(folder.run(BACKTEST).contains("ADMITTED as backtested"));
     let (mut daemon, address) = folder.simulated_daemon(&folder.join("data"));
     folder.run(DEPLOY);
-    let serve = format!("gateway simulate --data data --start 2026-01-05 --end 2026-01-13 --pause 0 --listen {address}");
+    let serve =
+        format!("gateway simulate --data data --start 2026-01-05 --end 2026-01-13 --pause 0 --listen {address}");
     let mut market = folder.spawn(&serve, &[]);
     let mut dice = ChaCha8Rng::seed_from_u64(1);
     // The wait grows until a run gets somewhere, so that this works on a machine of any speed.

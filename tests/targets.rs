@@ -20,9 +20,15 @@ fn trading_a_table(stage: &str) -> (Folder, Running, String) {
     let folder = Folder::new();
     folder.run("data synthetic --out data");
     write_table(&folder, "weights.csv", &[("2026-01-05", A, "0.2"), ("2026-01-05", B, "0.2")]);
-    assert!(folder.run("backtest weights.csv --data data --capital 2000000 --end 2026-01-20 --out proof").contains("as unproved"));
+    assert!(
+        folder
+            .run("backtest weights.csv --data data --capital 2000000 --end 2026-01-20 --out proof")
+            .contains("as unproved")
+    );
     let (daemon, address) = folder.simulated_daemon(&folder.join("data"));
-    folder.run(&format!("deploy weights.csv --name a --capital 2000000 --venue paper --stage {stage} --certificate proof"));
+    folder.run(&format!(
+        "deploy weights.csv --name a --capital 2000000 --venue paper --stage {stage} --certificate proof"
+    ));
     folder.serve(&address, "2026-01-05");
     if stage == "approve" {
         assert!(folder.run("approve a").contains("Plan a-20260106: approved"));

@@ -4,8 +4,9 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Admission, DatedTargets, DealTerms, EnteredFill, GateResult, HaltScope, Hash, InstanceName, InstancePolicies, InstanceSpec,
-    Money, Monitor, OrderId, PlanId, Price, Shares, Stage, StrategyVersion, Strength, Switch, Symbol, Verdict,
+    Admission, DatedTargets, DealTerms, EnteredFill, GateResult, HaltScope, Hash, InstanceName, InstancePolicies,
+    InstanceSpec, Money, Monitor, OrderId, PlanId, Price, Shares, Stage, StrategyVersion, Strength, Switch, Symbol,
+    Verdict,
 };
 
 /// An instruction that the engine either carries out, by recording facts, or refuses.

@@ -6,10 +6,10 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    DatedTargets, Actor, Admission, Book, Breach, Day, DealTerms, Decision, Difference, EnteredFill, Fill, GateResult, HaltScope,
-    Hash, InstanceName, InstancePolicies, InstanceSpec, LineEnd, Money, Monitor, Movement, NewOrder, OrderEvent,
-    OrderId, Owner, Passed, Plan, PlanId, Price, ProvisionalMatch, Receivable, Refusal, Scores, Shares, Size, Stage,
-    Stop, StrategyVersion, Strength, Switch, Symbol, Timestamp, Trade,
+    Actor, Admission, Book, Breach, DatedTargets, Day, DealTerms, Decision, Difference, EnteredFill, Fill, GateResult,
+    HaltScope, Hash, InstanceName, InstancePolicies, InstanceSpec, LineEnd, Money, Monitor, Movement, NewOrder,
+    OrderEvent, OrderId, Owner, Passed, Plan, PlanId, Price, ProvisionalMatch, Receivable, Refusal, Scores, Shares,
+    Size, Stage, Stop, StrategyVersion, Strength, Switch, Symbol, Timestamp, Trade,
 };
 
 /// One change to the engine's durable state.

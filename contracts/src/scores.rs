@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantArray};
 
-use crate::{Bar, Day, Hash, InstanceName, InstanceSnapshot, InstrumentDay, Price, Profile, Symbol, Targets, Timestamp, text_type::word_type};
+use crate::{
+    Bar, Day, Hash, InstanceName, InstanceSnapshot, InstrumentDay, Price, Profile, Symbol, Targets, Timestamp,
+    text_type::word_type,
+};
 
 /// The engine's request to the scoring worker.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

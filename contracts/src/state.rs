@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Admission, Book, Breach, BrokerAccount, Calendar, DatedTargets, Day, Exit, Halt, InstanceName, InstanceSnapshot, ScoreRequest, InstanceSpec, LineProgress, Money,
-    Monitor, OpenPlan, Orders, Owner, Performance, PlanId, PolicyRef, Purpose, Side, Stage, StrategyVersion, Strength,
-    Switch, Symbol, Timestamp, Venue,
+    Admission, Book, Breach, BrokerAccount, Calendar, DatedTargets, Day, Exit, Halt, InstanceName, InstanceSnapshot,
+    InstanceSpec, LineProgress, Money, Monitor, OpenPlan, Orders, Owner, Performance, PlanId, PolicyRef, Purpose,
+    ScoreRequest, Side, Stage, StrategyVersion, Strength, Switch, Symbol, Timestamp, Venue,
 };
 
 /// All that the engine must remember across a restart.

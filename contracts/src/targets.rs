@@ -123,7 +123,8 @@ pub struct InstanceSnapshot {
 impl InstanceSnapshot {
     /// Whether targets that were decided from one still suit the other. Prices move by themselves, so they do not count.
     pub fn is_equivalent(&self, other: &Self) -> bool {
-        let holdings = |book: &Book| book.positions.keys().map(|&symbol| (symbol, book.held(symbol))).collect::<Vec<_>>();
+        let holdings =
+            |book: &Book| book.positions.keys().map(|&symbol| (symbol, book.held(symbol))).collect::<Vec<_>>();
         self.book.cash == other.book.cash
             && holdings(&self.book) == holdings(&other.book)
             && self.policies == other.policies

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use qlive_contracts::{BadInput, Day, DayBars, Locate, ScoreRequest, ScoreSource, Trade, Scores, Symbol, Timestamp, bundle::Bundle};
+use qlive_contracts::{
+    BadInput, Day, DayBars, Locate, ScoreRequest, ScoreSource, Scores, Symbol, Timestamp, Trade, bundle::Bundle,
+};
 use qlive_market::{History, NotAvailable, Provider};
 use qlive_policies::AsOfPolicy;
 use qlive_replay::{HistoryCheck, HistoryVerdict, contradiction, decide};
@@ -114,7 +116,8 @@ impl BundleScorer {
     /// A table's instance may have been given names that its bundle does not list. Their prices are needed too.
     pub fn follow(&mut self, context: &AppContext, request: &ScoreRequest) -> Result<(), BadInput> {
         let Some(snapshot) = &request.snapshot else { return Ok(()) };
-        let in_use: Vec<Symbol> = snapshot.given.symbols().into_iter().chain(snapshot.book.positions.keys().copied()).collect();
+        let in_use: Vec<Symbol> =
+            snapshot.given.symbols().into_iter().chain(snapshot.book.positions.keys().copied()).collect();
         if self.strategy.widened_to(in_use.iter().copied()).is_some()
             && let Some(widened) = self.strategy.widened_to(context.history()?.known(&in_use)?)
         {

@@ -99,7 +99,9 @@ impl Why {
             why.notes = scored.scores.targets.as_deref().map(|targets| notes(targets, symbol)).unwrap_or_default();
             let is_ranked = match why.line.reason {
                 Reason::EntrySignal | Reason::ExitSignal => false,
-                Reason::Target { .. } => context.bundle(scored.bundle).is_ok_and(|it| !it.manifest().features.is_empty()),
+                Reason::Target { .. } => {
+                    context.bundle(scored.bundle).is_ok_and(|it| !it.manifest().features.is_empty())
+                }
                 _ => true,
             };
             let standing = if is_ranked {

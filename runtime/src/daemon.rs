@@ -17,9 +17,9 @@ use crate::{
     control::{
         Access, Service,
         halt_files::{apply_halt_files, watch_halt_files},
-        target_files::watch_target_files,
         server,
         service::ShareFiles,
+        target_files::watch_target_files,
         upgrade::{deal_term_updates, renewals},
     },
     home_lock::HomeLock,

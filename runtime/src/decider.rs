@@ -19,8 +19,15 @@ impl Decider {
     }
 
     /// `scores` are what `scorer` gave last.
-    pub(crate) fn add_targets(&mut self, context: &AppContext, request: &ScoreRequest, scores: Scores) -> Result<Scores> {
-        let Some(class) = &mut self.class else { return Ok(self.scorer.decide(context, (request, scores), None, &[])?) };
+    pub(crate) fn add_targets(
+        &mut self,
+        context: &AppContext,
+        request: &ScoreRequest,
+        scores: Scores,
+    ) -> Result<Scores> {
+        let Some(class) = &mut self.class else {
+            return Ok(self.scorer.decide(context, (request, scores), None, &[])?);
+        };
         let fills = LedgerReader::open(&context.home)?.ledger.fills.into_iter();
         let fills: Vec<Trade> =
             fills.filter(|fill| fill.owner.as_ref() == Some(&request.instance)).map(|fill| fill.trade).collect();

@@ -200,7 +200,8 @@ fn a_bundle_whose_scoring_hangs_or_panics_holds_up_no_other() {
     for (name, bundle) in [("stuck", "1"), ("broken", "2"), ("sound", "2")] {
         let as_of = moment("2026-01-05 15:05:00");
         requests.send(ScoreRequest {
-            bars_of: Vec::new(), snapshot: None,
+            bars_of: Vec::new(),
+            snapshot: None,
             instance: name.parse().unwrap(),
             bundle: Hash::of(bundle),
             day: as_of.day(),

@@ -16,7 +16,11 @@ use crate::node::Node;
 const INVESTED: f64 = 0.95;
 
 /// Adds any file that the rule needs to `files`.
-pub(super) fn read(portfolio: &Node<'_>, path: &Path, files: &mut BTreeMap<String, Vec<u8>>) -> Result<TargetSource, BadInput> {
+pub(super) fn read(
+    portfolio: &Node<'_>,
+    path: &Path,
+    files: &mut BTreeMap<String, Vec<u8>>,
+) -> Result<TargetSource, BadInput> {
     let rule = portfolio.at("rule");
     match rule.value.as_str() {
         Some("top") => top(portfolio).map(TargetSource::Top),
@@ -63,7 +67,10 @@ fn optimiser(portfolio: &Node<'_>) -> Result<Optimiser, BadInput> {
     let defaults = Settings::default();
     Ok(Optimiser {
         invested: fraction(portfolio, "invested")?.unwrap_or(INVESTED),
-        risk_aversion: portfolio.at("risk_aversion").optional(|node| node.between(1e-3, 5e3))?.unwrap_or(defaults.risk_aversion),
+        risk_aversion: portfolio
+            .at("risk_aversion")
+            .optional(|node| node.between(1e-3, 5e3))?
+            .unwrap_or(defaults.risk_aversion),
         ic: fraction(portfolio, "ic")?.unwrap_or(DEFAULT_IC),
         max_weight: fraction(portfolio, "max_weight")?.unwrap_or(defaults.max_weight),
         max_active_weight: fraction(portfolio, "max_active_weight")?,

@@ -41,7 +41,10 @@ pub(crate) fn is_strategy(path: &Path) -> bool {
 pub(crate) fn open(path: &Path) -> Result<Bundle, BadInput> {
     let place = path.display().to_string();
     if is_python_file(path) {
-        return Err(BadInput::new(place, "a Python file is no bundle; give the `bundle` folder that `qlive backtest` wrote"));
+        return Err(BadInput::new(
+            place,
+            "a Python file is no bundle; give the `bundle` folder that `qlive backtest` wrote",
+        ));
     }
     if !has_ending(path, &["yaml", "yml", "json"]) {
         return of_table(read_weights_file(path)?, &Node::root(&place, &Value::Null), path);
@@ -114,8 +117,9 @@ fn seal(
 
     let bundle = Bundle::seal(manifest, files, path.display().to_string());
     // The manifest has no file of its own, and what can be wrong in it came from the factors.
-    let in_file = |error: BadInput| {
-        BadInput { place: error.place.replace(&bundle.place(MANIFEST_FILE), &path.display().to_string()), ..error }
+    let in_file = |error: BadInput| BadInput {
+        place: error.place.replace(&bundle.place(MANIFEST_FILE), &path.display().to_string()),
+        ..error
     };
     Strategy::load(&bundle, None).map_err(in_file)?;
     Ok(bundle)

@@ -54,7 +54,9 @@ pub(super) fn instrument(node: &Node<'_>) -> Result<Symbol, BadInput> {
 
 fn universe(node: &Node<'_>) -> Result<Universe, BadInput> {
     if let Some(name) = node.value.as_str() {
-        return Ok(name.parse().map_or_else(|_| Universe::Market(name.to_owned()), |one| Universe::Instruments(vec![one])));
+        return Ok(name
+            .parse()
+            .map_or_else(|_| Universe::Market(name.to_owned()), |one| Universe::Instruments(vec![one])));
     }
     let items = node.list().unwrap_or_default();
     if items.is_empty() {

@@ -20,7 +20,8 @@ fn open(text: &str) -> Result<Bundle, String> {
 #[test]
 fn a_strategy_file_gives_the_same_bundle_wherever_and_however_it_is_saved() {
     let bundle = open(ROTATION).unwrap();
-    let saved_again = format!("\u{feff}# A comment.\r\n{}", ROTATION.replace('\n', "\r\n").replace("510300", "SH510300"));
+    let saved_again =
+        format!("\u{feff}# A comment.\r\n{}", ROTATION.replace('\n', "\r\n").replace("510300", "SH510300"));
     assert_eq!(open(&saved_again).unwrap().hash(), bundle.hash());
     assert_ne!(open(&ROTATION.replace("weekly", "monthly")).unwrap().hash(), bundle.hash());
 

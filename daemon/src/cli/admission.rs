@@ -10,8 +10,8 @@ use qlive_reports::{
     say,
 };
 use qlive_runtime::{proto, python_class::open_strategy};
-use tempfile::TempDir;
 use serde_json::{Value, json};
+use tempfile::TempDir;
 
 #[derive(Args)]
 pub(super) struct CertificateOptions {

@@ -10,10 +10,10 @@ use qlive_gateway::Clock;
 use qlive_reports::say;
 
 use super::{
-    backtest, targets, account, alerts, audit, backup, books, catalogue, console, data, deliver, deploy, doctor, gateway, help, instance,
-    listings, operate,
+    account, alerts, audit, backtest, backup, books, catalogue, console, data, deliver, deploy, doctor, gateway, help,
+    instance, listings, operate,
     options::{HomeOption, Listing},
-    paper, parity, policies, questdb, quote, research, review, serve, slippage, status, trades, users, why,
+    paper, parity, policies, questdb, quote, research, review, serve, slippage, status, targets, trades, users, why,
 };
 use crate::{demo, logging};
 

@@ -12,9 +12,9 @@ use clap::{
     builder::{PossibleValuesParser, TypedValueParser},
 };
 use qlive_config::{Home, PolicyIds};
-use qlive_policies::Library;
 use qlive_contracts::{BadInput, Day, Locate, VolumeUnit};
 use qlive_market::Provider;
+use qlive_policies::Library;
 use qlive_reports::output::warn;
 use qlive_runtime::control::Client;
 use strum::VariantNames;

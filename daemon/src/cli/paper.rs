@@ -34,8 +34,7 @@ use qlive_runtime::{
 
 use super::{
     admission::{Policies, StrategyPath, absolute},
-    backtest,
-    deploy,
+    backtest, deploy,
     options::{HomeOption, VolumeUnitOption, vendor},
     serve,
 };
@@ -142,8 +141,9 @@ impl Options {
     fn check_same(&self, instance: &Instance, bundle: &Bundle) -> Result<(), BadInput> {
         let name = &self.name;
         if instance.is_retired || instance.spec.venue != Venue::Paper || instance.spec.bundle != bundle.hash() {
-            let cause =
-                format!("{name} is retired, or runs something else; choose another --name, or use `qlive replace` or `qlive targets`");
+            let cause = format!(
+                "{name} is retired, or runs something else; choose another --name, or use `qlive replace` or `qlive targets`"
+            );
             return Err(BadInput::new("--name", cause));
         }
         let stage = instance.stage;

@@ -41,7 +41,8 @@ impl Options {
             }));
         }
         let instance = self.instance.to_string();
-        let request = proto::SetTargetsRequest { instance, rows, sequence: self.sequence, reason: self.daemon.reason() };
+        let request =
+            proto::SetTargetsRequest { instance, rows, sequence: self.sequence, reason: self.daemon.reason() };
         let dates = client.call(request, async |stub, request| stub.set_targets(request).await)?.dates;
         let dates = match &dates[..] {
             [first, _, .., last] => format!("{} dates, from {first} to {last}", dates.len()),

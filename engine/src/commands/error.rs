@@ -21,7 +21,9 @@ pub enum CommandError {
     LineIsOver { plan: PlanId, line: u32, outcome: &'static str },
     #[error("{instance} is at stage {stage}, where nothing is approved; change that with `qlive stage`")]
     NotAtApprove { instance: InstanceName, stage: Stage },
-    #[error("stage {0} needs a certificate of this bundle: run `qlive parity` or `qlive backtest`, and give its folder as --certificate")]
+    #[error(
+        "stage {0} needs a certificate of this bundle: run `qlive parity` or `qlive backtest`, and give its folder as --certificate"
+    )]
     Uncertified(Stage),
     #[error("no such switch is on, but `{0}` is; resume that")]
     OtherHalt(Switch),

@@ -68,9 +68,10 @@ fn weights_are_taken_as_given_and_no_targets_means_hold() {
 
 #[test]
 fn the_band_and_the_least_value_spare_small_changes_but_no_entry_or_exit() {
-    for rebalancing in
-        [Rebalancing { band: 0.03, least_order_value: dec!(0) }, Rebalancing { band: 0.0, least_order_value: dec!(3000) }]
-    {
+    for rebalancing in [
+        Rebalancing { band: 0.03, least_order_value: dec!(0) },
+        Rebalancing { band: 0.0, least_order_value: dec!(3000) },
+    ] {
         let mut desk = holding(Rule::Targets(rebalancing));
         give(&mut desk, "16:00:00", &[("2025-06-04", &[(A, 0.425), (B, 0.355), (C, 0.015)])], None).unwrap();
         answer(&mut desk, "16:00:00");

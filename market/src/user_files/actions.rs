@@ -43,14 +43,18 @@ impl Actions {
         let cash = table.find(CASH)?;
         let ratio = table.find(RATIO)?;
         if cash.or(ratio).is_none() {
-            return Err(BadInput::new(table.place(), "it has neither of the columns dividend_per_share and split_ratio"));
+            return Err(BadInput::new(
+                table.place(),
+                "it has neither of the columns dividend_per_share and split_ratio",
+            ));
         }
         while let Some(record) = table.next_record()? {
             let key = (read_symbol(record, code)?, record.day(date)?.plus(days_later));
             let new = Action { cash: positive(record, cash)?, ratio: positive(record, ratio)? };
             let known = self.0.entry(key).or_insert(new);
             *known = Action { cash: known.cash.or(new.cash), ratio: known.ratio.or(new.ratio) };
-            if new.cash.is_some_and(|it| Some(it) != known.cash) || new.ratio.is_some_and(|it| Some(it) != known.ratio) {
+            if new.cash.is_some_and(|it| Some(it) != known.cash) || new.ratio.is_some_and(|it| Some(it) != known.ratio)
+            {
                 return Err(record.error(format_args!("{} has an earlier row of that day that says otherwise", key.0)));
             }
             if self.0.len() > MAX_ACTIONS {
@@ -77,10 +81,12 @@ impl Actions {
             }
             for pair in closes.windows(2) {
                 let ((before, close), (day, _)) = (pair[0], pair[1]);
-                let after = |price: f64, (_, it): (_, &Action)| (price - it.cash.unwrap_or(0.0)) / it.ratio.unwrap_or(1.0);
+                let after =
+                    |price: f64, (_, it): (_, &Action)| (price - it.cash.unwrap_or(0.0)) / it.ratio.unwrap_or(1.0);
                 let reference = between(before, day).fold(close, after);
                 if reference <= 0.0 {
-                    let cause = format!("its dividend is more than its close of {close}; give it for one share, in CNY");
+                    let cause =
+                        format!("its dividend is more than its close of {close}; give it for one share, in CNY");
                     return Err(BadInput::new(format_args!("{symbol} on {day}"), cause));
                 }
                 keys.push((symbol, day));

@@ -107,9 +107,9 @@ fn kind_of_prices(series: &Series, warnings: &mut Warnings) -> Option<Prices> {
         _ => {}
     }
     match prices {
-        Some(Prices::Unadjusted) if !has_ex_dates => {
-            note("with no pre_close or adj_factor column, $factor is 1 and each dividend or split looks like a loss; --actions can list them")
-        }
+        Some(Prices::Unadjusted) if !has_ex_dates => note(
+            "with no pre_close or adj_factor column, $factor is 1 and each dividend or split looks like a loss; --actions can list them",
+        ),
         Some(Prices::Forward) => note(
             "forward-adjusted prices are kept as given, with no $vwap. Before the latest dividend they are not the \
              exchange's, so trade on an import of unadjusted prices",

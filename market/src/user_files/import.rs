@@ -10,7 +10,8 @@ use std::{
 use qlive_contracts::{BadInput, Day, Locate, Symbol, files};
 
 use super::{
-    actions::Actions, adjustment,
+    actions::Actions,
+    adjustment,
     append::Addition,
     bar_table::{self, MAX_VALUES},
     exact::ExactValues,

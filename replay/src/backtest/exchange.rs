@@ -4,12 +4,16 @@ use std::sync::Arc;
 
 use qlive_contracts::{
     Actor, Admission, BadInput, Command, Day, Event, Fact, Hash, Input, InstanceName, InstanceSpec, Locate, Money,
-    Order, PolicyRef, Record, Trade, ScoreOutcome, ScoreRequest, ScoreResult, Scores, Stage, State, Timestamp, Venue, cents,
+    Order, PolicyRef, Record, ScoreOutcome, ScoreRequest, ScoreResult, Scores, Stage, State, Timestamp, Trade, Venue,
+    cents,
 };
 use qlive_engine::{Effects, Engine, Rules};
 use qlive_market::{NotAvailable, Provider, SimulatedMarket};
 use qlive_policies::ids;
-use qlive_strategies::{Strategy, targets::{DecisionError, UserClass}};
+use qlive_strategies::{
+    Strategy,
+    targets::{DecisionError, UserClass},
+};
 use rust_decimal::Decimal;
 
 use super::{
@@ -110,7 +114,8 @@ impl<'a> Simulation<'a> {
         rules: &Rules,
     ) -> Result<(Self, Vec<Record>), BadInput> {
         let engine = Engine::new(rules.clone(), State::default()).at("the policies")?;
-        let mut simulation = Self { engine, answer, last_signal_day: period.last_signal_day, inputs: 0, fills: Vec::new() };
+        let mut simulation =
+            Self { engine, answer, last_signal_day: period.last_signal_day, inputs: 0, fills: Vec::new() };
         let dawn = SimulatedMarket::dawn(period.first_day());
         let mut records = simulation.step(dawn, Event::Start { epoch: 1 })?;
         let command = Command::Deploy {

@@ -53,7 +53,12 @@ impl Period {
 
     /// A strategy with no research run starts with its table's first date, or as soon as its features have their history.
     /// It ends with the data.
-    pub fn of(strategy: &Strategy, provider: &Provider, start: Option<Day>, end: Option<Day>) -> Result<Self, BadInput> {
+    pub fn of(
+        strategy: &Strategy,
+        provider: &Provider,
+        start: Option<Day>,
+        end: Option<Day>,
+    ) -> Result<Self, BadInput> {
         let research = &strategy.manifest().research;
         if research.has_run() {
             return Self::new(research, provider, start, end);
@@ -69,7 +74,12 @@ impl Period {
         let days = provider.days_between(from, to)?.to_vec();
         let first_signal_day = known[provider.row_from(days[0]).saturating_sub(1)];
         let is_cut = from.plus(LONGEST_HOLIDAY_DAYS) < known[0] || to > provider.last_day();
-        Ok(Self { first_signal_day, last_signal_day: days[days.len() - 1], days, cut_from: is_cut.then_some((from, to)) })
+        Ok(Self {
+            first_signal_day,
+            last_signal_day: days[days.len() - 1],
+            days,
+            cut_from: is_cut.then_some((from, to)),
+        })
     }
 
     pub fn first_day(&self) -> Day {

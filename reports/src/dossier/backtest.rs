@@ -71,7 +71,8 @@ impl<'a> Backtest<'a> {
         let BacktestRequest { title, bundle, class, provider, capital, start, end, library, policy_ids } = request;
         let strategy = &Strategy::load(bundle, None)?;
         let period = checked_period(strategy, provider, start, end)?;
-        let rules = &Rules::new(Arc::clone(library), &policy_ids.market, &policy_ids.as_of, provider.calendar()?).at("policies")?;
+        let rules = &Rules::new(Arc::clone(library), &policy_ids.market, &policy_ids.as_of, provider.calendar()?)
+            .at("policies")?;
         let mut notes = Vec::from_iter(check_tradable(provider, &bundle.manifest().universe, &rules.market)?);
         let gate_policy = library.gates(&policy_ids.gates).at("policies")?;
         let risk = library.risk(&policy_ids.risk).at("policies")?;
@@ -86,7 +87,8 @@ impl<'a> Backtest<'a> {
             progress.set(day, total);
         };
         let bounds = risk.reference().clone();
-        let mut own = OwnBacktest { strategy, class, spec, bounds, provider, period: &period, rules, progress: &mut day_done };
+        let mut own =
+            OwnBacktest { strategy, class, spec, bounds, provider, period: &period, rules, progress: &mut day_done };
         let replay = own.run()?;
         let own_gates = strategy.target_rule().map(|_| own.gates(&replay, &gate_policy.stress)).transpose()?;
         drop(progress);
@@ -123,7 +125,8 @@ impl<'a> Backtest<'a> {
 
     pub fn files(&self) -> DossierFiles {
         let orders = Hash::of(format!("{:?}", self.replay.orders));
-        let run_id = Hash::of(format!("{}|{orders}|{}|{DECISION_VERSION}", self.bundle.hash(), self.gate_policy.hash)).short();
+        let run_id =
+            Hash::of(format!("{}|{orders}|{}|{DECISION_VERSION}", self.bundle.hash(), self.gate_policy.hash)).short();
         let mut contents = self.parity.as_ref().map_or_else(|| self.own_contents(&run_id), Dossier::contents);
         if let Some(of_parity) = contents.insert(certificate::REPORT.to_owned(), self.report().into_bytes()) {
             contents.insert(PARITY_REPORT.to_owned(), of_parity);
@@ -167,11 +170,15 @@ impl<'a> Backtest<'a> {
         });
         let results: Vec<_> = self.gates.iter().map(stress_result).collect();
         let suite = gate_suite(run_id, &self.gate_policy.id, failed.is_empty(), &results);
-        BTreeMap::from([(certificate::SUMMARY.to_owned(), pretty(&summary)), (certificate::GATES.to_owned(), pretty(&suite))])
+        BTreeMap::from([
+            (certificate::SUMMARY.to_owned(), pretty(&summary)),
+            (certificate::GATES.to_owned(), pretty(&suite)),
+        ])
     }
 
     fn report(&self) -> String {
-        let benchmark: Vec<String> = self.bundle.manifest().research.benchmark.iter().map(ToString::to_string).collect();
+        let benchmark: Vec<String> =
+            self.bundle.manifest().research.benchmark.iter().map(ToString::to_string).collect();
         backtest_report::render(&BacktestReport {
             title: self.title,
             replay: &self.replay,

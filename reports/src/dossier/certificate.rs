@@ -112,7 +112,16 @@ impl DossierFiles {
         let summary: Summary =
             serde_json::from_slice(&self.0[SUMMARY]).map_err(|cause| format!("{SUMMARY}: {cause}"))?;
         let Summary {
-            pass, decision_version, gate_policy, failed_gates, capital, kind, unchecked_gates, notes, largest_weight, ..
+            pass,
+            decision_version,
+            gate_policy,
+            failed_gates,
+            capital,
+            kind,
+            unchecked_gates,
+            notes,
+            largest_weight,
+            ..
         } = summary;
         if summary.bundle != bundle {
             return Err(format!("it is a certificate of bundle {}, not of {}", summary.bundle.short(), bundle.short()));

@@ -26,20 +26,19 @@ pub fn meaning(kind: CertificateKind) -> &'static str {
 
 /// `kind` is `None` for what is no certificate.
 pub(super) fn admission(kind: Option<CertificateKind>, gates: &[Gate]) -> String {
-        let Some(kind) = kind else { return "NOT ADMITTED: it can run at advice only.".to_owned() };
-        let mut text = match &gates_with(gates, GateStatus::Fail)[..] {
-            [] => format!("ADMITTED as {kind}: {}. Give this dossier to `qlive deploy`.", meaning(kind)),
-            failed => format!(
-                "NOT ADMITTED: it failed {}, so it can run at advice only. Its kind is {kind}.",
-                failed.join(", ")
-            ),
-        };
-        let unchecked = gates_with(gates, GateStatus::Unchecked);
-        if !unchecked.is_empty() {
-            text += &format!(" Unchecked: {}.", unchecked.join(", "));
+    let Some(kind) = kind else { return "NOT ADMITTED: it can run at advice only.".to_owned() };
+    let mut text = match &gates_with(gates, GateStatus::Fail)[..] {
+        [] => format!("ADMITTED as {kind}: {}. Give this dossier to `qlive deploy`.", meaning(kind)),
+        failed => {
+            format!("NOT ADMITTED: it failed {}, so it can run at advice only. Its kind is {kind}.", failed.join(", "))
         }
-        text
+    };
+    let unchecked = gates_with(gates, GateStatus::Unchecked);
+    if !unchecked.is_empty() {
+        text += &format!(" Unchecked: {}.", unchecked.join(", "));
     }
+    text
+}
 
 impl Dossier<'_> {
     /// Says what the dossier is good for, in a few sentences.

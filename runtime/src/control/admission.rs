@@ -29,7 +29,14 @@ impl AdmissionCheck {
         if overrides_gates && by.reason.trim().is_empty() {
             return Err("overriding a gate needs a reason").at("reason");
         }
-        Ok(Self { overrides_gates, is_dry_run, warnings: Vec::new(), notes: Vec::new(), certificate_kind: None, largest_weight: 0.0 })
+        Ok(Self {
+            overrides_gates,
+            is_dry_run,
+            warnings: Vec::new(),
+            notes: Vec::new(),
+            certificate_kind: None,
+            largest_weight: 0.0,
+        })
     }
 
     pub(crate) fn kind_word(&self) -> String {

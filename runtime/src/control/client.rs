@@ -94,7 +94,8 @@ impl Client {
         if let Some(found) = open.iter().find(|open| open.plan_id == plan_or_instance) {
             return Ok(found.clone());
         }
-        let ids = |plans: &[&proto::Plan]| plans.iter().map(|open| open.plan_id.as_str()).collect::<Vec<_>>().join(", ");
+        let ids =
+            |plans: &[&proto::Plan]| plans.iter().map(|open| open.plan_id.as_str()).collect::<Vec<_>>().join(", ");
         let of_instance: Vec<&proto::Plan> = open.iter().filter(|open| open.instance == plan_or_instance).collect();
         let cause = match of_instance[..] {
             [only] => return Ok(only.clone()),
@@ -113,12 +114,8 @@ impl Client {
         reason: String,
     ) -> Result<proto::DecisionResponse> {
         let plan = self.open_plan(plan)?;
-        let decision = proto::DecisionRequest {
-            plan_id: plan.plan_id,
-            plan_hash: plan.hash,
-            lines: lines.to_vec(),
-            reason,
-        };
+        let decision =
+            proto::DecisionRequest { plan_id: plan.plan_id, plan_hash: plan.hash, lines: lines.to_vec(), reason };
         self.call(decision, async |stub, request| match verdict {
             Verdict::Approved => stub.approve(request).await,
             Verdict::Rejected => stub.reject(request).await,

@@ -21,7 +21,12 @@ pub(super) fn largest_weight(bundle: &Bundle) -> Result<f64, BadInput> {
 }
 
 /// `command` is the one that can give the instance another policy.
-pub(super) fn check_weight(context: &AppContext, spec: &InstanceSpec, weight: f64, command: &str) -> Result<(), BadInput> {
+pub(super) fn check_weight(
+    context: &AppContext,
+    spec: &InstanceSpec,
+    weight: f64,
+    command: &str,
+) -> Result<(), BadInput> {
     let id = &spec.policies.risk.id;
     let limit: f64 = context.rules.library.risk(id).at("policy")?.max_position_weight.try_into().unwrap_or_default();
     // A weight that was rounded up is still at the limit.

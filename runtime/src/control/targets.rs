@@ -14,7 +14,11 @@ pub(super) fn read_rows(rows: &[proto::TargetRow]) -> Result<DatedTargets, BadIn
     let mut days: BTreeMap<Day, Vec<Target>> = BTreeMap::new();
     for (number, row) in (1..).zip(rows) {
         let place = format!("row {number}");
-        let target = Target { symbol: parse_instrument(&row.instrument).at(&place)?, weight: row.weight, note: row.note.clone() };
+        let target = Target {
+            symbol: parse_instrument(&row.instrument).at(&place)?,
+            weight: row.weight,
+            note: row.note.clone(),
+        };
         target.check().at(&place)?;
         days.entry(row.date.parse().at(&place)?).or_default().push(target);
     }
@@ -49,7 +53,10 @@ pub(super) fn check_targets(
     }
     let known = context.history()?.known(&new)?;
     if let Some(symbol) = new.iter().find(|symbol| known.binary_search(symbol).is_err()) {
-        return Err(BadInput::new(symbol, "the home's history has no bars for it; check the code, or add it to the data"));
+        return Err(BadInput::new(
+            symbol,
+            "the home's history has no bars for it; check the code, or add it to the data",
+        ));
     }
     check_weight(context, spec, targets.largest_weight(), "qlive policies use")?;
     Ok(Command::GiveTargets { instance: spec.name.clone(), bundle: spec.bundle, targets, sequence })

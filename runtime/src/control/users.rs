@@ -68,7 +68,6 @@ pub struct UserChange {
     pub is_removal: bool,
 }
 
-
 impl Users {
     pub fn read(home: &Home) -> Result<Self, BadInput> {
         let path = home.users();

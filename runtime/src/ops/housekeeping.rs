@@ -50,6 +50,8 @@ impl Housekeeping {
             metrics.note_problem("tapes", self.prune_tapes().err().map(|cause| cause.to_string()));
             metrics.note_problem("calendar", self.calendar.round());
         });
+        // The runtime may have shut down meanwhile, and a timer would then panic. A task that yields is dropped instead.
+        tokio::task::yield_now().await;
         metrics.note_problem("clock", self.clock.round(&self.engine, &self.process_alerts));
         metrics.note_problem("sharing", self.mirror.as_ref().and_then(|mirror| mirror.problem()));
         let problem = self.guard_disk().await.unwrap_or_else(|cause| Some(cause.to_string()));

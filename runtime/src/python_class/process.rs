@@ -134,7 +134,8 @@ impl Server {
 
         let runtime = Builder::new_current_thread().enable_all().build().map_err(|error| failed(&error))?;
         let endpoint = Endpoint::from_shared(format!("http://127.0.0.1:{port}")).map_err(|error| failed(&error))?;
-        let channel = runtime.block_on(endpoint.connect_timeout(START_LIMIT).connect()).map_err(|error| failed(&error))?;
+        let channel =
+            runtime.block_on(endpoint.connect_timeout(START_LIMIT).connect()).map_err(|error| failed(&error))?;
         let authorization = format!("Bearer {token}").parse().map_err(|error| failed(&error))?;
         Ok(Self { client: StrategyClient::new(channel), authorization, runtime, process })
     }
@@ -147,7 +148,8 @@ impl Server {
     ) -> Result<A, String> {
         let mut request = Request::new(message);
         request.metadata_mut().insert("authorization", self.authorization.clone());
-        let reply = self.runtime.block_on(async { tokio::time::timeout(limit, method(&mut self.client, request)).await });
+        let reply =
+            self.runtime.block_on(async { tokio::time::timeout(limit, method(&mut self.client, request)).await });
         match reply {
             Ok(Ok(answer)) => Ok(answer.into_inner()),
             Ok(Err(status)) if status.code() == Code::Aborted => Err(shortened(status.message())),
@@ -170,7 +172,8 @@ fn handshake(child: &mut Child, token: &str) -> Option<u16> {
     let (sender, receiver) = mpsc::channel();
     // A site's own start-up code may print first.
     thread::spawn(move || {
-        let port = (&mut output).lines().map_while(Result::ok).find_map(|line| line.strip_prefix("port ")?.parse().ok());
+        let port =
+            (&mut output).lines().map_while(Result::ok).find_map(|line| line.strip_prefix("port ")?.parse().ok());
         _ = sender.send(port);
     });
     receiver.recv_timeout(START_LIMIT).ok()?

@@ -21,11 +21,14 @@ pub(super) fn decide_request(
     let in_use = members.clone().chain(book.positions.keys().copied());
     let columns: BTreeSet<usize> = in_use.filter_map(|symbol| day.index_of(symbol)).collect();
     let last = day.row.number();
-    let rows: Vec<_> =
-        ((last + 1).saturating_sub(class.lookback as usize)..=last).filter_map(|number| day.row.back_to(number)).collect();
+    let rows: Vec<_> = ((last + 1).saturating_sub(class.lookback as usize)..=last)
+        .filter_map(|number| day.row.back_to(number))
+        .collect();
     let size = rows.len() * columns.len() * class.fields.len();
     if size > MAX_VALUES {
-        return Err(format!("its bars have {size} values, and the limit is {MAX_VALUES}; lower `lookback` or `fields`"));
+        return Err(format!(
+            "its bars have {size} values, and the limit is {MAX_VALUES}; lower `lookback` or `fields`"
+        ));
     }
 
     let field = |name: &String| {

@@ -45,7 +45,8 @@ impl Strategy {
             }
             _ => return Err(BadInput::new(bundle.place(MANIFEST_FILE), "its model, rule and backtest do not match")),
         };
-        let target_rule = manifest.rule.follows_targets().then(|| TargetRule::load(bundle).map(Arc::new)).transpose()?;
+        let target_rule =
+            manifest.rule.follows_targets().then(|| TargetRule::load(bundle).map(Arc::new)).transpose()?;
         Ok(Arc::new(Self { manifest, source, target_rule }))
     }
 
@@ -70,7 +71,11 @@ impl Strategy {
     }
 
     /// Adds the targets to the day's scores, if the strategy follows targets.
-    pub fn decide(&self, day: &DecisionDay<'_>, class: Option<&mut (dyn UserClass + '_)>) -> Result<Scores, DecisionError> {
+    pub fn decide(
+        &self,
+        day: &DecisionDay<'_>,
+        class: Option<&mut (dyn UserClass + '_)>,
+    ) -> Result<Scores, DecisionError> {
         let Some(rule) = self.target_rule() else { return Ok(day.scores.clone()) };
         let mut scores = rule.decide(day, class)?;
         if !self.has_model() {
@@ -117,7 +122,13 @@ impl Strategy {
         let computed = self.factors().into_iter().flat_map(Factors::fields);
         let bars = self.dsl().into_iter().flat_map(|_| ["open", "high", "low"]);
         let of_targets = self.target_rule().into_iter().flat_map(TargetRule::fields);
-        computed.chain(bars).chain(of_targets).chain(["close", "factor", "volume"]).collect::<BTreeSet<&str>>().into_iter().collect()
+        computed
+            .chain(bars)
+            .chain(of_targets)
+            .chain(["close", "factor", "volume"])
+            .collect::<BTreeSet<&str>>()
+            .into_iter()
+            .collect()
     }
 
     pub fn references(&self) -> &[Symbol] {

@@ -75,7 +75,11 @@ impl TargetRule {
     }
 
     /// Returns the day's scores with its targets. On a day that is off its schedule there are no targets.
-    pub fn decide(&self, day: &DecisionDay<'_>, class: Option<&mut (dyn UserClass + '_)>) -> Result<Scores, DecisionError> {
+    pub fn decide(
+        &self,
+        day: &DecisionDay<'_>,
+        class: Option<&mut (dyn UserClass + '_)>,
+    ) -> Result<Scores, DecisionError> {
         let targets = if self.is_due(day) { self.targets(day, class)? } else { None };
         for item in targets.iter().flat_map(|targets| &targets.items) {
             if item.weight > 0.0 && !day.instance.book.held(item.symbol).is_positive() {

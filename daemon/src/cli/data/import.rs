@@ -52,7 +52,8 @@ pub(in crate::cli) struct Arguments {
 
 impl Arguments {
     pub(super) fn run(self) -> Result<()> {
-        let Self { sources, out, update, instrument, prices, volume_unit, amount_unit, date_order, actions, tables } = self;
+        let Self { sources, out, update, instrument, prices, volume_unit, amount_unit, date_order, actions, tables } =
+            self;
         // Whatever may hold a password must not be taken for a path, which errors show.
         let is_address = |source: &PathBuf| {
             let has = |mark| source.to_string_lossy().contains(mark);

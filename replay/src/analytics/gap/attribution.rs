@@ -107,7 +107,12 @@ impl AttributionContext<'_> {
         own_backtest::run(self, days, &markets.bars, &realised)
     }
 
-    fn run_on_journalled(&self, days: &[Day], markets: &shadow::Markets<'_>, scores: &DayScores) -> Result<Run, BadInput> {
+    fn run_on_journalled(
+        &self,
+        days: &[Day],
+        markets: &shadow::Markets<'_>,
+        scores: &DayScores,
+    ) -> Result<Run, BadInput> {
         if !self.has_followed_targets() {
             return shadow::run(self, days, markets, scores);
         }

@@ -1,7 +1,8 @@
 //! The steps under exchange rules: the daemon's own planner and books, a day at a time at reference prices.
 
 use qlive_contracts::{
-    BadInput, Book, Day, Instance, Locate, Scores, InstanceSpec, Money, Movement, MovementKind, ShareMovement, Shares, Side, Stage, Symbol,
+    BadInput, Book, Day, Instance, InstanceSpec, Locate, Money, Movement, MovementKind, Scores, ShareMovement, Shares,
+    Side, Stage, Symbol,
     bundle::{Backtest, Research},
     cents,
 };
@@ -198,7 +199,9 @@ impl FillModel for AttributionStep<'_> {
     fn fees(&self, key: Key, value: Money) -> Money {
         match self.step {
             // A strategy that follows targets is backtested with the real fees.
-            Step::ExchangeRules if !self.spec.rule.follows_targets() => Decimal::try_from(self.research_cost(key, value)).unwrap_or_default(),
+            Step::ExchangeRules if !self.spec.rule.follows_targets() => {
+                Decimal::try_from(self.research_cost(key, value)).unwrap_or_default()
+            }
             _ => policy_fees(self.context, self.cost, self.day, key, value),
         }
     }

@@ -38,7 +38,8 @@ pub(super) fn run(
         let built_on = decided_on.filter(|_| !instance.book.positions.is_empty());
         let instance = Instance { decided_on: *decided_on, built_on, ..instance.clone() };
         // A day that cannot be decided is one on which the strategy holds.
-        let Ok(ScoreOutcome::Scores(scores)) = answer(&instance.score_request(day, deadline(context.provider, day)), &[])
+        let Ok(ScoreOutcome::Scores(scores)) =
+            answer(&instance.score_request(day, deadline(context.provider, day)), &[])
         else {
             return Ok(None);
         };

@@ -58,7 +58,9 @@ pub(super) fn fitted_on_test_days(strategy: &Strategy, period: &Period) -> Optio
     let first = period.first_signal_day;
     let manifest = strategy.manifest();
     let finding = match manifest.research.fitted_until.filter(|&until| until > first) {
-        Some(until) => format!("the model or a processor learned from days up to {until}, but the test starts on {first}"),
+        Some(until) => {
+            format!("the model or a processor learned from days up to {until}, but the test starts on {first}")
+        }
         None => overlapping_period(&manifest.model, first)?,
     };
     Some(Gate::new(Gate::NO_LOOK_AHEAD, GateStatus::Fail, finding))

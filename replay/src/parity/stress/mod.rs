@@ -15,8 +15,11 @@ use qlive_market::Provider;
 use qlive_policies::StressPolicy;
 use qlive_strategies::Strategy;
 
-pub use self::{gate::{Gate, GateStatus}, own::OwnBacktest};
 use self::variants::Variants;
+pub use self::{
+    gate::{Gate, GateStatus},
+    own::OwnBacktest,
+};
 use super::result::Parity;
 use crate::backtest::{Period, research};
 

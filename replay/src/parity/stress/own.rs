@@ -61,7 +61,8 @@ impl OwnBacktest<'_> {
     }
 
     fn trade(&mut self, strategy: &Strategy, provider: &Provider, period: &Period) -> Result<Replay, BadInput> {
-        let answer = exchange::deciding((strategy, self.class.as_deref_mut()), provider, self.rules, self.bounds.clone())?;
+        let answer =
+            exchange::deciding((strategy, self.class.as_deref_mut()), provider, self.rules, self.bounds.clone())?;
         exchange::trade(strategy, (self.spec.clone(), answer), provider, period, self.rules, self.progress)
     }
 
@@ -109,10 +110,16 @@ impl OwnBacktest<'_> {
             return Ok(failed);
         }
         if self.strategy.target_rule().and_then(TargetRule::table).is_some() {
-            return Ok(gate(GateStatus::Unchecked, "the weights are taken as given, so nothing shows when they were known"));
+            return Ok(gate(
+                GateStatus::Unchecked,
+                "the weights are taken as given, so nothing shows when they were known",
+            ));
         }
         if !self.strategy.manifest().tables.is_empty() {
-            return Ok(gate(GateStatus::Unchecked, "it reads dated tables, and nothing here shows when they were known"));
+            return Ok(gate(
+                GateStatus::Unchecked,
+                "it reads dated tables, and nothing here shows when they were known",
+            ));
         }
         let inside = base.targets.0.range(self.period.first_day()..self.period.last_day());
         let decided: Vec<_> = inside.map(|(&day, _)| day).collect();
