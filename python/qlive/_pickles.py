@@ -64,21 +64,26 @@ def settings(path: Path) -> Any:
 
 
 class _ObjectReader(pickle.Unpickler):
+    uses_gpu = False
+
     def find_class(self, module: str, name: str) -> Any:
         if (module, name) == ("torch.storage", "_load_from_bytes"):
             import torch
 
             # A model that was trained on a GPU must load without one.
-            return lambda content: torch.load(io.BytesIO(content), map_location="cpu", weights_only=False)
+            device = None if self.uses_gpu and torch.cuda.is_available() else "cpu"
+            return lambda content: torch.load(io.BytesIO(content), map_location=device, weights_only=False)
         return super().find_class(module, name)
 
 
-def load(path: Path) -> Any:
-    """Imports and runs what the pickle names, as Qlib does."""
+def load(path: Path, uses_gpu: bool = False) -> Any:
+    """Imports and runs what the pickle names, as Qlib does. With `uses_gpu`, tensors may stay on their GPU."""
     # Importing Qlib's models prints each one that is not installed.
-    cause = "it cannot be loaded; export in the environment that ran the research"
+    cause = "it cannot be loaded; use the environment that ran the research"
     with as_bad_input(path, cause), redirect_stdout(io.StringIO()):
-        return _ObjectReader(io.BytesIO(read_bytes(path))).load()
+        reader = _ObjectReader(io.BytesIO(read_bytes(path)))
+        reader.uses_gpu = uses_gpu
+        return reader.load()
 
 
 def move_to_cpu(model: Any) -> None:

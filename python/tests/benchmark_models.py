@@ -20,6 +20,7 @@ from qlive._nightly import cli as nightly_cli
 
 STEPS = 8
 FEW = ["SH609900", "SH609901", "SH609906", "SH609912", "SH609937", "SH689905"]
+NEW_LISTING = "SH609937"
 SMALL = EPOCH | {"hidden_size": 8}
 BY_DAY = without(EPOCH, "batch_size")
 ATTENTION = EPOCH | {"d_feat": 6, "d_model": 8}
@@ -30,9 +31,9 @@ def flat(path, data_handler=None, segments=SEGMENTS, **settings):
     return model(path, **settings), part("qlib.data.dataset.DatasetH", handler=data_handler, segments=segments)
 
 
-def sequence(path, **settings):
+def sequence(path, steps=STEPS, **settings):
     rows = handler(sequence_loader(1))
-    dataset = part("qlib.data.dataset.TSDatasetH", handler=rows, segments=SEGMENTS, step_len=STEPS)
+    dataset = part("qlib.data.dataset.TSDatasetH", handler=rows, segments=SEGMENTS, step_len=steps)
     return model(path, **settings | {"d_feat": 6, "n_jobs": 0}), dataset
 
 
@@ -40,7 +41,8 @@ def tra():
     backbone = {"input_size": 6, "hidden_size": 8, "num_layers": 1, "rnn_arch": "LSTM", "use_attn": True}
     router = {"num_states": 3, "hidden_size": 8, "rnn_arch": "LSTM", "src_info": "LR_TPE"}
     settings = {"n_epochs": 1, "seed": 1, "lamb": 1.0, "pretrain": True, "transport_method": "router"}
-    rows = handler(sequence_loader(1))
+    # A stock that joined during the test would be given the last rows of another, which is look-ahead.
+    rows = handler(sequence_loader(1), instruments=[stock for stock in FEW if stock != NEW_LISTING])
     rows["kwargs"]["learn_processors"] = [{"class": "CSRankNorm", "kwargs": {"fields_group": "label"}}]
     rows["kwargs"]["learn_processors"].append({"class": "Fillna", "kwargs": {"fields_group": "label"}})
     shape = {"seq_len": STEPS, "horizon": 2, "num_states": 3, "batch_size": 64, "drop_last": True}
@@ -75,7 +77,8 @@ def tasks():
         "SFM": flat("pytorch_sfm.SFM", output_dim=4, freq_dim=4, **SMALL),
         "Sandwich": flat("pytorch_sandwich.Sandwich", cnn_dim_1=8, cnn_dim_2=8, rnn_dups=2, **EPOCH),
         "TCN": flat("pytorch_tcn.TCN", n_chans=8, kernel_size=3, **EPOCH),
-        "TCN_ts": sequence("pytorch_tcn_ts.TCN", n_chans=8, kernel_size=3, **EPOCH),
+        # Its `predict` swaps the days and the features, so it runs only with as many of each, as in the benchmark.
+        "TCN_ts": sequence("pytorch_tcn_ts.TCN", steps=6, n_chans=8, kernel_size=3, **EPOCH),
         "TCTS": flat("pytorch_tcts.TCTS", handler(labels), **SMALL | tcts),
         "TRA": tra(),
         "TabNet": flat("pytorch_tabnet.TabnetModel", None, pretraining, **EPOCH | tabnet),

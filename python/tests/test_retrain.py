@@ -51,8 +51,10 @@ def test_one_command_retrains_and_a_person_replaces(more_runs, market, export, r
         verdict = read_json(out / "certificate/parity.json")
         assert verdict["admitted"] and verdict["unchecked_gates"] == []
         compared = read_json(out / "comparison.json")
-        run_report = pd.read_csv(out / "export/report.csv")
-        assert compared["retrained"]["return"] == pytest.approx(run_report["account"].iloc[-1] / 2_000_000 - 1)
+        # Parity gives the return of trading's own ranking only where a tie makes it differ from the run's.
+        run_return = pd.read_csv(out / "export/report.csv")["account"].iloc[-1] / 2_000_000 - 1
+        expected = verdict["own_ranking"]["replay_return"] if verdict["own_ranking"] else run_return
+        assert compared["retrained"]["return"] == pytest.approx(expected)
         assert compared["running"]["scored_days"] == compared["retrained"]["scored_days"] >= 20
         assert compared["rank_correlation"] < 0.99
 

@@ -71,10 +71,13 @@ def test_a_daemon_on_a_simulated_clock_starts_the_evening_and_plans_from_its_sco
         settings = ["--name", "own", "--capital", 2_000_000, "--venue", "paper", "--stage", "advice"]
         qlive("deploy", own, *settings, "--home", home).succeeded()
         serve(DAY, DAY)
-        eventually(lambda: any(plan["signal_date"] == DAY for plan in listed(home, "plans")), home / "log")
+        eventually(lambda: any(home.glob(f"tables/*/{DAY}.csv")), home / "log")
+        # The daemon looks for the table again when its clock moves.
+        serve(DAY, "2026-09-02")
+        plans = {plan["signal_date"]: plan for plan in listed(home, "plans")}
     [table] = home.glob(f"tables/*/{DAY}.csv")
     best = pd.read_csv(table, index_col="instrument")["value"].nlargest(4)
-    assert [line["instrument"] for line in listed(home, "plans")[-1]["lines"]] == list(best.index)
+    assert [line["instrument"] for line in plans[DAY]["lines"]] == list(best.index)
 
 
 def test_late_or_changed_data_gives_no_scores(own, market, nightly, tmp_path, monkeypatch):

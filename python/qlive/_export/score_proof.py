@@ -22,8 +22,8 @@ def prove(model: SavedModel, expected: pd.Series, data: Path, seconds: float) ->
     except ProgramFailed as failure:
         raise ProgramFailed("--score-table", f"{failure}\n{AS_GIVEN}") from failure
     if cause := _disagreement(expected, found, "the run predicted", "it now gives"):
-        remedy = f"If the data has changed since the run, give its old state with --data. {AS_GIVEN}"
-        raise CheckFailed(model, f"it does not reproduce pred.pkl: {cause}. {remedy}")
+        remedy = "If the data has changed, give its old state with --data. If not, the model is random or looks ahead"
+        raise CheckFailed(model, f"it does not reproduce pred.pkl: {cause}. {remedy}. {AS_GIVEN}")
     cuts = sorted({days[int(len(days) * fraction)] for fraction in CUT_FRACTIONS})
     for cut in cuts:
         shorter = compute(model, data, days[0], cut, seconds)

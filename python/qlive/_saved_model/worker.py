@@ -32,11 +32,22 @@ def score(folder: Path, data: str, first_day: pd.Timestamp, last_day: pd.Timesta
     found = []
     for period, start, end in zip(periods, starts, ends, strict=True):
         if max(start, first_day) <= end:
-            model = _pickles.load(folder / period["model"])
+            model = _load_model(folder / period["model"])
             dataset = _pickles.load(folder / period["dataset"])
             found.append(predict(model, dataset, start, end))
     scores = pd.concat(found).sort_index()
     return scores[(days_of(scores) >= first_day) & (days_of(scores) <= last_day)]
+
+
+def _load_model(path: Path) -> Any:
+    """A network runs on the GPU that it was trained on if there is one, as HIST and TRA insist."""
+    model = _pickles.load(path, uses_gpu=True)
+    if (torch := sys.modules.get("torch")) and not torch.cuda.is_available():
+        _pickles.move_to_cpu(model)
+    # Qlib saves no attribute that starts with an underscore, but TRA reads this one.
+    if hasattr(model, "tra") and not hasattr(model, "_writer"):
+        model._writer = None
+    return model
 
 
 def predict(model: Any, dataset: Any, start: pd.Timestamp, end: pd.Timestamp) -> pd.Series:
@@ -47,7 +58,6 @@ def predict(model: Any, dataset: Any, start: pd.Timestamp, end: pd.Timestamp) ->
     # The processors keep the values that the run fitted.
     loading = {"init_type": DataHandlerLP.IT_LS} if isinstance(dataset.handler, DataHandlerLP) else {}
     dataset.setup_data(handler_kwargs=loading)
-    _pickles.move_to_cpu(model)
     if getattr(dataset, "num_states", 0):
         # TRA routes by its past errors, which it noted in the dataset as it went through these segments.
         for segment in ("train", "valid"):
