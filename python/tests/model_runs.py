@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import yaml
-from research_runs import EPOCH, FIT, PERIOD, TREES, handler, loader, model, part, workflow
+from research_runs import EPOCH, FILL, FIT, PERIOD, TREES, handler, loader, model, part, workflow
 
 STEP = 15
 STEPS = {"weekly": "week", "monthly": "month"}
@@ -79,6 +79,7 @@ def tasks():
     catboost = {"thread_count": 1, "depth": 4, "learning_rate": 0.02, "allow_writing_files": False}
     catboost |= {"best_model_min_trees": 30}
     gats = model("pytorch_gats.GATs", base_model="GRU", **without(EPOCH, "batch_size"))
+    fitted_on_test = {"class": "ZScoreNorm", "kwargs": FIT | {"fit_end_time": "2026-07-15"}}
     centred = [part("own_models.Centred")]
     return {
         "xgboost": (model("xgboost.XGBModel", nthread=1, max_depth=4, eta=0.05), raw),
@@ -90,6 +91,7 @@ def tasks():
         "gats": (gats, handler(sequence_loader(steps=2))),
         "own": ({"class": "DayRanks", "module_path": "own_models.py"}, handler(filtered_loader(), centred)),
         "peeking": (linear, handler(peeking_loader())),
+        "overlapping": (linear, handler(processors=[fitted_on_test, FILL])),
         "rolling_tasks": (trees, handler()),
         "rolling_refitted": (linear, handler()),
         # Qlib's rolling module sets the label, which only Alpha158 and Alpha360 let it do.

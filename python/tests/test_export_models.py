@@ -120,6 +120,11 @@ def test_a_feature_that_looks_ahead_is_refused_in_any_form(more_runs, export):
         export(more_runs / "peeking", *flags).ended(2, "feature ROC5: Ref($close,-1)/$close looks ahead")
 
 
+def test_a_processor_that_was_fitted_on_test_days_is_warned_of_and_fails_the_gate(more_runs, market, export):
+    folder = export(more_runs / "overlapping").succeeded("learned from days up to 2026-07-15")
+    assert "no_look_ahead" in parity(folder, market)["failed_gates"]
+
+
 def test_the_program_on_the_path_has_the_last_word(more_runs, export, tmp_path, monkeypatch):
     folder = changed_task(more_runs / "xgboost", tmp_path, lambda config: config["strategy"]["kwargs"].update(topk=0))
     monkeypatch.setenv("PATH", str(Path(qlive_binary()).parent), prepend=os.pathsep)

@@ -37,7 +37,7 @@ def parts(holder: Any, seen: set[int] | None = None) -> Iterator[Any]:
 
 def expressions(handler: Any) -> dict[str, str]:
     """Returns every expression that decides a score, by a name for messages."""
-    found = {}
+    found: dict[str, str] = {}
     for part in _expression_parts(handler):
         found |= {f"feature {name}": expression for name, expression in _features(part).items()}
     for number, entry in enumerate(entry for pipe in _filter_pipes(handler) for entry in pipe):

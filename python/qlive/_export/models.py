@@ -29,7 +29,7 @@ def writer(model: Any, location: object) -> Writer:
 
     It goes by what the model holds, so that subclasses export too. The check then shows if one computes more.
     """
-    inner = getattr(model, "model", None)
+    inner: Any = getattr(model, "model", None)
     if _is_lightgbm(inner) and type(model).__name__ == "LGBModel":
         return lambda dataset, names: {"model.txt": inner.model_to_string().encode()}
     if _is_lightgbm(inner):

@@ -32,6 +32,9 @@ def describe(processor: Any, names: list[str], location: object) -> dict[str, An
     entry |= {key: getattr(processor, key) for key in SETTINGS if hasattr(processor, key)}
     if entry["class"] == "CSZScoreNorm":
         entry["method"] = "robust" if processor.zscore_func is robust_zscore else "zscore"
+    if entry["class"] in FITTED and processor.fit_end_time is not None:
+        # Parity holds this day against the start of the test.
+        entry["fit_end_time"] = pd.Timestamp(str(processor.fit_end_time))
     for key in FITTED.get(entry["class"], ()):
         values = getattr(processor, key)
         fitted = {

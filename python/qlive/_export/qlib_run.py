@@ -49,7 +49,10 @@ def read(run: Run, rolled: list[Run], options: ReadOptions) -> Research:
             fitted = [Period(location, task)]
         workflow.require_task(task, location / "task")
         qlib_session.import_files(task)
-        causes = refusals.of_workflow(config, task, _gives_weights(task)) + _looking_ahead(fitted[-1])
+        with as_bad_input(location, "expected a dataset with a handler and segments, as Qlib's DatasetH has"):
+            causes = _looking_ahead(fitted[-1])
+            overlaps = _warn_of_overlaps(fitted)
+        causes += refusals.of_workflow(config, task, _gives_weights(task))
         refusals.report(location, causes, options.force)
         writers = [] if options.scores_only else [_model_writer(period) for period in fitted]
 
@@ -66,7 +69,7 @@ def read(run: Run, rolled: list[Run], options: ReadOptions) -> Research:
         described = workflow.described(config, task)
         runnable = _runnable(config, described)
         research = Research(location, workspace, described, predictions, metrics, evidence, data, runnable=runnable)
-        research.overlaps = _warn_of_overlaps(fitted)
+        research.overlaps = overlaps
         with as_bad_input(location, "the run's dataset cannot be built again"):
             chains = [] if options.scores_only else features.read(research, fitted)
             research.workflow = _effective_workflow(research, fitted, options.scores_only)
@@ -157,7 +160,7 @@ def _model_writer(period: Period) -> models.Writer:
 
 
 def _rolling_files(fitted: list[Period], files: list[models.Files], chains: list[list[dict[str, Any]]]) -> models.Files:
-    whole = {}
+    whole: models.Files = {}
     listed = []
     for period, own_files, chain in zip(fitted, files, chains, strict=True):
         if (until := period.fitted_until) is None:

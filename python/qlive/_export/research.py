@@ -49,7 +49,7 @@ class Research:
     runnable: dict[str, Any] | None = None
     # For a score table, this is the model that scores each evening, or the reason why there is none.
     saved_model: SavedModel | str = "the workspace has no mlruns"
-    # A rolling run has a model that learned from days that it scores.
+    # A model or a processor learned from days that it scores.
     overlaps: bool = False
 
     # The rest stays empty for a score table. Features are in the model's order.
