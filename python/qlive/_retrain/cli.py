@@ -156,6 +156,8 @@ def _compare(
         warn(f"there is no comparison, as the running bundle cannot be replayed on these days: {answer.errors}")
         return
     result = comparison.compare(out / "replay-running", out / "replay-retrained", out / "export", float(capital))
+    if result["running"]["scored_days"] < result["retrained"]["scored_days"]:
+        warn("the running bundle has no scores on some of these days and idles on them, so the returns do not compare")
     write_whole(out / "comparison.json", json_bytes({"first_day": period[1], "last_day": period[3]} | result))
     say(f"\nFrom {period[1]} to {period[3]}, under the research rules:\n{comparison.text(result)}\n")
 
