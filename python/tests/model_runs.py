@@ -11,7 +11,7 @@ from research_runs import EPOCH, FILL, FIT, PERIOD, TREES, handler, loader, mode
 STEP = 15
 STEPS = {"weekly": "week", "monthly": "month"}
 OWN_CODE = """
-from qlib.contrib.model.linear import LinearModel
+from qlib.contrib.model.gbdt import LGBModel
 from qlib.data.dataset.processor import Processor
 
 
@@ -24,7 +24,11 @@ class Centred(Processor):
         return frame
 
 
-class DayRanks(LinearModel):
+class Renamed(LGBModel):
+    pass
+
+
+class DayRanks(LGBModel):
     def predict(self, dataset, segment="test"):
         scores = super().predict(dataset, segment)
         return scores + scores.groupby("datetime").rank()
@@ -80,6 +84,7 @@ def tasks():
     catboost |= {"best_model_min_trees": 30}
     gats = model("pytorch_gats.GATs", base_model="GRU", **without(EPOCH, "batch_size"))
     fitted_on_test = {"class": "ZScoreNorm", "kwargs": FIT | {"fit_end_time": "2026-07-15"}}
+    own = {"class": "DayRanks", "module_path": "own_models.py", "kwargs": TREES}
     centred = [part("own_models.Centred")]
     return {
         "xgboost": (model("xgboost.XGBModel", nthread=1, max_depth=4, eta=0.05), raw),
@@ -89,7 +94,8 @@ def tasks():
         "weekly": (trees, handler()),
         "monthly": (trees, handler()),
         "gats": (gats, handler(sequence_loader(steps=2))),
-        "own": ({"class": "DayRanks", "module_path": "own_models.py"}, handler(filtered_loader(), centred)),
+        "own": (own, handler(filtered_loader(), centred)),
+        "subclass": (part("own_models.Renamed", **TREES), raw),
         "peeking": (linear, handler(peeking_loader())),
         "overlapping": (linear, handler(processors=[fitted_on_test, FILL])),
         "rolling_tasks": (trees, handler()),

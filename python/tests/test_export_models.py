@@ -75,6 +75,10 @@ def test_an_ensemble_keeps_each_members_weight_and_features(more_runs, export):
     assert len(members[1]["features"]) < len(members[0]["features"])
 
 
+def test_a_subclass_of_lightgbms_model_passes_parity(more_runs, market, export):
+    proved(export(more_runs / "subclass").succeeded(), market)
+
+
 def test_the_filters_decide_which_stocks_are_scored(more_runs, market, export):
     folder = export(more_runs / "filtered").succeeded()
     edit(folder / "conf.yaml", "*0.97", "*0.99")
