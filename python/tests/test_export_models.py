@@ -75,6 +75,10 @@ def test_an_ensemble_keeps_each_members_weight_and_features(more_runs, export):
     assert len(members[1]["features"]) < len(members[0]["features"])
 
 
+def test_a_subclass_of_lightgbms_model_passes_parity(more_runs, market, export):
+    proved(export(more_runs / "subclass").succeeded(), market)
+
+
 def test_the_filters_decide_which_stocks_are_scored(more_runs, market, export):
     folder = export(more_runs / "filtered").succeeded()
     edit(folder / "conf.yaml", "*0.97", "*0.99")
@@ -118,6 +122,11 @@ def test_everything_that_parity_would_refuse_is_named_at_once(more_runs, export,
 def test_a_feature_that_looks_ahead_is_refused_in_any_form(more_runs, export):
     for flags in ([], ["--score-table"]):
         export(more_runs / "peeking", *flags).ended(2, "feature ROC5: Ref($close,-1)/$close looks ahead")
+
+
+def test_a_processor_that_was_fitted_on_test_days_is_warned_of_and_fails_the_gate(more_runs, market, export):
+    folder = export(more_runs / "overlapping").succeeded("learned from days up to 2026-07-15")
+    assert "no_look_ahead" in parity(folder, market)["failed_gates"]
 
 
 def test_the_program_on_the_path_has_the_last_word(more_runs, export, tmp_path, monkeypatch):
