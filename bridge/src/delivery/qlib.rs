@@ -6,6 +6,8 @@ use qlive_contracts::{BadInput, Day, Locate, bundle::Backtest, files};
 use serde_json::{Value, json};
 
 const WORKFLOW: &str = "evidence/conf.yaml";
+/// An export keeps the workflow as `qrun` takes it too, since it rearranges some settings for qlive.
+const WORKFLOW_FOR_QRUN: &str = "code/qrun.yaml";
 /// Any other top-level key only holds anchors, which have been filled in.
 const READ_BY_QRUN: [&str; 4] = ["qlib_init", "sys", "experiment_name", "task"];
 
@@ -17,7 +19,11 @@ impl Brief<'_> {
                 "its bundle is not from Qlib; deliver it to quant-eam",
             ));
         }
-        let mut workflow: Value = files::parse_python_yaml(&self.bundle.text(WORKFLOW)?, self.bundle.place(WORKFLOW))?;
+        let Some(name) = [WORKFLOW_FOR_QRUN, WORKFLOW].into_iter().find(|name| self.bundle.file(name).is_some()) else {
+            let cause = "its strategy has no research run to send feedback to; `qlive feedback` writes the feedback itself";
+            return Err(BadInput::new(&self.feedback.strategy_instance_id, cause));
+        };
+        let mut workflow: Value = files::parse_python_yaml(&self.bundle.text(name)?, self.bundle.place(name))?;
         if let Some(keys) = workflow.as_object_mut() {
             keys.retain(|key, _| READ_BY_QRUN.contains(&key.as_str()));
         }

@@ -9,5 +9,5 @@ mod signal;
 #[cfg(test)]
 mod tests;
 
-pub use settings::{is_python_file, open_class};
+pub use settings::{python_file, open_class};
 pub(crate) use settings::{is_strategy, open};

@@ -1,6 +1,6 @@
 //! Reads a strategy's settings, and seals them into a bundle.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{collections::BTreeMap, path::{Path, PathBuf}};
 
 use qlive_contracts::{
     BadInput, DatedTargets, Money, Timing,
@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{portfolio, signal};
-use crate::node::Node;
+use crate::{node::Node, qlib};
 
 /// Every kind of strategy has these settings.
 const SHARED: &str = "$schema benchmark trade_at band least_order_value";
@@ -28,8 +28,9 @@ fn has_ending(path: &Path, endings: &[&str]) -> bool {
     path.extension().is_some_and(|own| endings.iter().any(|ending| own.eq_ignore_ascii_case(ending)))
 }
 
-pub fn is_python_file(path: &Path) -> bool {
-    path.is_file() && has_ending(path, &["py"])
+/// The Python file that `path` is, or that an export folder has for its strategy.
+pub fn python_file(path: &Path) -> Option<PathBuf> {
+    if path.is_file() { has_ending(path, &["py"]).then(|| path.to_owned()) } else { qlib::class_file(path) }
 }
 
 /// Bundles and research runs are folders.
@@ -40,7 +41,7 @@ pub(crate) fn is_strategy(path: &Path) -> bool {
 /// Opens a strategy file, or a table of weights.
 pub(crate) fn open(path: &Path) -> Result<Bundle, BadInput> {
     let place = path.display().to_string();
-    if is_python_file(path) {
+    if python_file(path).is_some() {
         return Err(BadInput::new(
             place,
             "a Python file is no bundle; give the `bundle` folder that `qlive backtest` wrote",

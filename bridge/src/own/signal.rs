@@ -12,7 +12,7 @@ use qlive_contracts::{
 };
 use qlive_market::user_files::parse_instrument;
 
-use crate::{node::Node, research};
+use crate::{node::Node, qlib, research};
 
 /// No stock moves a hundredfold in a day.
 pub(super) const NO_THRESHOLD: f64 = 100.0;
@@ -28,7 +28,9 @@ pub(super) fn read(root: &Node<'_>, path: &Path) -> Result<(Manifest, BTreeMap<S
         if let Some(other) = ["universe", "factors"].into_iter().map(|name| root.at(name)).find(Node::is_given) {
             return other.fail("`scores` brings its own universe and model, so leave this out");
         }
-        return of_run(&research::open(&path_beside(path, &scores)?)?, &scores);
+        let folder = path_beside(path, &scores)?;
+        let run = if qlib::is_source(&folder) { qlib::import_scores(&folder)? } else { research::open(&folder)? };
+        return of_run(&run, &scores);
     }
     let mut manifest = without_model(universe(&root.at("universe"))?);
     let factors = root.at("factors");

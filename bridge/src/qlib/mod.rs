@@ -8,12 +8,12 @@ mod strategy;
 mod tests;
 mod workflow;
 
-use std::{collections::BTreeMap, fmt, fs, path::Path};
+use std::{collections::BTreeMap, fmt, fs, path::{Path, PathBuf}};
 
 use indexmap::IndexMap;
 use qlive_contracts::{
     BadInput, Day, Locate,
-    bundle::{Bundle, FORMAT_VERSION, MANIFEST_FILE, Manifest, Model, Processor, TableId, TableTerms, TableValues},
+    bundle::{Bundle, FORMAT_VERSION, MANIFEST_FILE, Manifest, Model, Processor, Rule, TableId, TargetSettings, TargetWeights, Weighting, TableTerms, TableValues},
     files,
 };
 use qlive_strategies::Strategy;
@@ -73,7 +73,26 @@ fn is_unexported(folder: &Path) -> bool {
     !has(FEATURES) && (folder.ends_with("mlruns") || ["mlruns", "params.pkl", "qlib_res.csv"].into_iter().any(has))
 }
 
+/// The export of a run whose strategy is a `WeightStrategyBase` has a Python class that runs it.
+pub(crate) fn class_file(folder: &Path) -> Option<PathBuf> {
+    Some(folder.join(TargetSettings::CODE_FILE)).filter(|file| file.is_file() && folder.join(FEATURES).is_file())
+}
+
 pub(crate) fn import(folder: &Path) -> Result<Bundle, BadInput> {
+    if class_file(folder).is_some() {
+        let cause = "its strategy runs as a Python class, so `qlive backtest` proves it and writes its bundle";
+        return Err(BadInput::new(folder.display(), cause));
+    }
+    import_files(folder, read_folder(folder)?)
+}
+
+/// Imports a run for its scores alone, whatever its strategy is. The caller replaces the bundle's rule.
+pub(crate) fn import_scores(folder: &Path) -> Result<Bundle, BadInput> {
+    let nothing = TargetWeights { topk: 1, weighting: Weighting::Equal, risk_degree: 0.0 };
+    assemble(folder, read_folder(folder)?, Some(Rule::TargetWeights(nothing)))
+}
+
+fn read_folder(folder: &Path) -> Result<BTreeMap<String, Vec<u8>>, BadInput> {
     if is_unexported(folder) {
         let cause = "this is a run as research left it; make an export folder of it with `qlive-export`";
         return Err(BadInput::new(folder.display(), cause));
@@ -90,7 +109,7 @@ pub(crate) fn import(folder: &Path) -> Result<Bundle, BadInput> {
         return Err(BadInput::new(folder.display(), format!("holds more than the limit of {MAX_FOLDER_FILES} files")));
     }
     let contents = names.into_iter().map(|name| files::read(&folder.join(&name)).map(|bytes| (name, bytes)));
-    import_files(folder, contents.collect::<Result<_, _>>()?)
+    contents.collect()
 }
 
 /// The paths of what one of the export's inner folders holds, up to one more than the limit.
@@ -104,6 +123,10 @@ fn listed(export: &Path, inner: &str, is_wanted: fn(&Path) -> bool) -> Vec<Strin
 
 /// `origin` names the files' folder in messages. The same files always give the same bundle hash.
 pub fn import_files(origin: &Path, contents: BTreeMap<String, Vec<u8>>) -> Result<Bundle, BadInput> {
+    assemble(origin, contents, None)
+}
+
+fn assemble(origin: &Path, contents: BTreeMap<String, Vec<u8>>, rule: Option<Rule>) -> Result<Bundle, BadInput> {
     let place = |name: &str| origin.join(name).display().to_string();
     let text = |name: &str| {
         let missing = format!("missing; an export folder holds {WORKFLOW}, {FEATURES}, {PROCESSORS} and a model");
@@ -114,7 +137,7 @@ pub fn import_files(origin: &Path, contents: BTreeMap<String, Vec<u8>>) -> Resul
     let mut features = parse_expressions(&text(FEATURES)?, &place(FEATURES))?;
     let model::Described { mut model, period_folders } =
         model::read(&model::Source { text: &optional, place: &place }, &mut features)?;
-    let mut workflow = workflow::read(&workflow_text, &place(WORKFLOW), &model)?;
+    let mut workflow = workflow::read(&workflow_text, &place(WORKFLOW), &model, rule)?;
     let generated: Option<Generated> =
         optional(TABLES)?.map(|text| files::parse_json(text.as_bytes(), place(TABLES))).transpose()?;
     let Generated { missing_together, tables } = generated.unwrap_or_default();

@@ -19,7 +19,8 @@ pub(super) struct Workflow {
     pub(super) research: Research,
 }
 
-pub(super) fn read(text: &str, file: &str, model: &Model) -> Result<Workflow, BadInput> {
+/// With a `rule`, the workflow's own strategy is not read.
+pub(super) fn read(text: &str, file: &str, model: &Model, rule: Option<Rule>) -> Result<Workflow, BadInput> {
     if let Some(line) = text.lines().position(|line| line.split('#').next().is_some_and(|code| code.contains("{{"))) {
         return Err(BadInput::at_line(file, line + 1, "this is a template; export the configuration that really ran"));
     }
@@ -70,7 +71,7 @@ pub(super) fn read(text: &str, file: &str, model: &Model) -> Result<Workflow, Ba
         } else {
             handler.at("infer_processors").value.clone()
         },
-        rule: strategy::read(&config.at("strategy"))?,
+        rule: rule.map_or_else(|| strategy::read(&config.at("strategy")), Ok)?,
         research: Research { fitted_until, ..backtest(&config.at("backtest"), signal_days)? },
     })
 }

@@ -42,7 +42,7 @@ pub(super) struct StrategyPath {
 
 impl StrategyPath {
     pub(super) fn of(given: &Path) -> Result<Self> {
-        if !qlive_bridge::is_python_file(given) {
+        if qlive_bridge::python_file(given).is_none() {
             return Ok(Self { for_daemon: absolute(given)?, _bundle_of_a_class: None });
         }
         let folder = tempfile::tempdir()?;

@@ -17,9 +17,13 @@ fn answer_to(desk: &mut Harness, time: &str, request: ScoreRequest, targets: Opt
 /// Answers as a table's worker does, with what the instance has been given.
 fn answer(desk: &mut Harness, time: &str) {
     desk.send(time, Event::Tick).unwrap();
-    let request = desk.requests.last().unwrap().clone();
-    let targets = request.snapshot.as_ref().unwrap().given.0.get(&request.day).cloned();
-    answer_to(desk, time, request, targets);
+    // An answer to a request from before the targets came is refused, and the engine asks again.
+    while let Some(request) = desk.requests.pop() {
+        desk.requests.clear();
+        let targets = request.snapshot.as_ref().unwrap().given.0.get(&request.day).cloned();
+        answer_to(desk, time, request, targets);
+        desk.send(time, Event::Tick).unwrap();
+    }
 }
 
 fn give(desk: &mut Harness, time: &str, dated: &[(&str, &[(&str, f64)])], sequence: Option<u64>) -> Result<(), String> {

@@ -41,9 +41,7 @@ const MAX_TEXT_CHARS: usize = 500;
 
 /// Opens any strategy. Only Python can say what a class's settings are, so a Python file is run for that.
 pub fn open_strategy(path: &Path) -> Result<Bundle, BadInput> {
-    if !qlive_bridge::is_python_file(path) {
-        return qlive_bridge::open(path);
-    }
+    let Some(path) = &qlive_bridge::python_file(path) else { return qlive_bridge::open(path) };
     let text = files::read_text(path)?;
     if text.len() > MAX_CODE_BYTES {
         return Err(BadInput::new(path.display(), "is larger than the limit of 1 MiB for a strategy's code"));
