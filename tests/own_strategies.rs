@@ -7,7 +7,7 @@ use std::{
 };
 
 use qlive_testkit::{fixture, repository};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -40,8 +40,7 @@ fn assert_trades_as_backtested(folder: &Folder, options: &str) -> Running {
 
 fn gap_steps(folder: &Folder) -> BTreeMap<String, f64> {
     let gap: Value = serde_json::from_str(&folder.run("gap a --json")).unwrap();
-    let total = &gap["days"].as_array().unwrap().last().unwrap()["cumulative"];
-    let steps = project(total["steps"].as_array().unwrap(), "step pnl");
+    let steps = project(gap["steps"].as_array().unwrap(), "name pnl");
     steps.into_iter().map(|step| (step[0].clone(), step[1].parse().unwrap())).collect()
 }
 
@@ -117,6 +116,19 @@ fn a_research_runs_scores_trade_under_the_optimiser_and_why_names_what_binds() {
     let why = folder.run(&format!("why {}", text(&folder.list("orders")[0]["order_id"])));
     assert!(why.contains("the limit of 4% on one name") && why.contains("Factors on 2026-01-05"), "{why}");
     assert_eq!(gap_steps(&folder)["residual"], 0.0);
+
+    // Its measured slippage can become the optimiser's own. A high one leaves nothing worth trading after the first day.
+    folder.run("feedback a --out feedback.json");
+    let mut feedback = folder.json("feedback.json");
+    for side in ["buy", "sell"] {
+        feedback["cost_model"][side]["slippage"] = json!({"value": 0.05});
+    }
+    fs::write(folder.join("feedback.json"), feedback.to_string()).unwrap();
+    let turnover = || number(read_csv(&folder.join("proof/report.csv")).last().unwrap(), "total_turnover");
+    let at_default_slippage = turnover();
+    folder.edit("strategy.yaml", "max_weight: 0.04", "max_weight: 0.04, slippage: feedback.json");
+    folder.run("backtest strategy.yaml --data data --capital 2000000 --start 2026-01-06 --end 2026-01-16 --out proof");
+    assert!(turnover() < 2.1e6 && at_default_slippage > 3e6, "{} {at_default_slippage}", turnover());
 }
 
 #[test]
@@ -138,7 +150,7 @@ fn an_optimiser_whose_bounds_contradict_each_other_holds_and_says_so() {
 #[test]
 fn a_research_run_is_backtested_too_and_keeps_the_certificate_of_its_parity() {
     let folder = Folder::with_demo_export();
-    let backtest = "backtest export --data data --capital 2000000 --end 2026-02-27 --out proof";
+    let backtest = "backtest export --data data --capital 2000000 --start 2026-01-06 --end 2026-02-27 --out proof";
     assert!(folder.run(backtest).contains("ADMITTED as reproduced"));
     assert!(folder.join("proof/parity.html").is_file());
     let _daemon = assert_trades_as_backtested(&folder, "");

@@ -53,7 +53,7 @@ fn assert_weights(folder: &Folder, expected: &[(&str, f64)]) {
 
 fn planned(folder: &Folder) -> Vec<Vec<String>> {
     let plans = folder.list("plans");
-    plans.iter().flat_map(|plan| project(plan["lines"].as_array().unwrap(), "side instrument")).collect()
+    plans.iter().filter(|plan| plan["date"] == "2026-01-07").flat_map(|plan| project(plan["lines"].as_array().unwrap(), "side instrument")).collect()
 }
 
 #[test]
@@ -73,12 +73,12 @@ fn new_targets_trade_as_given_and_every_report_explains_them() {
     let why = folder.run(&format!("why {}", text(&orders.last().unwrap()["order_id"])));
     assert!(why.contains("from a weight of 0.00% to a target of 20.00%"), "{why}");
     let gap: Value = serde_json::from_str(&folder.run("gap a --json")).unwrap();
-    let total = &gap["days"].as_array().unwrap().last().unwrap()["cumulative"];
-    let [research, actual] = ["research_pnl", "actual_pnl"].map(|name| text(&total[name]).parse::<f64>().unwrap());
-    assert!(research != 0.0 && (research - actual).abs() < 2000.0, "{total}");
-    assert_eq!(project(total["steps"].as_array().unwrap(), "step pnl").last().unwrap(), &["residual", "0.00"]);
-    folder.run("health a");
+    let [research, actual] = ["research_pnl", "actual_pnl"].map(|name| text(&gap[name]).parse::<f64>().unwrap());
+    assert!(research != 0.0 && (research - actual).abs() < 2000.0, "{gap}");
+    assert_eq!(project(gap["steps"].as_array().unwrap(), "name pnl").last().unwrap(), &["residual", "0.0"]);
+    assert_eq!(folder.list("health a")[0]["days_without_scores"], 0);
     folder.run("feedback a --out feedback.json");
+    folder.fails("deliver qlib feedback.json --out parcel", 2, &["no research run to send feedback to"]);
     assert!(folder.run("audit").contains("0 mismatched, 0 unchecked"));
 }
 

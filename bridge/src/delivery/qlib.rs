@@ -74,6 +74,7 @@ impl Brief<'_> {
                 backtest(&mut workflow)["end_time"] = json!(day_before(end));
                 parcel.files.insert("conf_retrain.yaml".to_owned(), files::to_yaml(&workflow).at(WORKFLOW)?);
                 parcel.next.push(format!("To retrain on dates {days} days later, up to {end}: qrun conf_retrain.yaml"));
+                parcel.next.push("To train up to the latest usable day, prove it and compare: qlive-retrain".to_owned());
             }
             None => parcel
                 .warnings

@@ -10,10 +10,12 @@ use qlive_market::user_files::read_profile_file;
 use qlive_strategies::portfolio::optimiser::{DEFAULT_IC, Settings};
 
 use super::signal::path_beside;
-use crate::node::Node;
+use crate::{feedback::Feedback, node::Node};
 
 /// The rest pays for fees, and for prices that rise before the buys are done.
 const INVESTED: f64 = 0.95;
+const SLIPPAGE: f64 = 0.0005;
+const MAX_SLIPPAGE: f64 = 0.1;
 
 /// Adds any file that the rule needs to `files`.
 pub(super) fn read(
@@ -26,7 +28,7 @@ pub(super) fn read(
         Some("top") => top(portfolio).map(TargetSource::Top),
         Some("optimiser" | "optimizer") => {
             let industries = portfolio.at("industries").optional(|node| industries(&path_beside(path, node)?))?;
-            let optimiser = optimiser(portfolio)?;
+            let optimiser = optimiser(portfolio, path)?;
             if optimiser.max_active_industry_weight.is_some() && industries.is_none() {
                 return portfolio.at("industries").fail("missing; a bound on industries needs a file that lists them");
             }
@@ -59,12 +61,13 @@ fn top(portfolio: &Node<'_>) -> Result<Top, BadInput> {
     })
 }
 
-fn optimiser(portfolio: &Node<'_>) -> Result<Optimiser, BadInput> {
+fn optimiser(portfolio: &Node<'_>, path: &Path) -> Result<Optimiser, BadInput> {
     portfolio.require_names(
         "rule invested risk_aversion ic max_weight max_active_weight max_active_industry_weight industries \
          max_turnover benchmark_weight slippage",
     )?;
     let defaults = Settings::default();
+    let [buy_slippage, sell_slippage] = slippage(&portfolio.at("slippage"), path)?;
     Ok(Optimiser {
         invested: fraction(portfolio, "invested")?.unwrap_or(INVESTED),
         risk_aversion: portfolio
@@ -77,8 +80,22 @@ fn optimiser(portfolio: &Node<'_>) -> Result<Optimiser, BadInput> {
         max_active_industry_weight: fraction(portfolio, "max_active_industry_weight")?,
         max_turnover: portfolio.at("max_turnover").optional(|node| node.between(0.0, 2.0))?,
         benchmark_weight: portfolio.at("benchmark_weight").optional(field_name)?,
-        slippage: portfolio.at("slippage").optional(|node| node.between(0.0, 0.1))?.unwrap_or(0.0005),
+        buy_slippage,
+        sell_slippage,
     })
+}
+
+/// Returns that of buys and that of sells. The setting is a number, or a file of LiveFeedback that has measured them.
+fn slippage(setting: &Node<'_>, path: &Path) -> Result<[f64; 2], BadInput> {
+    if !setting.value.is_string() {
+        return Ok([setting.optional(|node| node.between(0.0, MAX_SLIPPAGE))?.unwrap_or(SLIPPAGE); 2]);
+    }
+    let costs = Feedback::read(&path_beside(path, setting)?)?.cost_model;
+    match (costs.buy.slippage, costs.sell.slippage) {
+        // Trading at better prices than the backtest is luck, and no reason to trade more.
+        (Some(buy), Some(sell)) => Ok([buy, sell].map(|measured| measured.value.clamp(0.0, MAX_SLIPPAGE))),
+        _ => setting.fail("that feedback has too few orders to measure slippage; give a number for now"),
+    }
 }
 
 fn industries(path: &Path) -> Result<Vec<u8>, BadInput> {

@@ -62,7 +62,13 @@ fn card(view: &View<'_>, hash: Hash, uses: &Uses) -> Markup {
                 p {
                     (kind_tag(view, certificate)) " "
                     @for gate in &certificate.overridden { span.tag.bad { (view.t("Overridden: ", "已越过：")) (gate) } " " }
-                    a href={ "/bundles/report/" (certificate.dossier) } { (view.t("Parity report", "一致性报告（英文）")) }
+                    a href={ "/bundles/report/" (certificate.dossier) } {
+                        @if manifest.as_ref().is_ok_and(|manifest| manifest.rule.follows_targets()) {
+                            (view.t("Backtest report", "回测报告（英文）"))
+                        } @else {
+                            (view.t("Parity report", "一致性报告（英文）"))
+                        }
+                    }
                 }
             }
             @if uses.certificates.is_empty() { p.quiet { (view.t("It has no certificate. `qlive parity` makes one.", "没有证书。可用 `qlive parity` 生成。")) } }
@@ -81,10 +87,14 @@ pub(super) fn kind_tag(view: &View<'_>, certificate: &Certificate) -> Markup {
 fn description(view: &View<'_>, Manifest { model, features, research, rule, provenance, .. }: &Manifest) -> Markup {
     html! {
         dl.figures {
-            div { dt { (view.t("Model", "模型")) } dd { (model_name(view, model)) } }
+            @if *model != Model::Given || !features.is_empty() {
+                div { dt { (view.t("Model", "模型")) } dd { (model_name(view, model)) } }
+            }
             div { dt { (view.t("Features", "因子数")) } dd { (features.len()) } }
-            div { dt { (view.t("Tested from", "回测开始")) } dd { (research.start) } }
-            div { dt { (view.t("Tested to", "回测结束")) } dd { (research.end.unwrap_or(research.last_signal_day)) } }
+            @if research.has_run() {
+                div { dt { (view.t("Tested from", "回测开始")) } dd { (research.start) } }
+                div { dt { (view.t("Tested to", "回测结束")) } dd { (research.end.unwrap_or(research.last_signal_day)) } }
+            }
         }
         p.quiet { (i18n::rule(view.language, rule)) @for (tool, version) in provenance { " · " (tool) " " (version) } }
     }

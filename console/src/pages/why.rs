@@ -66,6 +66,7 @@ fn explained(view: &View<'_>, why: &Why) -> Html<String> {
             h2 { (view.side(terms.side)) " " (view.instrument(terms.symbol)) " · " (view.instance(&terms.instance)) }
             dl.figures { @for (name, value) in figures { div { dt { (name) } dd { (value) } } } }
             p { (tr!(language, "Line {} of {}: {}.", "第 {} 行，计划 {}：{}。", terms.line, why.plan.id, i18n::reason(language, &why.line.reason))) }
+            @for note in &why.notes { p { (note) } }
             p { (tr!(language, "Rule: {}. Bundle {}.", "规则：{}。策略包 {}。", i18n::rule(language, &why.rule), why.bundle.short())) }
         }
         section.card {

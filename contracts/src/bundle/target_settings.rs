@@ -83,7 +83,8 @@ pub struct Optimiser {
     /// The field of the data that has the benchmark's weights. Without one, every member weighs the same.
     pub benchmark_weight: Option<String>,
     /// What a trade costs beyond its fees, as a share of its value.
-    pub slippage: f64,
+    pub buy_slippage: f64,
+    pub sell_slippage: f64,
 }
 
 /// A user's class, which runs in a process of its own.

@@ -27,8 +27,10 @@ pub(super) fn give_targets(
     if instance.spec.bundle != bundle {
         return refuse(format!("{name} has been given another bundle meanwhile; send the targets again"));
     }
+    // A simulated clock has no time until the gateway's first frame, so nothing is past yet.
     if !step.has_time() {
-        return refuse("the daemon has no time yet from its simulated gateway".to_owned());
+        step.record(Fact::TargetsGiven { instance: name.clone(), targets: table.clone(), sequence, by: by.clone() });
+        return Ok(());
     }
     let (signal_day, trade_day) = signal_and_trade_day(step).map_err(|cause| CommandError::Other(cause.to_string()))?;
     let Some((&last_date, _)) = table.0.last_key_value() else { return refuse("there are no targets".to_owned()) };

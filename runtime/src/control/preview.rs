@@ -31,6 +31,10 @@ pub(crate) fn preview(
     if !bundle.manifest().tables.is_empty() && context.config.nightly.is_none() {
         warnings.push("it reads dated tables, and makes no plan without them: set `nightly` in qlive.yaml, or schedule `qlive-nightly`".to_owned());
     }
+    let table = scorer.strategy.target_rule().and_then(|rule| rule.table());
+    if let Some(last) = table.and_then(|table| table.0.keys().next_back()).filter(|&&last| last < history.last_day()) {
+        warnings.push(format!("its weights end on {last}; from then on it holds, until `qlive targets` gives it more"));
+    }
     let plan = latest_plan(context, security_master, now, instance, &mut decider, &history);
     Ok(plan
         .inspect_err(|cause| warnings.push(format!("there is no preview: {cause}")))

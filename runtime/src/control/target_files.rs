@@ -8,7 +8,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use qlive_contracts::{Actor, BadInput, Command, Hash, Locate, Timestamp, files};
+use qlive_contracts::{Actor, BadInput, Command, Hash, Locate, files};
 use qlive_market::user_files::read_weights_file;
 use qlive_reports::AppContext;
 
@@ -35,7 +35,7 @@ pub(crate) async fn watch_target_files(context: Arc<AppContext>, engine: EngineH
             // A file that is half written would sell what it lacks so far, so it must have stopped changing.
             let has_settled = before.get(path) == Some(version);
             let is_handled = handled.get(path).is_some_and(|(known, _)| known == version);
-            if !has_settled || is_handled || engine.now() == Timestamp::default() {
+            if !has_settled || is_handled {
                 continue;
             }
             match give(&context, &engine, path).await {

@@ -251,13 +251,14 @@ fn examine_instance(context: &AppContext, instance: &Instance, results: &mut Che
         (Ok(_), None) if is_stale => {
             results.warn(&check, "its certificate is from another decision version, and the next start proves it again")
         }
-        (Ok((HistoryVerdict::Agrees { .. }, detail)), None) => _ = results.add(&check, Ok(detail)),
+        (Ok((None | Some(HistoryVerdict::Agrees { .. }), detail)), None) => _ = results.add(&check, Ok(detail)),
         (Ok((_, detail)), None) => results.warn(&check, &detail),
     }
 }
 
-/// Loads the instance's bundle, and returns what there is to say of it and its history.
-fn bundle(context: &AppContext, instance: &Instance) -> Result<(HistoryVerdict, String)> {
+/// Loads the instance's bundle, and returns what there is to say of it and its history. A strategy with no research run
+/// has nothing to hold the history against, and so no verdict.
+fn bundle(context: &AppContext, instance: &Instance) -> Result<(Option<HistoryVerdict>, String)> {
     let bundle = context.bundle(instance.spec.bundle)?;
     let mut scorer = BundleScorer::new(context, &bundle)?;
     let history = context.history()?;
@@ -271,8 +272,9 @@ fn bundle(context: &AppContext, instance: &Instance) -> Result<(HistoryVerdict, 
     let mut parts = vec![
         format!("{}, {}", instance.spec.venue, instance.stage),
         format!("bundle {} loads", bundle.hash().short()),
-        verdict.to_string(),
     ];
+    let verdict = Some(verdict).filter(|_| bundle.manifest().research.has_run());
+    parts.extend(verdict.as_ref().map(ToString::to_string));
     parts.extend(missing);
     parts.extend(history.passed_over_warning(universe)?);
     Ok((verdict, parts.join("; ")))
