@@ -24,8 +24,9 @@ fn gate(folder: &Folder, id: &str) -> String {
 
 /// Trades `proof`'s bundle on paper from the backtest's first day, and compares the fills with the backtest's.
 fn assert_trades_as_backtested(folder: &Folder, options: &str) -> Running {
-    let summary = folder.json("proof/parity.json");
-    let [start, end, capital] = ["start", "end", "capital"].map(|name| text(&summary[name]));
+    let capital = text(&folder.json("proof/parity.json")["capital"]);
+    let days = project_csv(&folder.join("proof/report.csv"), "date").concat();
+    let (start, end) = (&days[0], &days[days.len() - 1]);
     let (daemon, address) = folder.simulated_daemon(&folder.join("data"));
     folder.run(&format!(
         "deploy proof/bundle --name a --capital {capital} --venue paper --stage auto --certificate proof {options}"

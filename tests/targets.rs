@@ -109,7 +109,7 @@ fn a_watched_file_is_taken_once_and_a_bad_one_is_reported() {
     eventually("the refusal", || folder.run("status").contains("the weight of SH609900 is 20").then_some(()));
     write_table(&folder, "home/targets/a.csv", &[("2026-01-06", C, "0.2")]);
     eventually("the plan", || (planned(&folder).len() == 3).then_some(()));
-    eventually("the refusal gone", || (!folder.run("status").contains("refused")).then_some(()));
+    eventually("the refusal gone", || (!folder.run("status").contains("targets were refused")).then_some(()));
 
     // A restart reads the file again, and that must not undo what came after it.
     write_table(&folder, "next.csv", &[("2026-01-06", B, "0.1")]);

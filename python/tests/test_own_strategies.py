@@ -17,7 +17,8 @@ SCHEMA = read_json(REPOSITORY / "contracts/schemas/strategy.schema.json")
 def funds(fixtures, tmp_path_factory):
     source, folder = fixtures / "cn-funds", tmp_path_factory.mktemp("funds") / "data"
     lists = ["--actions", source / "etf_dividends.csv", "--actions", source / "etf_splits.csv"]
-    imported = qlive("data", "import", source / "etf", *lists, "--out", folder).succeeded()
+    imported = qlive("data", "import", source / "etf", *lists, "--out", folder)
+    imported.succeeded()
     assert "jump" not in imported.text
     return folder
 
@@ -64,7 +65,8 @@ class Market:
 
 
 def backtest(strategy, funds, out, capital, *flags):
-    outcome = qlive("backtest", strategy, "--data", funds, "--capital", capital, "--out", out, *flags).succeeded()
+    outcome = qlive("backtest", strategy, "--data", funds, "--capital", capital, "--out", out, *flags)
+    outcome.succeeded()
     report = pd.read_csv(out / "report.csv", index_col="date", parse_dates=True)
     fills = pd.read_csv(out / "fills.csv", parse_dates=["date"]).assign(value=lambda it: it.price * it.quantity)
     totals = fills.groupby(["date", "instrument"])[["value", "quantity"]].sum()
