@@ -53,7 +53,11 @@ fn assert_weights(folder: &Folder, expected: &[(&str, f64)]) {
 
 fn planned(folder: &Folder) -> Vec<Vec<String>> {
     let plans = folder.list("plans");
-    plans.iter().filter(|plan| plan["date"] == "2026-01-07").flat_map(|plan| project(plan["lines"].as_array().unwrap(), "side instrument")).collect()
+    plans
+        .iter()
+        .filter(|plan| plan["date"] == "2026-01-07")
+        .flat_map(|plan| project(plan["lines"].as_array().unwrap(), "side instrument"))
+        .collect()
 }
 
 #[test]
@@ -137,4 +141,18 @@ fn a_concentrated_strategy_is_refused_until_it_has_a_policy_that_fits() {
     assert_weights(&folder, &[(A, 1.0)]);
     folder.serve(&address, "2026-01-07");
     assert_weights(&folder, &[(B, 0.5), (C, 0.5)]);
+}
+
+#[test]
+fn on_paper_a_table_needs_no_certificate_and_takes_targets_before_the_market_has_begun() {
+    let folder = Folder::new();
+    folder.run("data synthetic --out data");
+    write_table(&folder, "weights.csv", &[("2025-06-30", A, "0.2")]);
+    let (_daemon, address) = folder.simulated_daemon(&folder.join("data"));
+    let deploy = "deploy weights.csv --name a --capital 2000000 --venue paper --stage auto";
+    assert!(folder.run(deploy).contains("The certificate is unproved"));
+    write_table(&folder, "next.csv", &[("2026-01-05", B, "0.1")]);
+    folder.run("targets a next.csv");
+    folder.serve(&address, "2026-01-06");
+    assert_weights(&folder, &[(B, 0.1)]);
 }

@@ -21,7 +21,7 @@ mod research;
 use std::path::Path;
 
 pub use evidence::read_evidence;
-pub use own::{python_file, open_class};
+pub use own::{open_class, python_file};
 pub use qlib::{import_files, read_expressions};
 use qlive_contracts::{BadInput, bundle::Bundle};
 pub use quant_eam::python_float;

@@ -20,7 +20,8 @@ impl Brief<'_> {
             ));
         }
         let Some(name) = [WORKFLOW_FOR_QRUN, WORKFLOW].into_iter().find(|name| self.bundle.file(name).is_some()) else {
-            let cause = "its strategy has no research run to send feedback to; `qlive feedback` writes the feedback itself";
+            let cause =
+                "its strategy has no research run to send feedback to; `qlive feedback` writes the feedback itself";
             return Err(BadInput::new(&self.feedback.strategy_instance_id, cause));
         };
         let mut workflow: Value = files::parse_python_yaml(&self.bundle.text(name)?, self.bundle.place(name))?;
@@ -74,7 +75,9 @@ impl Brief<'_> {
                 backtest(&mut workflow)["end_time"] = json!(day_before(end));
                 parcel.files.insert("conf_retrain.yaml".to_owned(), files::to_yaml(&workflow).at(WORKFLOW)?);
                 parcel.next.push(format!("To retrain on dates {days} days later, up to {end}: qrun conf_retrain.yaml"));
-                parcel.next.push("To train up to the latest usable day, prove it and compare: qlive-retrain".to_owned());
+                parcel
+                    .next
+                    .push("To train up to the latest usable day, prove it and compare: qlive-retrain".to_owned());
             }
             None => parcel
                 .warnings

@@ -9,5 +9,5 @@ mod signal;
 #[cfg(test)]
 mod tests;
 
-pub use settings::{python_file, open_class};
 pub(crate) use settings::{is_strategy, open};
+pub use settings::{open_class, python_file};

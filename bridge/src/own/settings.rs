@@ -1,6 +1,9 @@
 //! Reads a strategy's settings, and seals them into a bundle.
 
-use std::{collections::BTreeMap, path::{Path, PathBuf}};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use qlive_contracts::{
     BadInput, DatedTargets, Money, Timing,

@@ -8,12 +8,19 @@ mod strategy;
 mod tests;
 mod workflow;
 
-use std::{collections::BTreeMap, fmt, fs, path::{Path, PathBuf}};
+use std::{
+    collections::BTreeMap,
+    fmt, fs,
+    path::{Path, PathBuf},
+};
 
 use indexmap::IndexMap;
 use qlive_contracts::{
     BadInput, Day, Locate,
-    bundle::{Bundle, FORMAT_VERSION, MANIFEST_FILE, Manifest, Model, Processor, Rule, TableId, TargetSettings, TargetWeights, Weighting, TableTerms, TableValues},
+    bundle::{
+        Bundle, FORMAT_VERSION, MANIFEST_FILE, Manifest, Model, Processor, Rule, TableId, TableTerms, TableValues,
+        TargetSettings, TargetWeights, Weighting,
+    },
     files,
 };
 use qlive_strategies::Strategy;

@@ -12,7 +12,7 @@ use anyhow::Result;
 use clap::Args;
 use qlive_config::{HistoryVendor, Home, QuoteVendor, Setup, SourceUrl};
 use qlive_contracts::{
-    BadInput, Instance, InstanceName, Locate, Money, Stage, State, Venue, bundle::Bundle, parse_capital,
+    BadInput, DatedTargets, Instance, InstanceName, Locate, Money, Stage, State, Venue, bundle::Bundle, parse_capital,
 };
 use qlive_gateway::Clock;
 use qlive_reports::{
@@ -31,12 +31,13 @@ use qlive_runtime::{
     proto,
     python_class::open_strategy,
 };
+use qlive_strategies::Strategy;
 
 use super::{
     admission::{Policies, StrategyPath, absolute},
     backtest, deploy,
     options::{HomeOption, VolumeUnitOption, vendor},
-    serve,
+    serve, targets,
 };
 
 const LINK_LIFE: Duration = Duration::from_secs(86_400);
@@ -83,8 +84,13 @@ impl Options {
         let lock = HomeLock::acquire(&home)?;
         let context = AppContext::load(&home)?;
         let state = read_state(&home)?;
-        let certificate = match state.instances.get(&self.name) {
-            Some(instance) => self.check_same(instance, &bundle).map(|()| None)?,
+        let known = state.instances.get(&self.name);
+        let newer_table = known.map(|instance| newer_table(&context, instance, &bundle)).transpose()?.flatten();
+        let certificate = match known {
+            Some(instance) => {
+                self.check_same(instance, newer_table.is_some() || instance.spec.bundle == bundle.hash())?;
+                None
+            }
             None => match self.prove(&context, &bundle)? {
                 Some(certificate) => Some(certificate),
                 None => return Ok(ExitCode::FAILURE),
@@ -94,6 +100,10 @@ impl Options {
         serve::serve(&home, lock, clock, JournalAhead::Wait, |daemon| {
             if let Some(certificate) = certificate {
                 self.deploy(&home, certificate)?;
+            }
+            if let Some(table) = newer_table {
+                let given = targets::give(&home, &self.name, &table, None, "qlive paper".to_owned());
+                warn(given.err().map(|cause| format!("the table's new weights were not taken: {cause}")));
             }
             say!("Console: {}", daemon.owners_link(LINK_LIFE)?);
             self.show_plan(&context, daemon, clock);
@@ -138,12 +148,11 @@ impl Options {
     }
 
     /// An instance that runs already is never changed from here, since a demotion or a withdrawal must stand.
-    fn check_same(&self, instance: &Instance, bundle: &Bundle) -> Result<(), BadInput> {
+    fn check_same(&self, instance: &Instance, is_same_strategy: bool) -> Result<(), BadInput> {
         let name = &self.name;
-        if instance.is_retired || instance.spec.venue != Venue::Paper || instance.spec.bundle != bundle.hash() {
-            let cause = format!(
-                "{name} is retired, or runs something else; choose another --name, or use `qlive replace` or `qlive targets`"
-            );
+        if instance.is_retired || instance.spec.venue != Venue::Paper || !is_same_strategy {
+            let cause =
+                format!("{name} is retired, or runs something else; choose another --name, or use `qlive replace`");
             return Err(BadInput::new("--name", cause));
         }
         let stage = instance.stage;
@@ -237,6 +246,18 @@ impl Options {
             (None, None) => say!("The first plan is still being computed. `qlive status` shows it when it comes."),
         }
     }
+}
+
+/// A table that has grown is still the strategy that the instance runs. Returns its weights if that is the case.
+fn newer_table(context: &AppContext, instance: &Instance, bundle: &Bundle) -> Result<Option<DatedTargets>, BadInput> {
+    let (spec, manifest) = (&instance.spec, bundle.manifest());
+    let has_same_terms = spec.rule == manifest.rule && spec.deal == manifest.research.deal_terms();
+    if spec.bundle == bundle.hash() || !spec.rule.follows_targets() || !has_same_terms {
+        return Ok(None);
+    }
+    let table_of =
+        |bundle: &Bundle| Ok(Strategy::load(bundle, None)?.target_rule().and_then(|rule| rule.table().cloned()));
+    if table_of(&context.bundle(spec.bundle)?)?.is_some() { table_of(bundle) } else { Ok(None) }
 }
 
 /// Fetches the days since the data's end, with a bar to watch. The daemon tries again if this fails.

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use qlive_contracts::InstanceName;
+use qlive_config::Home;
+use qlive_contracts::{DatedTargets, InstanceName};
 use qlive_market::user_files::read_weights_file;
-use qlive_reports::say;
-use qlive_runtime::proto;
+use qlive_reports::{journal::read_state, say};
+use qlive_runtime::{control::Client, proto};
 
-use super::{instance::recorded, options::DaemonOptions};
+use super::options::DaemonOptions;
 
 #[derive(Args)]
 pub(super) struct Options {
@@ -27,28 +28,37 @@ pub(super) struct Options {
 impl Options {
     pub(super) fn run(self) -> Result<()> {
         let table = read_weights_file(&self.file)?;
-        let mut client = self.daemon.client()?;
-        // Years of past dates would not fit in one request. The last date is always sent, so that the daemon judges it.
-        let planned = recorded(&self.daemon.home, &self.instance)?.last_signal_day;
-        let first_date = planned.min(table.0.keys().next_back().copied());
-        let mut rows = Vec::new();
-        for (date, targets) in table.0.iter().filter(|&(&date, _)| Some(date) >= first_date) {
-            rows.extend(targets.items.iter().map(|item| proto::TargetRow {
-                date: date.to_string(),
-                instrument: item.symbol.to_string(),
-                weight: item.weight,
-                note: item.note.clone(),
-            }));
-        }
-        let instance = self.instance.to_string();
-        let request =
-            proto::SetTargetsRequest { instance, rows, sequence: self.sequence, reason: self.daemon.reason() };
-        let dates = client.call(request, async |stub, request| stub.set_targets(request).await)?.dates;
-        let dates = match &dates[..] {
-            [first, _, .., last] => format!("{} dates, from {first} to {last}", dates.len()),
-            few => few.join(" and "),
-        };
-        say!("{} has its targets of {dates}. Each date trades on the next trading day.", self.instance);
-        Ok(())
+        give(&self.daemon.home.open()?, &self.instance, &table, self.sequence, self.daemon.reason())
     }
+}
+
+pub(super) fn give(
+    home: &Home,
+    name: &InstanceName,
+    table: &DatedTargets,
+    sequence: Option<u64>,
+    reason: String,
+) -> Result<()> {
+    let mut client = Client::connect(home)?;
+    // Years of past dates would not fit in one request. The last date is always sent, so that the daemon judges it.
+    let planned = read_state(home)?.instances.get(name).and_then(|instance| instance.last_signal_day);
+    let first_date = planned.min(table.0.keys().next_back().copied());
+    let mut rows = Vec::new();
+    for (date, targets) in table.0.iter().filter(|&(&date, _)| Some(date) >= first_date) {
+        rows.extend(targets.items.iter().map(|item| proto::TargetRow {
+            date: date.to_string(),
+            instrument: item.symbol.to_string(),
+            weight: item.weight,
+            note: item.note.clone(),
+        }));
+    }
+    let instance = name.to_string();
+    let request = proto::SetTargetsRequest { instance, rows, sequence, reason };
+    let dates = client.call(request, async |stub, request| stub.set_targets(request).await)?.dates;
+    let dates = match &dates[..] {
+        [first, _, .., last] => format!("{} dates, from {first} to {last}", dates.len()),
+        few => few.join(" and "),
+    };
+    say!("{name} has its targets of {dates}. Each date trades on the next trading day.");
+    Ok(())
 }

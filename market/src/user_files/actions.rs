@@ -51,6 +51,11 @@ impl Actions {
         while let Some(record) = table.next_record()? {
             let key = (read_symbol(record, code)?, record.day(date)?.plus(days_later));
             let new = Action { cash: positive(record, cash)?, ratio: positive(record, ratio)? };
+            let is_empty =
+                |column: Option<usize>| column.is_none_or(|column| record.number(column).is_ok_and(f64::is_nan));
+            if is_empty(cash) && is_empty(ratio) {
+                return Err(record.error("it has neither a dividend nor a ratio"));
+            }
             let known = self.0.entry(key).or_insert(new);
             *known = Action { cash: known.cash.or(new.cash), ratio: known.ratio.or(new.ratio) };
             if new.cash.is_some_and(|it| Some(it) != known.cash) || new.ratio.is_some_and(|it| Some(it) != known.ratio)
@@ -122,4 +127,60 @@ fn unadjusted_closes(gathered: &Gathered, symbol: Symbol) -> Result<Vec<(Day, f6
         }
     }
     Ok(closes.into_iter().collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use qlive_contracts::bundle::Universe;
+    use qlive_policies::{Library, ids};
+    use qlive_testkit::day;
+
+    use crate::{
+        Provider,
+        user_files::{Import, Options},
+    };
+
+    const BARS: &str = "date,code,close\n2025-01-02,510300,4\n2025-01-03,510300,3\n2025-01-07,510300,1.5\n";
+
+    /// Returns the last day's factor.
+    fn import(bars: &str, actions: &str) -> Result<f32, String> {
+        let folder = tempfile::tempdir().unwrap();
+        let [bars_file, actions_file, out] = ["bars.csv", "actions.csv", "out"].map(|name| folder.path().join(name));
+        fs::write(&bars_file, bars).unwrap();
+        fs::write(&actions_file, actions).unwrap();
+        let mut import = Import::new(&out, Options::default()).unwrap();
+        import.add_paths(&[bars_file]).unwrap();
+        import.add_actions(&[actions_file]).map_err(|error| error.to_string())?;
+        import.finish().unwrap();
+        let history = Provider::open(&out).unwrap().load(&Universe::Market("all".into()), &["factor"], 0).unwrap();
+        let as_of = Library::built_in().as_of(ids::AS_OF).unwrap();
+        Ok(history.at_close(day("2025-01-07"), &as_of).unwrap().value("factor", 0))
+    }
+
+    #[test]
+    fn an_action_counts_on_the_first_bar_at_the_new_price() {
+        assert_eq!(import(BARS, "code,ex_date,dividend\n510300,2025-01-03,0.8"), Ok(1.25));
+        assert_eq!(import(BARS, "code,split_date,split_ratio\n510300,2025-01-03,2"), Ok(2.0));
+        // The fund did not trade on this ex-date.
+        assert_eq!(import(BARS, "code,ex_date,dividend,ratio\n510300,2025-01-06,0.6,2"), Ok(2.5));
+    }
+
+    #[test]
+    fn what_would_give_a_wrong_factor_is_refused() {
+        for (bars, rows, cause) in [
+            (BARS, "510300,2025-01-03,8", "more than its close of 4"),
+            (BARS, "510300,2025-01-03,", "line 2: it has neither"),
+            (BARS, "510300,2025-01-03,0.1\n510300,2025-01-03,0.2", "line 3: SH510300 has an earlier row"),
+            (
+                "date,code,close,adj_factor\n2025-01-02,510300,4,1",
+                "510300,2025-01-03,0.1",
+                "shows its ex-dates already",
+            ),
+        ] {
+            let result = import(bars, &format!("code,ex_date,dividend\n{rows}"));
+            assert!(result.as_ref().is_err_and(|error| error.contains(cause)), "{result:?}");
+        }
+    }
 }

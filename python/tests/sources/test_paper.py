@@ -159,3 +159,27 @@ def test_one_command_catches_up_and_ends_with_a_link_and_a_plan(stocks, laptop_o
     await_plan(laptop, stocks, day)
     assert "no plan yet" not in laptop.log()
     assert len({fill["instrument"] for fill in check_fills(laptop, stocks)}) >= 18
+
+
+def test_a_table_of_weights_needs_no_research_run_and_may_grow(stocks, laptop_on, fixtures, tmp_path):
+    data = copy_until(fixtures / "cn-community/data", tmp_path / "data", FOLDER_ENDS)
+    laptop, table = laptop_on(stocks, "2025-05-27 20:00"), tmp_path / "weights.csv"
+    flags = ["--data", data, "--capital", 2_000_000, "--feed", "tencent", "--url", laptop.url("tencent")]
+    rows = "date,instrument,weight\n"
+    # The second name is new to the instance, so its days since the folder's end have yet to be fetched.
+    for starts, (evening, day, name) in enumerate(
+        [("2025-05-27", "2025-05-28", "SH600036"), ("2025-05-28", "2025-05-29", "SZ000333")]
+    ):
+        rows += f"{evening},{name},0.2\n"
+        table.write_text(rows)
+        laptop.set_time(f"{evening} 20:00", rate=10)
+        laptop.launch("paper", table, *flags)
+        laptop.until(lambda starts=starts: laptop.log().count("Leave this running") > starts)
+        laptop.until(lambda day=day: any(plan["date"] == day and plan["lines"] for plan in laptop.rows("plans")))
+        trade_the_morning(laptop, day)
+        [position] = laptop.rows("positions")
+        assert position["instrument"] == name and float(position["value"]) == pytest.approx(400_000, rel=0.03)
+        laptop.poll_at(f"{day} 15:00:40")
+        laptop.set_time(f"{day} 15:05:10")
+        await_plan(laptop, stocks, day)
+        laptop.power_off()

@@ -5,19 +5,16 @@
 use std::{collections::BTreeMap, fs, path::Path, sync::Arc};
 
 use qlive_config::PolicyIds;
-use qlive_contracts::{
-    BadInput, CertificateKind, Day, Hash, Locate, Money, PolicyRef,
-    bundle::{Bundle, TargetSource},
-    files,
-};
+use qlive_contracts::{BadInput, CertificateKind, Day, Hash, Locate, Money, PolicyRef, bundle::Bundle, files};
 use qlive_engine::{DECISION_VERSION, Rules};
-use qlive_market::{INVENTED_PATH, Provider};
+use qlive_market::Provider;
 use qlive_policies::{Library, ids};
 use qlive_replay::{CurveBreaches, Gate, GateStatus, OwnBacktest, Period, Replay, research_spec};
 use qlive_strategies::{Strategy, targets::UserClass};
 use serde_json::json;
 
 use super::{
+    backtest_notes::{facts, remarks},
     certificate::{self, DossierFiles},
     contents::pretty,
     evaluation::{Dossier, gates_with},
@@ -32,7 +29,7 @@ use crate::{
 };
 
 /// The folder of a backtest that has the strategy's bundle.
-pub const BUNDLE_FOLDER: &str = "bundle";
+const BUNDLE_FOLDER: &str = "bundle";
 const PARITY_REPORT: &str = "parity.html";
 
 /// What a backtest is asked to do.
@@ -108,7 +105,7 @@ impl<'a> Backtest<'a> {
         let opening: f64 = capital.try_into().unwrap_or_default();
         let curve: Vec<(Day, f64)> = replay.report.iter().map(|day| (day.date, day.account / opening)).collect();
         notes.push(CurveBreaches::count(&curve, &policy_ids.risk, &risk.monitors).to_string());
-        notes.extend(remarks(strategy, &replay));
+        notes.extend(remarks(strategy, &period, &replay));
         let facts = facts(strategy, bundle.hash(), policy_ids);
         let gate_policy = gate_policy.reference().clone();
         Ok(Self { title, bundle, period, capital, replay, gates, gate_policy, kind, parity, facts, notes })
@@ -190,39 +187,4 @@ impl<'a> Backtest<'a> {
             notes: &self.notes,
         })
     }
-}
-
-fn remarks(strategy: &Strategy, replay: &Replay) -> Vec<String> {
-    let mut remarks = Vec::new();
-    if replay.orders.is_empty() {
-        remarks.push("The strategy sent no order in this period.".to_owned());
-    }
-    if let Some((day, cause)) = replay.idle.first() {
-        remarks.push(format!("{} days gave no plan, the first {day}: {cause}.", replay.idle.len()));
-    }
-    let benchmark = strategy.manifest().research.benchmark.first();
-    if let Some(benchmark) = benchmark.filter(|_| replay.report.iter().any(|day| day.bench.is_nan())) {
-        remarks.push(format!("The data has no bars of the benchmark {benchmark}, so nothing is compared with it."));
-    }
-    remarks.push(INVENTED_PATH.to_owned());
-    remarks
-}
-
-fn facts(strategy: &Strategy, bundle: Hash, ids: &PolicyIds) -> Vec<(String, String)> {
-    let manifest = strategy.manifest();
-    let rule = match strategy.target_rule().map(|rule| &rule.settings) {
-        None => manifest.rule.to_string(),
-        Some(settings) => match &settings.source {
-            TargetSource::Top(top) => format!("the best {} at equal weights, {}", top.count, settings.schedule),
-            TargetSource::Optimiser(_) => format!("the optimiser within {}, {}", ids.risk, settings.schedule),
-            TargetSource::Table => "a table of weights".to_owned(),
-            TargetSource::Python(_) => format!("a Python class, {}", settings.schedule),
-        },
-    };
-    let facts = [
-        ("Rule", format!("{rule}; {}", manifest.research.deal_terms())),
-        ("Policies", format!("{}, {}, {}", ids.market, ids.cost, ids.execution)),
-        ("Bundle", bundle.short()),
-    ];
-    facts.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
 }

@@ -1,6 +1,7 @@
 //! A parity dossier: a folder that is written once, whole, and lists its own files' hashes.
 
 mod backtest;
+mod backtest_notes;
 mod certificate;
 mod contents;
 mod evaluation;
@@ -8,7 +9,7 @@ mod report;
 mod summary;
 mod verdict;
 
-pub use backtest::{BUNDLE_FOLDER, Backtest, BacktestRequest};
+pub use backtest::{Backtest, BacktestRequest};
 pub use certificate::{DossierFiles, Proof};
 pub use evaluation::Dossier;
 pub use verdict::meaning;

@@ -16,6 +16,7 @@ use super::{
     preview::preview,
     promotion::{check_gates, check_link},
     request::{Checked, named_instance},
+    targets::{certify_table, is_table},
     upgrade::renewed_admission,
 };
 use crate::{pipeline::scoring::MAX_INSTANCES, proto, security_master::SecurityMaster};
@@ -64,6 +65,10 @@ impl Deployer<'_> {
         let mut check = AdmissionCheck::new(request.override_gates, request.dry_run, by)?;
         check_link(self.context, &spec, stage)?;
         let admission = match &*request.certificate_path {
+            "" if stage > Stage::Advice && venue == Venue::Paper && is_table(&bundle)? => {
+                let folder = certify_table(self.context, &bundle, capital)?.display().to_string();
+                check_certificate(self.context, &self.state, &folder, (&spec, stage), &mut check)?
+            }
             "" if stage > Stage::Advice => return Err(CommandError::Uncertified(stage)).at("certificate"),
             "" => None,
             path => check_certificate(self.context, &self.state, path, (&spec, stage), &mut check)?,

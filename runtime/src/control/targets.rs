@@ -1,14 +1,44 @@
-//! Checks targets that are given to an instance, against its bundle, its data and its risk policy.
+//! Admits a table of weights, and checks the targets that its instance is given later.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::PathBuf};
 
-use qlive_contracts::{BadInput, Command, DatedTargets, Day, Instance, Locate, Symbol, Target, Targets};
+use qlive_contracts::{
+    BadInput, Command, DatedTargets, Day, Instance, Locate, Money, Symbol, Target, Targets, bundle::Bundle,
+};
 use qlive_market::user_files::parse_instrument;
-use qlive_reports::AppContext;
+use qlive_reports::{
+    AppContext,
+    dossier::{Backtest, BacktestRequest},
+};
 use qlive_strategies::Strategy;
 
 use super::concentration::check_weight;
 use crate::proto;
+
+pub(super) fn is_table(bundle: &Bundle) -> Result<bool, BadInput> {
+    let follows_targets = bundle.manifest().rule.follows_targets();
+    Ok(follows_targets && Strategy::load(bundle, None)?.target_rule().is_some_and(|rule| rule.table().is_some()))
+}
+
+/// Writes an unproved certificate into the home, and returns its folder. No backtest can prove a table, since its later
+/// weights are not known yet. So one day's is enough, which shows that the history has its instruments.
+pub(super) fn certify_table(context: &AppContext, bundle: &Bundle, capital: Money) -> Result<PathBuf, BadInput> {
+    let provider = &context.history()?;
+    let backtest = Backtest::run(BacktestRequest {
+        title: "A table of weights, deployed with no backtest",
+        bundle,
+        class: None,
+        provider,
+        capital,
+        start: Some(provider.last_day()),
+        end: None,
+        library: &context.rules.library,
+        policy_ids: &context.config.policies,
+    })?;
+    let files = backtest.files();
+    let folder = context.home.dossier(files.hash());
+    files.write(&folder).map(|()| folder)
+}
 
 pub(super) fn read_rows(rows: &[proto::TargetRow]) -> Result<DatedTargets, BadInput> {
     let mut days: BTreeMap<Day, Vec<Target>> = BTreeMap::new();
@@ -33,8 +63,7 @@ pub(super) fn check_targets(
     sequence: Option<u64>,
 ) -> Result<Command, BadInput> {
     let spec = &instance.spec;
-    let strategy = Strategy::load(&context.bundle(spec.bundle)?, None)?;
-    if strategy.target_rule().and_then(|rule| rule.table()).is_none() {
+    if !is_table(&context.bundle(spec.bundle)?)? {
         let cause = "it decides for itself; only an instance that was deployed from a table of weights takes targets";
         return Err(BadInput::new(&spec.name, cause));
     }

@@ -269,10 +269,8 @@ fn bundle(context: &AppContext, instance: &Instance) -> Result<(Option<HistoryVe
     if let (HistoryVerdict::Unchecked(_), Some(missing)) = (&verdict, missing.first()) {
         bail!("{missing}");
     }
-    let mut parts = vec![
-        format!("{}, {}", instance.spec.venue, instance.stage),
-        format!("bundle {} loads", bundle.hash().short()),
-    ];
+    let mut parts =
+        vec![format!("{}, {}", instance.spec.venue, instance.stage), format!("bundle {} loads", bundle.hash().short())];
     let verdict = Some(verdict).filter(|_| bundle.manifest().research.has_run());
     parts.extend(verdict.as_ref().map(ToString::to_string));
     parts.extend(missing);
