@@ -57,6 +57,8 @@ struct Fold {
     returned: BTreeSet<(PlanId, u32)>,
     /// The value that the approval of a buy covers, for lines that sent an order at stage `approve`.
     approved_values: BTreeMap<(PlanId, u32), Money>,
+    /// Lines whose window passed while the daemon was off.
+    missed: BTreeSet<(PlanId, u32)>,
     plans: BTreeMap<PlanId, Plan>,
     verdicts: BTreeMap<(PlanId, u32), Verdict>,
     buying_cash: BTreeMap<PlanId, Money>,
@@ -102,6 +104,7 @@ fn kind_of(fact: &Fact, fold: &Fold) -> Option<String> {
     Some(match fact {
         Fact::OrderPlaced(order) if is_live(&order.id) && fold.differences.is_some() => "sell in a disagreement".into(),
         Fact::OrderPlaced(order) if is_live(&order.id) => "order".into(),
+        Fact::OrderPlaced(order) if order.missed_at.is_some() => "missed line filled".into(),
         Fact::OrderUpdated { order, event, .. } if is_live(order) => format!("order {event}"),
         Fact::Filled(fill) if is_live(&fill.order) => {
             if fold.open.contains_key(&fill.order) { "partial fill" } else { "last fill" }.into()
@@ -121,6 +124,15 @@ fn kind_of(fact: &Fact, fold: &Fold) -> Option<String> {
         Fact::Disowned { .. } => "order disowned".into(),
         _ => return None,
     })
+}
+
+/// A missed line fills at its day's real open or close, and never beyond the day's volume.
+fn check_against_bar(trade: &Trade, world: &World) -> Judgement {
+    let mut bars = world.market.bars.iter();
+    let found = bars.find(|(details, _)| (details.symbol, details.day) == (trade.symbol, trade.at.day()));
+    let is_real = |bar: Bar| [bar.open, bar.close].contains(&trade.price) && trade.quantity <= bar.volume;
+    require!(found.and_then(|(_, bar)| *bar).is_some_and(is_real), "the day's bar does not bear out {trade:?}");
+    Ok(())
 }
 
 fn check_disagreement(record: &Record, presumed: &[ProvisionalMatch], world: &World) -> Judgement {
@@ -210,6 +222,7 @@ impl Fold {
             Fact::PlanMade { plan, .. } => {
                 require!(self.plans.insert(plan.id.clone(), plan.clone()).is_none(), "{} is made twice", plan.id)
             }
+            Fact::WindowMissed { plan, lines } => self.missed.extend(lines.iter().map(|&line| (plan.clone(), line))),
             Fact::BuysSized { plan, cash } => _ = self.buying_cash.insert(plan.clone(), *cash),
             Fact::Decided { decision, .. } => {
                 for &line in &decision.lines {
@@ -225,7 +238,10 @@ impl Fold {
                 }
             }
             Fact::OrderPlaced(order) => {
-                self.check_release(order, record.at)?;
+                let is_missed = self.missed.contains(&(order.plan.clone(), order.line));
+                let may_be_late = is_missed && order.venue == Venue::Paper;
+                require!(order.missed_at.is_none() || may_be_late, "{} was made up afterwards", order.id);
+                self.check_release(order, order.missed_at.unwrap_or(record.at))?;
                 self.note_approval(order);
                 require!(
                     self.orders.insert(order.id.to_string(), order.clone()).is_none(),
@@ -243,6 +259,9 @@ impl Fold {
                 let order = self.orders[&fill.order.to_string()].clone();
                 let (id, at, quantity, price) = (fill.trade_id.clone(), fill.at, fill.quantity, fill.price);
                 let trade = Trade { id, at, symbol: order.symbol, side: order.side, quantity, price };
+                if order.missed_at.is_some() {
+                    check_against_bar(&trade, world)?;
+                }
                 self.purse(order.instance).trade(&trade, fill.fees);
                 self.open.entry(order.id).and_modify(|left| *left -= quantity.0);
                 self.open.retain(|_, left| *left > 0);
