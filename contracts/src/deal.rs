@@ -6,7 +6,7 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantArray};
 
-use crate::{Side, text_type::word_type};
+use crate::{Side, TimeStep, text_type::word_type};
 
 /// Which of the day's prices the research run dealt at.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantArray)]
@@ -37,12 +37,15 @@ pub struct DealTerms {
     /// The run took a stock to be at its limit once it had moved by this fraction of its reference price.
     #[serde(default)]
     pub limit_threshold: Option<Decimal>,
+    /// The run dealt on the last day of each step, and held on the others.
+    #[serde(default, skip_serializing_if = "TimeStep::is_day")]
+    pub step: TimeStep,
 }
 
 impl DealTerms {
     pub fn new(buy_timing: Timing, sell_timing: Timing, limit_threshold: Option<Decimal>) -> Self {
         let sell_timing = (sell_timing != buy_timing).then_some(sell_timing);
-        Self { buy_timing, sell_timing, limit_threshold }
+        Self { buy_timing, sell_timing, limit_threshold, step: TimeStep::Day }
     }
 
     /// Both sides deal at one price, and no threshold holds them back.
@@ -61,8 +64,12 @@ impl DealTerms {
 impl fmt::Display for DealTerms {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.sell_timing {
-            Some(sell_timing) => write!(f, "buys at the {} and sells at the {sell_timing}", self.buy_timing),
-            None => write!(f, "trades at the {}", self.buy_timing),
+            Some(sell_timing) => write!(f, "buys at the {} and sells at the {sell_timing}", self.buy_timing)?,
+            None => write!(f, "trades at the {}", self.buy_timing)?,
+        }
+        match self.step {
+            TimeStep::Day => Ok(()),
+            step => write!(f, " of each {step}'s last trading day, from the scores of the {step} before"),
         }
     }
 }

@@ -67,6 +67,18 @@ pub struct Scores {
     /// A strategy that follows targets holds what it has on a day with none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub targets: Option<Box<Targets>>,
+    /// A run of weekly or monthly steps trades these in place of the day's own. They come only on the evening before a
+    /// step's last day.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub step: Option<Box<StepScores>>,
+}
+
+/// Each name's latest score in a week or a month, with the prices of the later day on which they are planned from.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct StepScores {
+    /// The days of the step that had scores.
+    pub days: Vec<Day>,
+    pub scores: Vec<Score>,
 }
 
 impl Scores {
@@ -78,7 +90,13 @@ impl Scores {
             profiles: BTreeMap::new(),
             missing: BTreeSet::new(),
             targets: None,
+            step: None,
         }
+    }
+
+    /// The scores that a plan ranks.
+    pub fn ranked(&self) -> &[Score] {
+        self.step.as_ref().map_or(&self.scores, |step| &step.scores)
     }
 }
 

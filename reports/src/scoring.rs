@@ -1,6 +1,6 @@
 //! Scores a bundle from a home's history, and from the feed's bars where that ends.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use qlive_contracts::{
     BadInput, Day, DayBars, Locate, ScoreRequest, ScoreSource, Scores, Symbol, Timestamp, Trade, bundle::Bundle,
@@ -8,7 +8,7 @@ use qlive_contracts::{
 use qlive_market::{History, NotAvailable, Provider};
 use qlive_policies::AsOfPolicy;
 use qlive_replay::{HistoryCheck, HistoryVerdict, contradiction, decide};
-use qlive_strategies::{Explanation, Scorer, Strategy, targets::UserClass};
+use qlive_strategies::{Explanation, Scorer, Strategy, step_scores, targets::UserClass};
 
 use crate::context::AppContext;
 
@@ -102,7 +102,7 @@ impl BundleScorer {
         }
         stream.resume(&self.strategy, &context.rules.as_of);
         refuse_other_data(stream.verdict(&self.check, &self.strategy, context), &provider)?;
-        stream.score(context, day, at)
+        stream.score_for_plan(context, &self.strategy, day, at)
     }
 
     /// Scores a day for a preview or an explanation. It takes the history as it is, and waits for no single member.
@@ -110,6 +110,18 @@ impl BundleScorer {
         let stream = refresh(&mut self.stream, &self.strategy, &context.history()?)?;
         stream.complete(context, day, at)?;
         stream.resume(&self.strategy, &context.rules.as_of);
+        stream.score_for_plan(context, &self.strategy, day, at)
+    }
+
+    /// The same, without the scores of an earlier step.
+    pub(crate) fn score_day_alone(
+        &mut self,
+        context: &AppContext,
+        day: Day,
+        at: Timestamp,
+    ) -> Result<Scores, ScoringError> {
+        let stream = refresh(&mut self.stream, &self.strategy, &context.history()?)?;
+        stream.complete(context, day, at)?;
         stream.score(context, day, at)
     }
 
@@ -207,6 +219,45 @@ impl Stream {
                 stream.restart();
             }
         }
+    }
+
+    /// On the evening before the last day of a week's or a month's step, it adds the scores of the step before. They
+    /// are computed again, so that they need no earlier evening of the daemon's.
+    fn score_for_plan(
+        &mut self,
+        context: &AppContext,
+        strategy: &Strategy,
+        day: Day,
+        at: Timestamp,
+    ) -> Result<Scores, ScoringError> {
+        let research = &strategy.manifest().research;
+        let step = research.time_step();
+        if step.is_day() {
+            return self.score(context, day, at);
+        }
+        let calendar = context.current_calendar();
+        let deal_day = calendar.next_trading_day(day).map_err(failed)?;
+        if !step.ends_on(deal_day, &calendar) {
+            return self.score(context, day, at);
+        }
+        // The run had no scores before its test began.
+        let mut days = step.signal_days(self.history.days(), deal_day).to_vec();
+        days.retain(|&earlier| earlier >= research.first_signal_day || day < research.first_signal_day);
+        let mut scored = BTreeMap::new();
+        let mut problem = None;
+        for &earlier in &days {
+            match self.score(context, earlier, at) {
+                Ok(found) => _ = scored.insert(earlier, found.scores),
+                Err(cause) => problem = Some((earlier, cause)),
+            }
+        }
+        // An earlier day only adds names that had no score on the last one, but the last day decides the ranking.
+        if let Some((last, cause)) = problem.filter(|(failed_on, _)| days.last() == Some(failed_on)) {
+            return Err(failed(format!("{deal_day} trades the scores of {last}, and there are none: {cause}")));
+        }
+        let scores = self.score(context, day, at)?;
+        let today = self.history.as_of(at, &context.rules.as_of).day(day).map_err(failed)?;
+        Ok(Scores { step: Some(Box::new(step_scores(&days, &scored, today))), ..scores })
     }
 
     fn score(&mut self, context: &AppContext, day: Day, at: Timestamp) -> Result<Scores, ScoringError> {

@@ -97,6 +97,12 @@ impl Why {
         {
             let symbol = why.line.symbol;
             why.notes = scored.scores.targets.as_deref().map(|targets| notes(targets, symbol)).unwrap_or_default();
+            if let Some((first, last)) =
+                scored.scores.step.as_ref().and_then(|step| step.days.first().zip(step.days.last()))
+            {
+                why.notes
+                    .push(format!("as in the run, each name is ranked by its latest score from {first} to {last}"));
+            }
             let is_ranked = match why.line.reason {
                 Reason::EntrySignal | Reason::ExitSignal => false,
                 Reason::Target { .. } => {
@@ -105,12 +111,15 @@ impl Why {
                 _ => true,
             };
             let standing = if is_ranked {
-                Ranking::new(&scored.scores.scores, [].into_iter(), |_| 0).pick(symbol).standing
+                Ranking::new(scored.scores.ranked(), [].into_iter(), |_| 0).pick(symbol).standing
             } else {
                 None
             };
-            why.standing =
-                standing.map(|(rank, score)| Rank { rank: rank as u32, of: scored.scores.scores.len() as u32, score });
+            why.standing = standing.map(|(rank, score)| Rank {
+                rank: rank as u32,
+                of: scored.scores.ranked().len() as u32,
+                score,
+            });
             if let Some(standing) = why.standing {
                 why.factors = factors(context, scored, symbol, standing.score).map_err(|cause| cause.to_string());
             }
@@ -154,8 +163,15 @@ fn notes(targets: &Targets, symbol: Symbol) -> Vec<String> {
 /// The journal keeps scores and not their inputs, so those are computed again.
 fn factors(context: &AppContext, scored: &Scored, symbol: Symbol, traded: f64) -> Result<Factors, ScoringError> {
     let mut scorer = BundleScorer::new(context, &context.bundle(scored.bundle)?)?;
-    let again = scorer.score_unchecked(context, scored.day, scored.at)?;
-    let score = again.scores.iter().find(|score| score.symbol == symbol).map(|score| score.value);
+    let days = scored.scores.step.as_ref().map_or(std::slice::from_ref(&scored.day), |step| &step.days);
+    let mut score = None;
+    for &day in days.iter().rev() {
+        let again = scorer.score_day_alone(context, day, scored.at)?;
+        score = again.scores.iter().find(|score| score.symbol == symbol).map(|score| score.value);
+        if score.is_some() {
+            break;
+        }
+    }
     let (score, explanation) = score
         .zip(scorer.explain(symbol)?)
         .ok_or_else(|| ScoringError::Failed("today's history gives it no score".to_owned()))?;

@@ -76,7 +76,11 @@ impl SecurityMaster {
     /// A plan may be made on a day when the gateway sends no details, so scores carry what it needs.
     pub(crate) fn annotate(&self, scores: Scores, day: Day) -> Scores {
         let is_new = |listed: Day| listed.plus(RiskPolicy::LONGEST_NEW_LISTING.into()) > day;
-        let profiles = scores.scores.iter().map(|score| (score.symbol, self.profile(score.symbol)));
+        let profiles = scores
+            .scores
+            .iter()
+            .chain(scores.step.iter().flat_map(|step| &step.scores))
+            .map(|score| (score.symbol, self.profile(score.symbol)));
         let profiles = profiles
             .filter(|(_, profile)| profile.has_risk_warning() || profile.listed_on.is_some_and(is_new))
             .collect();

@@ -14,5 +14,5 @@ pub mod targets;
 
 pub use signal::{
     CompiledFilter, Dsl, Explanation, FactorStream, Factors, LookAhead, Method, NotForQlib, Pipeline, PipelineStream,
-    QlibExpression, Scorer, Signal, Strategy, table_named_by,
+    QlibExpression, Scorer, Signal, Strategy, latest_scores, step_scores, table_named_by,
 };

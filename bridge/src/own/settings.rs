@@ -111,6 +111,8 @@ fn seal(
         }
         // Only the exchange's own limits hold a trade back.
         backtest.limit_threshold = signal::NO_THRESHOLD;
+        // It takes each day's scores, however often their run traded.
+        backtest.step = Default::default();
     }
     let schedule = root.at("schedule").optional(Node::parsed)?.unwrap_or_default();
     files.insert(TargetSettings::FILE.to_owned(), json(&TargetSettings { schedule, source }));

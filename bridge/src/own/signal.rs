@@ -114,6 +114,7 @@ fn without_model(universe: Universe) -> Manifest {
         min_cost: 0.0,
         impact_cost: 0.0,
         trade_unit: None,
+        step: Default::default(),
     };
     let research = Research {
         first_signal_day,

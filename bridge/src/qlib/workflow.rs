@@ -1,7 +1,7 @@
 //! Reads a Qlib workflow file. Where a setting is absent, Qlib's own default stands.
 
 use qlive_contracts::{
-    BadInput, Day, MAX_CAPITAL,
+    BadInput, Day, MAX_CAPITAL, TimeStep,
     bundle::{Backtest, Filter, Model, QlibBacktest, Research, Rule, Universe},
     files,
 };
@@ -58,6 +58,8 @@ pub(super) fn read(text: &str, file: &str, model: &Model) -> Result<Workflow, Ba
     let given = record.at("kwargs.config");
     let config = if given.is_given() { given } else { Node::root(file, &default_config) };
     check_executor(&config.at("executor"))?;
+    let rule = strategy::read(&config.at("strategy"))?;
+    let step = time_step(&config.at("executor.kwargs.time_per_step"), rule)?;
     let universe = universe(&handler.at("instruments"), default_market)?;
     // Qlib filters only a market that is given by its name.
     let is_filtered = *model != Model::Given && matches!(universe, Universe::Market(_));
@@ -70,8 +72,8 @@ pub(super) fn read(text: &str, file: &str, model: &Model) -> Result<Workflow, Ba
         } else {
             handler.at("infer_processors").value.clone()
         },
-        rule: strategy::read(&config.at("strategy"))?,
-        research: Research { fitted_until, ..backtest(&config.at("backtest"), signal_days)? },
+        rule,
+        research: Research { fitted_until, ..backtest(&config.at("backtest"), signal_days, step)? },
     })
 }
 
@@ -109,12 +111,30 @@ fn universe(node: &Node<'_>, default: &str) -> Result<Universe, BadInput> {
 
 fn check_executor(executor: &Node<'_>) -> Result<(), BadInput> {
     executor.optional(|executor| executor.require_class("SimulatorExecutor"))?;
-    executor.at("kwargs.time_per_step").require_default(&["day", "1day", "1d"])?;
     executor.at("kwargs.trade_type").require_default(&["serial"])?;
     executor.at("kwargs.settle_type").require_default(&["None"])
 }
 
-fn backtest(backtest: &Node<'_>, (first_signal_day, last_signal_day): (Day, Day)) -> Result<Research, BadInput> {
+fn time_step(setting: &Node<'_>, rule: Rule) -> Result<TimeStep, BadInput> {
+    let step = match setting.optional(Node::text)?.unwrap_or("day") {
+        "day" | "1day" | "1d" => return Ok(TimeStep::Day),
+        "week" | "1week" | "1w" => TimeStep::Week,
+        "month" | "1month" | "1mon" => TimeStep::Month,
+        other => return setting.fail(format!("{other:?} is not supported; \"day\", \"week\" and \"month\" are")),
+    };
+    let cause = match rule {
+        Rule::TopkDropout(_) => return Ok(step),
+        Rule::EnhancedTopk(_) => "EnhancedTopkDropoutStrategy's stops and its limit on a move are made for single days",
+        _ => "TargetWeightStrategy would size its orders from the closes of the step before, which trading does not",
+    };
+    setting.fail(format!("a step of a {step} is supported only with TopkDropoutStrategy, since {cause}"))
+}
+
+fn backtest(
+    backtest: &Node<'_>,
+    (first_signal_day, last_signal_day): (Day, Day),
+    step: TimeStep,
+) -> Result<Research, BadInput> {
     backtest.require_known("start_time end_time account benchmark exchange_kwargs pos_type")?;
     backtest.at("pos_type").require_default(&["Position"])?;
     let exchange = backtest.at("exchange_kwargs");
@@ -150,6 +170,7 @@ fn backtest(backtest: &Node<'_>, (first_signal_day, last_signal_day): (Day, Day)
             None => Some(100),
             Some(_) => exchange.at("trade_unit").optional(|node| node.count(1))?,
         },
+        step,
     };
     let research = Research {
         first_signal_day,

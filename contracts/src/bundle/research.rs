@@ -4,7 +4,7 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
 use super::universe::Universe;
-use crate::{Day, DealTerms, Hash, Symbol, Timestamp, Timing};
+use crate::{Day, DealTerms, Hash, Symbol, TimeStep, Timestamp, Timing};
 
 /// The research run that a bundle came from: its period, its capital and its backtest.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -37,15 +37,24 @@ impl Research {
         (self.first_signal_day, self.last_signal_day) != Self::open_period()
     }
 
-    pub fn deal_terms(&self) -> DealTerms {
+    pub fn time_step(&self) -> TimeStep {
         match &self.backtest {
+            Backtest::Qlib(backtest) => backtest.step,
+            Backtest::QuantEam(_) => TimeStep::Day,
+        }
+    }
+
+    pub fn deal_terms(&self) -> DealTerms {
+        let mut terms = match &self.backtest {
             Backtest::Qlib(backtest) => DealTerms::new(
                 Timing::of_price_field(&backtest.buy_price_field),
                 Timing::of_price_field(&backtest.sell_price_field),
                 backtest.effective_threshold(),
             ),
             Backtest::QuantEam(run) => DealTerms::at(run.fills_at),
-        }
+        };
+        terms.step = self.time_step();
+        terms
     }
 }
 
@@ -69,12 +78,15 @@ pub struct QlibBacktest {
     pub min_cost: f64,
     pub impact_cost: f64,
     pub trade_unit: Option<u32>,
+    #[serde(default, skip_serializing_if = "TimeStep::is_day")]
+    pub step: TimeStep,
 }
 
 impl QlibBacktest {
-    /// No stock moves a hundredfold in a day, so a larger threshold is a way to switch it off.
+    /// No stock moves a hundredfold in a day, so a larger threshold is a way to switch it off. In a longer step
+    /// than a day, Qlib deals a stock that is past the threshold on the last day unless it was so on every day.
     fn effective_threshold(&self) -> Option<Decimal> {
-        if self.limit_threshold >= 100.0 {
+        if self.limit_threshold >= 100.0 || !self.step.is_day() {
             return None;
         }
         Decimal::try_from(self.limit_threshold.max(0.0)).ok()

@@ -37,12 +37,18 @@ pub(crate) struct Planner<'a> {
 
 impl<'a> Planner<'a> {
     pub(crate) fn of(step: &'a Step<'_>, feed: &'a Feed, name: &InstanceName) -> Self {
+        Self::with_details(step, name, &feed.details)
+    }
+
+    pub(super) fn with_details(step: &'a Step<'_>, name: &InstanceName, details: &'a SymbolMap<InstrumentDay>) -> Self {
         let instance = &step.state().instances[name];
-        Self { rules: step.rules, policies: &step.instance_rules[name], instance, details: &feed.details }
+        Self { rules: step.rules, policies: &step.instance_rules[name], instance, details }
     }
 
     pub(super) fn plan(&self, scores: &Scores, signal_day: Day, trade_day: Day) -> Plan {
         let spec = &self.instance.spec;
+        // A longer step than a day trades only the scores of the step before.
+        let holds = self.holds_on(trade_day) || (!spec.deal.step.is_day() && scores.step.is_none());
         let most_substitutes = match self.policies.risk.unbuyable {
             // A signal or a target is about its own instrument, so there is no next best.
             Unbuyable::Substitute { most } if !matches!(spec.rule, Rule::Signals | Rule::Targets(_)) => most as usize,
@@ -51,6 +57,9 @@ impl<'a> Planner<'a> {
         // Each round takes the names that cannot be bought out of the ranking, so that the next best move up.
         let mut passed_over = Vec::new();
         let lines = loop {
+            if holds {
+                break Vec::new();
+            }
             let lines = self.lines(scores, signal_day, trade_day, &passed_over);
             let known = passed_over.len();
             passed_over.extend(self.unbuyable(&lines).take(most_substitutes - known));
@@ -78,6 +87,11 @@ impl<'a> Planner<'a> {
         }
     }
 
+    /// Whether the day is inside a step of a week or a month, and not its last.
+    pub(super) fn holds_on(&self, trade_day: Day) -> bool {
+        !self.instance.spec.deal.step.ends_on(trade_day, &self.rules.calendar)
+    }
+
     /// The new names that risk forbids, or of which the budget buys no lot.
     fn unbuyable(&self, lines: &[Line]) -> impl Iterator<Item = (Symbol, Refusal)> {
         lines.iter().filter_map(|line| {
@@ -97,7 +111,11 @@ impl<'a> Planner<'a> {
     fn lines(&self, scores: &Scores, signal_day: Day, trade_day: Day, passed_over: &[(Symbol, Refusal)]) -> Vec<Line> {
         let Instance { book, spec, .. } = self.instance;
         let market = &self.rules.market;
-        let by_symbol: BTreeMap<Symbol, &Score> = scores.scores.iter().map(|score| (score.symbol, score)).collect();
+        let ranked = scores.ranked();
+        // A holding that had no score in the step before may still have today's price.
+        let of_step = scores.step.iter().flat_map(|step| &step.scores);
+        let by_symbol: BTreeMap<Symbol, &Score> =
+            of_step.chain(&scores.scores).map(|score| (score.symbol, score)).collect();
         let is_suspended = |symbol: Symbol| by_symbol.get(&symbol).is_some_and(|score| score.suspended);
         let is_tradable = |symbol| market.board(symbol).is_some() && !is_suspended(symbol);
         let factor_of = |symbol: Symbol| by_symbol.get(&symbol).and_then(|score| score.factor).map_or(1.0, f64::from);
@@ -105,14 +123,14 @@ impl<'a> Planner<'a> {
 
         let mut days_held = BTreeMap::new();
         for (&symbol, position) in book.positions.iter().filter(|(symbol, _)| !scores.missing.contains(symbol)) {
-            days_held.insert(symbol, self.rules.calendar.between(position.opened_on, signal_day).len() as u32);
+            days_held.insert(symbol, spec.deal.step.steps_held(position.opened_on, signal_day, &self.rules.calendar));
         }
         let is_out = |symbol| scores.missing.contains(&symbol) || passed_over.iter().any(|(name, _)| *name == symbol);
         let day = SignalDay {
             book,
             market,
-            ranking: Ranking::new(&scores.scores, days_held.keys().copied(), |_| 0).without(is_out),
-            scored: scores.scores.len() as u32,
+            ranking: Ranking::new(ranked, days_held.keys().copied(), |_| 0).without(is_out),
+            scored: ranked.len() as u32,
             days_held,
             missing: &scores.missing,
             targets: scores.targets.as_deref(),

@@ -41,6 +41,9 @@ fn ask_for_instance(
         return;
     }
     if is_too_late(step, name, trade_day) {
+        if !instance.spec.deal.step.ends_on(trade_day, &step.rules.calendar) {
+            return strategy_plan::hold(step, name, day, trade_day);
+        }
         let reason = format!("no plan was made in time for {trade_day}, and a missed plan is not caught up");
         step.record(Fact::PlanMissed { instance: name.clone(), day, reason });
         return;

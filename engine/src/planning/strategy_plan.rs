@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use qlive_contracts::{Day, Fact, InstanceName, PlanId, ScoreRequest, Scores, Symbol};
+use qlive_contracts::{Day, Fact, InstanceName, Plan, PlanId, ScoreRequest, Scores, Symbol, SymbolMap};
 
 use super::{
     open_plans::{record_plan, withdraw_strategy_plans},
@@ -24,9 +24,19 @@ pub(super) fn make(step: &mut Step<'_>, feed: &Feed, request: &ScoreRequest, tra
     }
     step.record(Fact::ScoresUsed { instance: name.clone(), day: *day, bundle: *bundle, scores: scores.clone() });
     record_plan(step, plan);
-    if !scores.missing.is_empty() {
+    if !scores.missing.is_empty() && !Planner::of(step, feed, name).holds_on(trade_day) {
         report_missing_data(step, name, &scores.missing);
     }
+}
+
+/// Nothing is missed on a day on which the strategy holds, so its plan needs no scores and is never late.
+pub(super) fn hold(step: &mut Step<'_>, name: &InstanceName, day: Day, trade_day: Day) {
+    let plan = Planner::with_details(step, name, &SymbolMap::default()).plan(
+        &Scores::from_history(Vec::new()),
+        day,
+        trade_day,
+    );
+    record_plan(step, Plan { source: None, ..plan });
 }
 
 fn report_missing_data(step: &mut Step<'_>, name: &InstanceName, missing: &BTreeSet<Symbol>) {

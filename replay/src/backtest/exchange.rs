@@ -21,6 +21,7 @@ use super::{
     decision::decide,
     period::Period,
     results::{Close, DayScores, OrderRow, PositionRow, Replay},
+    steps::StepScorer,
 };
 use crate::{ledger::Ledger, statistics::float};
 
@@ -114,8 +115,8 @@ impl<'a> Simulation<'a> {
         rules: &Rules,
     ) -> Result<(Self, Vec<Record>), BadInput> {
         let engine = Engine::new(rules.clone(), State::default()).at("the policies")?;
-        let mut simulation =
-            Self { engine, answer, last_signal_day: period.last_signal_day, inputs: 0, fills: Vec::new() };
+        let last_signal_day = if spec.deal.step.is_day() { period.last_signal_day } else { period.last_day() };
+        let mut simulation = Self { engine, answer, last_signal_day, inputs: 0, fills: Vec::new() };
         let dawn = SimulatedMarket::dawn(period.first_day());
         let mut records = simulation.step(dawn, Event::Start { epoch: 1 })?;
         let command = Command::Deploy {
@@ -168,6 +169,12 @@ pub(crate) fn trade(
     let bench = benchmark_returns(&strategy.manifest().research.benchmark, provider, period, &rules.as_of)?;
     let name = spec.name.clone();
     let capital = float(spec.capital);
+    let answer: ScoreProvider<'_> = if spec.deal.step.is_day() {
+        answer
+    } else {
+        let (mut steps, mut answer) = (StepScorer::new(strategy, provider, period, rules)?, answer);
+        Box::new(move |request, fills| steps.answer(request, |request| answer(request, fills)))
+    };
     let (mut simulation, mut records) = Simulation::start(answer, spec, period, rules)?;
     let mut ledger = Ledger::default();
     let mut replay = Replay::default();

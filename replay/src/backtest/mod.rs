@@ -12,6 +12,7 @@ mod outcome;
 mod period;
 pub(crate) mod research;
 mod results;
+mod steps;
 
 pub(crate) use self::outcome::{Loss, Outcome};
 pub use self::{

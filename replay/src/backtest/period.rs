@@ -32,15 +32,24 @@ impl Period {
         let research_end = research.end.or(after_predictions).unwrap_or(research.last_signal_day);
         let from = start.unwrap_or(research.start);
         let to = end.unwrap_or(if from > research_end { provider.last_day() } else { research_end });
-        let days = provider.days_between(from, to)?.to_vec();
+        let mut days = provider.days_between(from, to)?.to_vec();
+        let step = research.time_step();
+        // Qlib leaves out a step that began before its backtest did.
+        if start.is_none() && provider.row_from(from) > 0 {
+            let begins_a_step = |&day: &Day| step.separates(known[provider.row_from(day) - 1], day);
+            let Some(skipped) = days.iter().position(begins_a_step) else {
+                return Err(BadInput::new("the period", format!("no {step} begins from {from} to {to}")));
+            };
+            days.drain(..skipped);
+        }
         let first = days[0];
         let last = days[days.len() - 1];
 
-        let day_before = known[provider.row_from(first).saturating_sub(1)];
+        let first_traded = step.signal_days(known, first).first().copied().unwrap_or(known[0]);
         let first_signal_day = match start {
             None => research.first_signal_day,
             Some(_) if first < research.start => first.min(research.first_signal_day),
-            Some(_) => day_before.max(research.first_signal_day),
+            Some(_) => first_traded.max(research.first_signal_day),
         };
         let last_signal_day = match end {
             _ if last > research_end => last,

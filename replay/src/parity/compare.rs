@@ -1,7 +1,7 @@
 //! Runs every check of a bundle against its research run, in the order in which a cause is looked for.
 
 use qlive_contracts::{
-    BadInput, Day, Price, Score,
+    BadInput, Calendar, Day, Price, Score, TimeStep,
     bundle::{Backtest, QlibBacktest},
 };
 use qlive_market::Provider;
@@ -20,7 +20,7 @@ use super::{
     trading, unsampled,
 };
 use crate::backtest::{
-    DayScores, Period,
+    DayScores, Period, Replay,
     research::{self, Market, Segment},
 };
 
@@ -142,10 +142,18 @@ impl Parity {
         let implausible_ic = ImplausibleIc::find(&scores, tested);
         notes.extend(own_ranking.iter().map(ToString::to_string));
         notes.extend(implausible_ic.iter().map(ToString::to_string));
+        let curve = |replay: &Replay| replay.report.iter().map(|day| (day.date, day.account / capital)).collect();
+        let mut daily_curve = None;
+        if !settings.step.is_day() {
+            let calendar = &provider.calendar()?;
+            daily_curve = Some(curve(&backtest.run_by_day(manifest.rule, capital, &scores, calendar)));
+            notes.extend(notes_on_steps(settings.step, period.last_day(), calendar));
+        }
         Ok(Self {
             checks,
             research_curve: evidence.curve(capital),
-            replay_curve: run.report.iter().map(|day| (day.date, day.account / capital)).collect(),
+            replay_curve: curve(&run),
+            daily_curve,
             data: tested.content_hash(),
             notes,
             own_ranking,
@@ -155,6 +163,20 @@ impl Parity {
             scores,
         })
     }
+}
+
+fn notes_on_steps(step: TimeStep, last_day: Day, calendar: &Calendar) -> Vec<String> {
+    let mut notes = vec![format!(
+        "Qlib dates each {step} by its first trading day, but deals at the prices of its last, from the scores of the \
+         {step} before. Trading does the same, so its scores are a {step} old."
+    )];
+    if !step.ends_on(last_day, calendar) {
+        notes.push(format!(
+            "The run ends inside a {step}, which Qlib dealt on {last_day}. Trading would wait for the {step}'s end, so \
+             the gates leave those orders out."
+        ));
+    }
+    notes
 }
 
 /// A score that is not a number is no score.

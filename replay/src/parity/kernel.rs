@@ -96,6 +96,7 @@ pub(super) fn check(
         checks: [features, signals, equity_alone].into_iter().chain(earlier_first([orders, equity])).collect(),
         research_curve: theirs.curve.clone(),
         replay_curve: ours.curve,
+        daily_curve: None,
         data: segment.data,
         notes: notes.into_iter().collect(),
         own_ranking: None,

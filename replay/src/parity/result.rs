@@ -17,6 +17,8 @@ pub struct Parity {
     /// The account on each day, over its opening value.
     pub research_curve: Vec<(Day, f64)>,
     pub replay_curve: Vec<(Day, f64)>,
+    /// The curves of a run with longer steps have a point for each step. This is then the replay's account on each day.
+    pub daily_curve: Option<Vec<(Day, f64)>>,
     /// The hash of the bars that the scores were computed from.
     pub data: Hash,
     /// What a reader should know of how far the checks go.

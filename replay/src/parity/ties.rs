@@ -57,7 +57,7 @@ impl RunChoices {
             qlib_strategy,
             quotes,
             account,
-            scores: signal_scores(quotes, scores),
+            scores: &signal_scores(quotes, scores),
             days_held: account.days_held(),
             trades: self.trades(quotes.day(), account),
             tolerance: self.tolerance,
@@ -329,7 +329,7 @@ pub(super) fn decide_a_trade(
             let is_later = days_held.contains_key(&symbol) != holdings_first;
             (is_later, lower_symbol_first.then_some(symbol), Reverse(symbol))
         };
-        let ranking = &Ranking::new(signal_scores(quotes, scores), days_held.keys().copied(), place);
+        let ranking = &Ranking::new(&signal_scores(quotes, scores), days_held.keys().copied(), place);
         let qlib_orders = qlib_strategy
             .clone()
             .qlib_orders(TradeDay { quotes, ranking, account }, |sells| cash_after(account, quotes, sells));

@@ -64,7 +64,7 @@ impl<'a> Dossier<'a> {
         if curve.is_empty() {
             curve.clone_from(&parity.replay_curve);
         }
-        let breaches = CurveBreaches::count(&curve, &ids.risk, &risk.monitors);
+        let breaches = CurveBreaches::count(parity.daily_curve.as_ref().unwrap_or(&curve), &ids.risk, &risk.monitors);
         Ok(Self {
             bundle,
             evidence,

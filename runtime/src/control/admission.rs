@@ -123,6 +123,12 @@ pub(crate) fn note_breaches(
         return Ok(());
     }
     let id = &spec.policies.risk.id;
+    if !spec.deal.step.is_day() {
+        check.notes.push(format!(
+            "The run kept no daily curve, so breaches of {id} are unchecked here; `qlive parity` counts them."
+        ));
+        return Ok(());
+    }
     let risk = context.rules.library.risk(id).at("policy")?;
     let curve = qlive_bridge::read_evidence(bundle)?.curve(bundle.manifest().research.capital);
     let breaches = CurveBreaches::count(&curve, id, &risk.monitors);

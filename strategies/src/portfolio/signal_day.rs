@@ -23,7 +23,7 @@ pub struct SignalDay<'a> {
     pub ranking: Ranking,
     /// How many instruments have a score.
     pub scored: u32,
-    /// The number of closes since each holding was bought. Holdings with missing data are left out.
+    /// The number of steps, usually days, since each holding was bought. Holdings with missing data are left out.
     pub days_held: BTreeMap<Symbol, u32>,
     /// Nothing is known of these today. They are not ranked, and one that is held keeps its place in the portfolio.
     pub missing: &'a BTreeSet<Symbol>,

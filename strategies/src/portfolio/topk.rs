@@ -18,7 +18,7 @@ struct Selection {
     buys: Vec<Pick>,
 }
 
-/// `days_held` counts closes, and is 1 after the day of purchase. `is_tradable` matters only with
+/// `days_held` counts steps, and is 1 after the step of purchase. `is_tradable` matters only with
 /// `only_tradable`.
 fn select(
     rule: &TopkDropout,

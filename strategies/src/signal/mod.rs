@@ -17,6 +17,7 @@ mod model;
 mod pipeline;
 mod processor;
 mod scorer;
+mod step_scores;
 mod vector;
 
 pub use self::{
@@ -26,4 +27,5 @@ pub use self::{
     model::{Explanation, Method},
     pipeline::{Pipeline, PipelineStream},
     scorer::{Scorer, Strategy},
+    step_scores::{latest_scores, step_scores},
 };

@@ -47,7 +47,7 @@ impl AttributionContext<'_> {
     }
 
     fn journalled_scores(&self) -> DayScores {
-        self.instance_history.scores.iter().map(|(&day, scores)| (day, scores.scores.clone())).collect()
+        self.instance_history.scores.iter().map(|(&day, scores)| (day, scores.ranked().to_vec())).collect()
     }
 
     /// What today's history gives, also for days on which the instance had no plan.
@@ -65,7 +65,12 @@ impl AttributionContext<'_> {
             if !strategy.has_model() {
                 continue;
             }
-            scores.extend(research::score(strategy, self.provider, &period, &self.rules.as_of, &mut |_| ())?.0);
+            scores.extend(research::ranked_scores(
+                strategy,
+                self.provider,
+                &period,
+                (&self.rules.as_of, &self.rules.calendar),
+            )?);
         }
         Ok(scores)
     }

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use qlive_contracts::{
-    BadInput, Day, Hash, Movement, Score, Side, Symbol, Timing,
+    BadInput, Calendar, Day, Hash, Movement, Score, Side, Symbol, Timing,
     bundle::{self, KernelRun},
 };
+use qlive_strategies::portfolio::Ranking;
 
 use super::{
     ladder::Dealt,
@@ -15,7 +16,7 @@ use crate::{
     analytics::context::{AttributionContext, Bars},
     backtest::{
         DayScores, Period, PositionRow,
-        research::{Backtest, Market, QlibStrategy, TradeDay, cash_after, ranking},
+        research::{Account, Backtest, Market, QlibStrategy, Quotes},
     },
     statistics::float,
 };
@@ -65,6 +66,7 @@ struct Shadow<'a> {
     run: Run,
 }
 
+/// `scores` has what is ranked on each signal day's evening.
 pub(super) fn run(
     context: &AttributionContext<'_>,
     days: &[Day],
@@ -80,6 +82,8 @@ pub(super) fn run(
             shadow.take(day, movement);
         }
         let spec = context.instance_history.spec_on(day).expect("it has days only if it was planned for");
+        let signal_day = context.provider.row_from(day).checked_sub(1).map(|row| context.provider.days()[row]);
+        let scores = signal_day.and_then(|day| scores.get(&day)).map_or(&[][..], Vec::as_slice);
         match &context.strategies[&spec.bundle].manifest().research.backtest {
             bundle::Backtest::Qlib(settings) => {
                 let (_, backtest, qlib_strategy) = match running.take().filter(|(bundle, ..)| *bundle == spec.bundle) {
@@ -89,12 +93,9 @@ pub(super) fn run(
                         running.insert((spec.bundle, backtest, QlibStrategy::new(spec.rule)))
                     }
                 };
-                shadow.trade_as_qlib(day, backtest, qlib_strategy, scores);
+                shadow.trade_as_qlib((day, &context.rules.calendar), backtest, qlib_strategy, scores);
             }
-            bundle::Backtest::QuantEam(kernel) => {
-                let signal_day = context.provider.days()[context.provider.row_from(day).saturating_sub(1)];
-                shadow.trade_as_kernel(day, kernel, scores.get(&signal_day).map_or(&[], Vec::as_slice));
-            }
+            bundle::Backtest::QuantEam(kernel) => shadow.trade_as_kernel(day, kernel, scores),
         }
     }
     Ok(shadow.run)
@@ -133,23 +134,20 @@ impl Shadow<'_> {
 
     fn trade_as_qlib(
         &mut self,
-        day: Day,
+        (day, calendar): (Day, &Calendar),
         backtest: &Backtest<'_>,
         qlib_strategy: &mut QlibStrategy,
-        scores: &DayScores,
+        scores: &[Score],
     ) {
-        let quotes = backtest.quotes(day).expect("it is in the period");
         let mut account = backtest.account(self.cash, &self.positions);
-        let ranking = &ranking(quotes, scores, &account);
-        for ask in qlib_strategy
-            .qlib_orders(TradeDay { quotes, ranking, account: &account }, |sells| cash_after(&account, quotes, sells))
-        {
-            let order = account.execute(quotes, ask);
-            let shares = (order.deal_amount * self.factor(day, ask.symbol)).round();
-            self.run.note(day, (ask.symbol, ask.side), Dealt { shares, value: order.value, fees: order.cost });
-        }
+        let rank = |_: &Quotes<'_>, account: &Account<'_>| Ranking::new(scores, account.days_held().into_keys(), |_| 0);
         self.positions.clear();
-        let close = account.close(quotes, &mut self.positions);
+        let (orders, close) =
+            backtest.trade_day((day, calendar), qlib_strategy, &mut account, rank, &mut self.positions);
+        for order in orders {
+            let shares = (order.deal_amount * self.factor(day, order.instrument)).round();
+            self.run.note(day, (order.instrument, order.side), Dealt { shares, value: order.value, fees: order.cost });
+        }
         self.cash = close.cash;
         self.run.equity.push(close.account);
     }

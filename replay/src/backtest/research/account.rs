@@ -147,12 +147,24 @@ impl<'a> Account<'a> {
         self.cash += value - cost;
     }
 
-    /// Marks the holdings, a suspended one at its last price, and adds them to `positions`.
+    /// Ends a step: each holding is one step older, and is valued.
     pub(crate) fn close(&mut self, quotes: &Quotes<'_>, positions: &mut Vec<PositionRow>) -> Close {
-        for (&symbol, holding) in &mut self.holdings {
-            holding.price = quotes.close(symbol).unwrap_or(holding.price);
+        for holding in self.holdings.values_mut() {
             holding.days += 1;
         }
+        self.value(quotes, positions)
+    }
+
+    /// A suspended holding keeps its last price.
+    pub(crate) fn mark_to(&mut self, quotes: &Quotes<'_>) {
+        for (&symbol, holding) in &mut self.holdings {
+            holding.price = quotes.close(symbol).unwrap_or(holding.price);
+        }
+    }
+
+    /// Marks the holdings, and adds them to `positions`.
+    pub(crate) fn value(&mut self, quotes: &Quotes<'_>, positions: &mut Vec<PositionRow>) -> Close {
+        self.mark_to(quotes);
         let value = self.stock_value();
         let (date, account) = (quotes.day(), value + self.cash);
         positions.extend(self.holdings.iter().map(|(&instrument, &Holding { amount, price, days })| PositionRow {

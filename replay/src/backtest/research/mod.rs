@@ -6,10 +6,10 @@ mod qlib;
 mod quotes;
 mod trade_day;
 
-use qlive_contracts::{BadInput, Day, Locate, TimeOfDay, Timestamp, bundle};
+use qlive_contracts::{BadInput, Calendar, Day, Locate, TimeOfDay, Timestamp, bundle};
 use qlive_market::{NotAvailable, Provider};
 use qlive_policies::AsOfPolicy;
-use qlive_strategies::Strategy;
+use qlive_strategies::{Strategy, step_scores};
 
 pub use self::kernel::{KernelPosition, KernelReplay, Trade};
 pub(crate) use self::{
@@ -61,6 +61,34 @@ pub fn replay_research(
 /// A signal day's data must have come before the next trading day's auction.
 pub(crate) fn deadline(provider: &Provider, signal_day: Day) -> Timestamp {
     provider.day_after(signal_day).unwrap_or(Day::MAX).at(TimeOfDay::hms(9, 15, 0))
+}
+
+/// What trading would rank on the evening of each of the period's signal days. That is the day's own scores, unless the
+/// run has longer steps.
+pub(crate) fn ranked_scores(
+    strategy: &Strategy,
+    provider: &Provider,
+    period: &Period,
+    (as_of, calendar): (&AsOfPolicy, &Calendar),
+) -> Result<DayScores, BadInput> {
+    let manifest = strategy.manifest();
+    let step = manifest.research.time_step();
+    if step.is_day() {
+        return Ok(score(strategy, provider, period, as_of, &mut |_| ())?.0);
+    }
+    let first = period.first_signal_day;
+    let earliest = step.signal_days(provider.days(), first).first().copied().unwrap_or(first);
+    let first_signal_day = earliest.max(manifest.research.first_signal_day).min(first);
+    let (scored, _) = score(strategy, provider, &Period { first_signal_day, ..period.clone() }, as_of, &mut |_| ())?;
+    let prices = provider.load(&manifest.universe, &["factor"], provider.row_from(first_signal_day))?;
+    let mut ranked = DayScores::new();
+    for &day in provider.days_between(first, period.last_signal_day).unwrap_or_default() {
+        if let Some(deal_day) = provider.day_after(day).filter(|&next| step.ends_on(next, calendar)) {
+            let today = prices.at_close(day, as_of).at("the data")?;
+            ranked.insert(day, step_scores(step.signal_days(provider.days(), deal_day), &scored, today).scores);
+        }
+    }
+    Ok(ranked)
 }
 
 /// Scores the period, and also returns the days that have no scores for lack of a table or a bar, and why.

@@ -1,5 +1,7 @@
 //! Qlib's exchange over a period.
 
+use std::borrow::Cow;
+
 use super::{
     account::{Account, QlibOrder},
     quotes::Quotes,
@@ -8,15 +10,15 @@ use super::{
 use crate::backtest::{
     benchmark::benchmark_returns,
     period::Period,
-    results::{DayScores, PositionRow, Replay},
+    results::{Close, DayScores, OrderRow, PositionRow, Replay},
 };
 use qlive_contracts::{
-    BadInput, Day, Locate, Score,
+    BadInput, Calendar, Day, Locate, Score,
     bundle::{QlibBacktest, Research, Rule},
 };
 use qlive_market::{History, Provider};
 use qlive_policies::AsOfPolicy;
-use qlive_strategies::portfolio::Ranking;
+use qlive_strategies::{latest_scores, portfolio::Ranking};
 
 /// The bars of a backtest.
 pub(crate) struct Market {
@@ -43,27 +45,48 @@ impl Market {
     }
 
     pub(crate) fn backtest<'a>(&'a self, settings: &'a QlibBacktest) -> Result<Backtest<'a>, BadInput> {
-        // Qlib sizes and screens a day's orders with that day's own bar.
-        let quotes_of = |&(day, bench): &(Day, f64)| {
-            Ok((Quotes::new(self.history.at_close(day, &self.as_of).at("the data")?, settings), bench))
+        // Qlib sizes and screens a step's orders with that step's own bars.
+        let quotes_of = |days: &[(Day, f64)]| {
+            let rows = days.iter().map(|&(day, _)| self.history.at_close(day, &self.as_of).at("the data"));
+            let rows = rows.collect::<Result<Vec<_>, BadInput>>()?;
+            let signal_days = settings.step.signal_days(self.history.days(), days[0].0);
+            Ok((Quotes::new(&rows, signal_days, settings), compounded(days)))
         };
-        let days: Vec<(Quotes<'a>, f64)> = self.days.iter().map(quotes_of).collect::<Result<_, BadInput>>()?;
-        let lacks_a_factor = days.iter().any(|(quotes, _)| quotes.lacks_a_factor());
+        let by_step = self.days.chunk_by(|(day, _), (next, _)| !settings.step.separates(*day, *next));
+        let steps: Vec<(Quotes<'a>, f64)> = by_step.map(quotes_of).collect::<Result<_, BadInput>>()?;
+        let by_day = self.days.chunks(1).filter(|_| !settings.step.is_day());
+        let days = by_day.map(quotes_of).collect::<Result<_, BadInput>>()?;
+        let lacks_a_factor = steps.iter().any(|(quotes, _)| quotes.lacks_a_factor());
         let trade_unit = if lacks_a_factor { None } else { settings.trade_unit };
-        Ok(Backtest { settings, days, trade_unit })
+        Ok(Backtest { settings, steps, days, trade_unit })
+    }
+}
+
+/// The benchmark's return over a step, in f32 as Qlib has it.
+fn compounded(days: &[(Day, f64)]) -> f64 {
+    match days {
+        [(_, bench)] => *bench,
+        _ => f64::from(days.iter().map(|&(_, bench)| bench as f32 + 1.0).product::<f32>() - 1.0),
     }
 }
 
 pub(crate) struct Backtest<'a> {
     settings: &'a QlibBacktest,
-    /// Each day's quotes, with the benchmark's return.
+    /// Each step's quotes, with the benchmark's return. The period's ends may cut the first and the last step short.
+    steps: Vec<(Quotes<'a>, f64)>,
+    /// The same for each day, if a step is longer than that.
     days: Vec<(Quotes<'a>, f64)>,
     trade_unit: Option<u32>,
 }
 
 impl<'a> Backtest<'a> {
+    /// The quotes of the step that begins on `day`.
     pub(crate) fn quotes(&self, day: Day) -> Option<&Quotes<'a>> {
-        Some(&self.days[self.days.binary_search_by_key(&day, |(quotes, _)| quotes.day()).ok()?].0)
+        Some(&self.steps[self.steps.binary_search_by_key(&day, |(quotes, _)| quotes.day()).ok()?].0)
+    }
+
+    fn days(&self) -> &[(Quotes<'a>, f64)] {
+        if self.settings.step.is_day() { &self.steps } else { &self.days }
     }
 
     pub(crate) fn account(&self, cash: f64, positions: &[PositionRow]) -> Account<'a> {
@@ -85,27 +108,75 @@ impl<'a> Backtest<'a> {
         let mut replay = Replay::default();
         let mut qlib_strategy = QlibStrategy::new(rule);
         let mut account = self.account(capital, &[]);
-        for (quotes, bench) in &self.days {
+        for (quotes, bench) in &self.steps {
             let ranking = &rank(&qlib_strategy, quotes, &account);
-            let qlib_orders = qlib_strategy.qlib_orders(TradeDay { quotes, ranking, account: &account }, |sells| {
-                cash_after(&account, quotes, sells)
-            });
-            replay.orders.extend(qlib_orders.into_iter().map(|ask| account.execute(quotes, ask)));
+            replay.orders.extend(deal(&mut qlib_strategy, quotes, ranking, &mut account));
             let close = account.close(quotes, &mut replay.positions);
             replay.add_close(close, capital, *bench);
         }
         replay
     }
+
+    /// The same trades as [`Self::run`], in the shape that trading has: the account is valued every day, an order has
+    /// the date on which it was dealt, and a step that the period cuts off is not dealt.
+    pub(crate) fn run_by_day(&self, rule: Rule, capital: f64, scores: &DayScores, calendar: &Calendar) -> Replay {
+        let mut replay = Replay::default();
+        let mut qlib_strategy = QlibStrategy::new(rule);
+        let mut account = self.account(capital, &[]);
+        for (quotes, bench) in self.days() {
+            let rank = |quotes: &Quotes<'_>, account: &Account<'_>| ranking(quotes, scores, account);
+            let (orders, close) =
+                self.trade_day((quotes.day(), calendar), &mut qlib_strategy, &mut account, rank, &mut replay.positions);
+            replay.orders.extend(orders);
+            replay.add_close(close, capital, *bench);
+        }
+        replay
+    }
+
+    /// Deals the step if it ends on `day`, which must be in the period, and values the account at that day's close.
+    pub(crate) fn trade_day(
+        &self,
+        (day, calendar): (Day, &Calendar),
+        qlib_strategy: &mut QlibStrategy,
+        account: &mut Account<'_>,
+        rank: impl FnOnce(&Quotes<'_>, &Account<'_>) -> Ranking,
+        positions: &mut Vec<PositionRow>,
+    ) -> (Vec<OrderRow>, Close) {
+        let (today, _) = &self.days()[self.days().partition_point(|(quotes, _)| quotes.day() < day)];
+        let (step, _) = &self.steps[self.steps.partition_point(|(quotes, _)| quotes.last_day() < day)];
+        if step.last_day() != day || !self.settings.step.ends_on(day, calendar) {
+            return (Vec::new(), account.value(today, positions));
+        }
+        let orders = deal(qlib_strategy, step, &rank(step, account), account);
+        let dated = orders.into_iter().map(|order| OrderRow { date: day, ..order }).collect();
+        // A purchase that is suspended today has the close of an earlier day of the step.
+        account.mark_to(step);
+        (dated, account.close(today, positions))
+    }
 }
 
-/// The scores that trade on the day of `quotes`.
-pub(crate) fn signal_scores<'a>(quotes: &Quotes<'_>, scores: &'a DayScores) -> &'a [Score] {
-    quotes.signal_day().and_then(|day| scores.get(&day)).map_or(&[], Vec::as_slice)
+fn deal(
+    qlib_strategy: &mut QlibStrategy,
+    quotes: &Quotes<'_>,
+    ranking: &Ranking,
+    account: &mut Account<'_>,
+) -> Vec<OrderRow> {
+    let qlib_orders =
+        qlib_strategy.qlib_orders(TradeDay { quotes, ranking, account }, |sells| cash_after(account, quotes, sells));
+    qlib_orders.into_iter().map(|ask| account.execute(quotes, ask)).collect()
+}
+
+/// The scores that trade in the step of `quotes`.
+pub(crate) fn signal_scores<'a>(quotes: &Quotes<'_>, scores: &'a DayScores) -> Cow<'a, [Score]> {
+    match quotes.signal_days() {
+        [day] => Cow::Borrowed(scores.get(day).map_or(&[], Vec::as_slice)),
+        days => Cow::Owned(latest_scores(days.iter().filter_map(|day| scores.get(day)))),
+    }
 }
 
 /// The ranking that trading makes, in which the lower symbol comes first among equals.
 pub(crate) fn ranking(quotes: &Quotes<'_>, scores: &DayScores, account: &Account<'_>) -> Ranking {
-    Ranking::new(signal_scores(quotes, scores), account.days_held().into_keys(), |_| 0)
+    Ranking::new(&signal_scores(quotes, scores), account.days_held().into_keys(), |_| 0)
 }
 
 pub(crate) fn cash_after(account: &Account<'_>, quotes: &Quotes<'_>, sells: &[QlibOrder]) -> f64 {

@@ -1,76 +1,105 @@
-//! A day's bars as Qlib's exchange sees them.
+//! The bars of one step, a day or more, as Qlib's exchange sees them.
 
 use qlive_contracts::{Day, Side, Symbol, bundle::QlibBacktest};
 use qlive_market::Row;
 use qlive_strategies::portfolio::QlibQuote;
 
 pub(crate) struct Quotes<'a> {
-    row: Row<'a>,
+    /// There is at least one day.
+    days: Vec<DayQuotes<'a>>,
+    signal_days: &'a [Day],
     research: &'a QlibBacktest,
-    /// Ascending indices of the instruments that are listed today.
+}
+
+struct DayQuotes<'a> {
+    row: Row<'a>,
+    /// Ascending indices of the instruments that are listed on the day.
     listed: Vec<usize>,
 }
 
 impl<'a> Quotes<'a> {
-    pub(crate) fn new(row: Row<'a>, research: &'a QlibBacktest) -> Self {
-        Self { row, research, listed: row.members(0).map(|members| members.indices).unwrap_or_default() }
+    /// `rows` are the step's days, and it trades the scores of `signal_days`.
+    pub(crate) fn new(rows: &[Row<'a>], signal_days: &'a [Day], research: &'a QlibBacktest) -> Self {
+        let day = |&row: &Row<'a>| DayQuotes {
+            row,
+            listed: row.members(0).map(|members| members.indices).unwrap_or_default(),
+        };
+        Self { days: rows.iter().map(day).collect(), signal_days, research }
     }
 
+    /// Qlib dates a step by its first day.
     pub(crate) fn day(&self) -> Day {
-        self.row.day()
+        self.days[0].row.day()
     }
 
-    fn yesterday(&self) -> Option<Row<'a>> {
-        self.row.back_to(self.row.number().checked_sub(1)?)
+    /// The day at whose prices the step is dealt and valued.
+    pub(crate) fn last_day(&self) -> Day {
+        self.days[self.days.len() - 1].row.day()
     }
 
-    /// The day whose scores trade today.
-    pub(crate) fn signal_day(&self) -> Option<Day> {
-        self.yesterday().map(Row::day)
+    pub(crate) fn signal_days(&self) -> &'a [Day] {
+        self.signal_days
     }
 
-    /// Yesterday's close; with `however_old`, the latest before today.
+    fn index(&self, symbol: Symbol) -> Option<usize> {
+        self.days[0].row.symbols().binary_search(&symbol).ok()
+    }
+
+    /// The close of the day before the step; with `however_old`, the latest before the step.
     pub(crate) fn previous_close(&self, symbol: Symbol, however_old: bool) -> Option<f64> {
-        let (yesterday, index) = (self.yesterday()?, self.row.symbols().binary_search(&symbol).ok()?);
+        let first = self.days[0].row;
+        let (yesterday, index) = (first.back_to(first.number().checked_sub(1)?)?, self.index(symbol)?);
         let traded = yesterday.last_traded(index).filter(|row| however_old || row.number() == yesterday.number())?;
         Some(traded.value("close", index).into())
     }
 
     /// One such bar makes Qlib ignore lots for the whole backtest.
     pub(crate) fn lacks_a_factor(&self) -> bool {
-        let (closes, factors) = (self.row.values("close"), self.row.values("factor"));
-        self.listed.iter().any(|&index| !closes[index].is_nan() && factors[index].is_nan())
+        self.days.iter().any(|DayQuotes { row, listed }| {
+            let (closes, factors) = (row.values("close"), row.values("factor"));
+            listed.iter().any(|&index| !closes[index].is_nan() && factors[index].is_nan())
+        })
     }
 
-    fn trading(&self, symbol: Symbol) -> Option<usize> {
-        let index = self.row.symbols().binary_search(&symbol).ok()?;
-        (self.listed.binary_search(&index).is_ok() && !self.row.value("close", index).is_nan()).then_some(index)
+    /// The step's days on which the instrument is listed, suspended or not.
+    fn listed(&self, index: usize) -> impl DoubleEndedIterator<Item = Row<'a>> {
+        self.days.iter().filter(move |day| day.listed.binary_search(&index).is_ok()).map(|day| day.row)
+    }
+
+    /// A field's last value in the step, which is an earlier day's if the last day has none.
+    fn last(&self, field: &str, index: usize) -> Option<f64> {
+        self.listed(index).map(|row| f64::from(row.value(field, index))).rfind(|value| !value.is_nan())
     }
 
     pub(crate) fn close(&self, symbol: Symbol) -> Option<f64> {
-        self.trading(symbol).map(|index| self.row.value("close", index).into())
+        self.last("close", self.index(symbol)?)
     }
 
-    /// With no side, either limit blocks. Limits are judged by the closing return, whatever the deal price.
+    /// With no side, either limit blocks. Limits are judged by the closing return, whatever the deal price. A limit
+    /// blocks a step only if the instrument is at it, or suspended, on every day.
     pub(crate) fn tradable(&self, symbol: Symbol, side: Option<Side>) -> Option<QlibQuote> {
-        let index = self.trading(symbol)?;
-        let (change, threshold) = (self.row.value("change", index), self.research.limit_threshold as f32);
-        if (change >= threshold && side != Some(Side::Sell)) || (change <= -threshold && side != Some(Side::Buy)) {
+        let (index, threshold) = (self.index(symbol)?, self.research.limit_threshold as f32);
+        let is_at_limit = |direction: f32| {
+            self.listed(index)
+                .all(|row| row.value("close", index).is_nan() || direction * row.value("change", index) >= threshold)
+        };
+        if (side != Some(Side::Sell) && is_at_limit(1.0)) || (side != Some(Side::Buy) && is_at_limit(-1.0)) {
             return None;
         }
         self.quote(symbol)
     }
 
     pub(crate) fn quote(&self, symbol: Symbol) -> Option<QlibQuote> {
-        let index = self.trading(symbol)?;
-        let value = |field: &str| f64::from(self.row.value(field, index));
-        let deal_price = |field: &str| Some(value(field)).filter(|&price| price > 1e-8).unwrap_or(value("close"));
+        let index = self.index(symbol)?;
+        let close = self.last("close", index)?;
+        let deal_price = |field: &str| self.last(field, index).filter(|&price| price > 1e-8).unwrap_or(close);
+        let volumes = self.listed(index).map(|row| f64::from(row.value("volume", index)));
         Some(QlibQuote {
             buy_price: deal_price(&self.research.buy_price_field),
             sell_price: deal_price(&self.research.sell_price_field),
-            factor: value("factor"),
-            volume: value("volume"),
-            change: value("change"),
+            factor: self.last("factor", index).unwrap_or(f64::NAN),
+            volume: volumes.filter(|volume| !volume.is_nan()).reduce(|sum, volume| sum + volume).unwrap_or(f64::NAN),
+            change: self.last("change", index).unwrap_or(f64::NAN),
         })
     }
 }

@@ -41,9 +41,17 @@ impl Variants {
             }
         };
         let market = Market::load((research, settings), provider, period, as_of)?;
+        // The gates judge daily returns, and compare orders with those of trading.
+        let calendar = (!settings.step.is_day()).then(|| provider.calendar()).transpose()?;
+        let replay = |settings: &QlibBacktest, rule: Rule, scores: &DayScores| {
+            let backtest = market.backtest(settings)?;
+            Ok::<_, BadInput>(match &calendar {
+                Some(calendar) => backtest.run_by_day(rule, research.capital, scores, calendar),
+                None => backtest.run(rule, research.capital, scores),
+            })
+        };
         let run = |settings: &QlibBacktest, rule: Rule, scores: &DayScores| {
-            let replay = market.backtest(settings)?.run(rule, research.capital, scores);
-            Ok::<_, BadInput>(Outcome::of_report(&replay, research.capital))
+            replay(settings, rule, scores).map(|replay| Outcome::of_report(&replay, research.capital))
         };
         let later =
             scores.iter().filter_map(|(day, scores)| Some((provider.day_after(*day)?, scores.clone()))).collect();
@@ -52,7 +60,7 @@ impl Variants {
         let doubled = QlibBacktest { buy_cost, sell_cost, min_cost, impact_cost, ..settings.clone() };
         let perturbed =
             neighbours(rule, change).into_iter().map(|(name, rule)| Ok((name, run(settings, rule, scores)?)));
-        let base = market.backtest(settings)?.run(rule, research.capital, scores);
+        let base = replay(settings, rule, scores)?;
         Ok(Self {
             base: Outcome::of_report(&base, research.capital),
             base_replay: Some(base),
