@@ -36,6 +36,7 @@ mod people;
 mod python_class;
 mod quant_eam;
 mod released;
+mod steps;
 mod support;
 mod tables;
 mod targets;

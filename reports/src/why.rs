@@ -39,6 +39,8 @@ pub struct Why {
 }
 
 pub struct Factors {
+    /// The day of the score, which is in the step before if the run has weekly or monthly steps.
+    pub day: Day,
     pub method: Method,
     pub base: f64,
     /// The score that today's history gives, if that is not the one that traded.
@@ -164,15 +166,15 @@ fn notes(targets: &Targets, symbol: Symbol) -> Vec<String> {
 fn factors(context: &AppContext, scored: &Scored, symbol: Symbol, traded: f64) -> Result<Factors, ScoringError> {
     let mut scorer = BundleScorer::new(context, &context.bundle(scored.bundle)?)?;
     let days = scored.scores.step.as_ref().map_or(std::slice::from_ref(&scored.day), |step| &step.days);
-    let mut score = None;
+    let mut found = None;
     for &day in days.iter().rev() {
         let again = scorer.score_day_alone(context, day, scored.at)?;
-        score = again.scores.iter().find(|score| score.symbol == symbol).map(|score| score.value);
-        if score.is_some() {
+        found = again.scores.iter().find(|score| score.symbol == symbol).map(|score| (day, score.value));
+        if found.is_some() {
             break;
         }
     }
-    let (score, explanation) = score
+    let ((day, score), explanation) = found
         .zip(scorer.explain(symbol)?)
         .ok_or_else(|| ScoringError::Failed("today's history gives it no score".to_owned()))?;
     let factor = |((name, expression), (input, contribution)): ((&String, &String), (f64, f64))| Factor {
@@ -185,5 +187,5 @@ fn factors(context: &AppContext, scored: &Scored, symbol: Symbol, traded: f64) -
     all.sort_by(|one, other| other.contribution.abs().total_cmp(&one.contribution.abs()));
     let is_revised = (score - traded).abs() > SAME_SCORE * traded.abs().max(0.01);
     let revised_score = is_revised.then_some(score);
-    Ok(Factors { method: explanation.method, base: explanation.base, revised_score, all })
+    Ok(Factors { day, method: explanation.method, base: explanation.base, revised_score, all })
 }

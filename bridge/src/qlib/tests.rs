@@ -58,6 +58,33 @@ fn settings_left_out_take_qlibs_defaults() {
 }
 
 #[test]
+fn a_week_or_a_month_is_a_step_of_topk_dropout_alone() {
+    let with_step = |step: &str, strategy: &str| {
+        let config = format!(
+            "executor: {{class: SimulatorExecutor, kwargs: {{time_per_step: {step}}}}}\n          strategy: {strategy} #"
+        );
+        import(|text| text.replace("strategy: ", &config))
+    };
+    let topk = "{class: TopkDropoutStrategy, kwargs: {topk: 5, n_drop: 1}}";
+    for (spellings, step) in [("day 1day 1d", "day"), ("week 1week 1w", "week"), ("month 1month 1mon", "month")] {
+        for spelling in spellings.split(' ') {
+            let bundle = with_step(spelling, topk).unwrap();
+            let terms = bundle.manifest().research.deal_terms();
+            assert_eq!((terms.step.word(), terms.limit_threshold.is_some()), (step, step == "day"));
+            assert_eq!(serde_json::to_string(bundle.manifest()).unwrap().contains("\"step\""), step != "day");
+        }
+    }
+    for (step, strategy, expected) in [
+        ("2week", topk, "time_per_step: \"2week\" is not supported"),
+        ("week", "{class: TargetWeightStrategy, kwargs: {topk: 5}}", "would size its orders from the closes"),
+        ("month", "{class: EnhancedTopkDropoutStrategy, kwargs: {topk: 5}}", "are made for single days"),
+    ] {
+        let message = with_step(step, strategy).unwrap_err().to_string();
+        assert!(message.contains(expected), "{message}");
+    }
+}
+
+#[test]
 fn files_saved_on_windows_give_the_same_bundle() {
     let saved = import(|text| format!("\u{feff}{}", text.replace('\n', "\r\n"))).unwrap();
     assert_eq!(saved.hash(), import(str::to_owned).unwrap().hash());

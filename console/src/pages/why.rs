@@ -95,7 +95,7 @@ fn explained(view: &View<'_>, why: &Why) -> Html<String> {
     view.page(&tr!(language, "Why {}", "委托 {} 的来龙去脉", terms.id), false, &content)
 }
 
-fn contributions(view: &View<'_>, Factors { method, base, revised_score, all }: &Factors) -> Markup {
+fn contributions(view: &View<'_>, Factors { method, base, revised_score, all, .. }: &Factors) -> Markup {
     let (shown, rest) = all.split_at(all.len().min(FACTORS_SHOWN));
     let sum = |factors: &[Factor]| factors.iter().map(|factor| factor.contribution).sum::<f64>();
     let largest = shown.first().map_or(1.0, |factor| factor.contribution.abs()).max(f64::MIN_POSITIVE);

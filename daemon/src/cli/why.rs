@@ -131,7 +131,7 @@ fn describe(why: &Why, object: &Value) {
             let totals = [row("base", factors.base), row(total, factors.base + sum(&factors.all))];
             let rows: Vec<Value> = shown.iter().map(named).chain(others).chain(totals).collect();
             section(
-                &format!("Factors on {} ({})", why.plan.signal_day, factors.method.word()),
+                &format!("Factors on {} ({})", factors.day, factors.method.word()),
                 &rows,
                 "factor contribution input expression",
             );

@@ -18,6 +18,7 @@ mod missed_windows;
 mod monitors;
 mod other_rules;
 mod quotes;
+mod steps;
 mod switches;
 mod targets;
 

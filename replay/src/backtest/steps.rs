@@ -1,8 +1,10 @@
 //! Gives the engine the scores that a run of weekly or monthly steps trades.
 
+use std::collections::BTreeSet;
+
 use qlive_contracts::{BadInput, Day, Locate, ScoreOutcome, ScoreRequest, Scores};
 use qlive_engine::Rules;
-use qlive_market::Provider;
+use qlive_market::{History, Provider};
 use qlive_strategies::{Strategy, step_scores};
 
 use super::{period::Period, results::DayScores};
@@ -11,11 +13,12 @@ use super::{period::Period, results::DayScores};
 pub(super) struct StepScorer<'a> {
     strategy: &'a Strategy,
     rules: &'a Rules,
-    prices: qlive_market::History,
+    prices: History,
     /// The period's signal days that have not been scored yet.
     unscored: &'a [Day],
     last_signal_day: Day,
     scored: DayScores,
+    unavailable: BTreeSet<Day>,
 }
 
 impl<'a> StepScorer<'a> {
@@ -32,6 +35,7 @@ impl<'a> StepScorer<'a> {
             unscored: provider.days_between(period.first_signal_day, period.last_signal_day).unwrap_or_default(),
             last_signal_day: period.last_signal_day,
             scored: DayScores::new(),
+            unavailable: BTreeSet::new(),
         })
     }
 
@@ -45,10 +49,12 @@ impl<'a> StepScorer<'a> {
         let (earlier, later) = self.unscored.split_at(self.unscored.partition_point(|&day| day < request.day));
         self.unscored = later;
         for &day in earlier {
-            if !self.scored.contains_key(&day)
-                && let ScoreOutcome::Scores(found) = score_day(&ScoreRequest { day, ..request.clone() })?
-            {
-                self.scored.insert(day, found.scores);
+            if self.scored.contains_key(&day) {
+                continue;
+            }
+            match score_day(&ScoreRequest { day, ..request.clone() })? {
+                ScoreOutcome::Scores(found) => _ = self.scored.insert(day, found.scores),
+                _ => _ = self.unavailable.insert(day),
             }
         }
         // The last step may be dealt after the run's predictions have ended.
@@ -65,6 +71,11 @@ impl<'a> StepScorer<'a> {
         if let Some(deal_day) = calendar.next_trading_day(request.day).ok().filter(|&day| step.ends_on(day, calendar)) {
             let today = self.prices.at_close(request.day, &self.rules.as_of).at("the data")?;
             let days = step.signal_days(self.prices.days(), deal_day);
+            if let Some(last) = days.last().filter(|&day| self.unavailable.contains(day)) {
+                return Ok(ScoreOutcome::Unavailable(format!(
+                    "{deal_day} trades the scores of {last}, and there are none"
+                )));
+            }
             scores.step = Some(Box::new(step_scores(days, &self.scored, today)));
         }
         Ok(ScoreOutcome::Scores(scores))

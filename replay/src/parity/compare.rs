@@ -168,7 +168,8 @@ impl Parity {
 fn notes_on_steps(step: TimeStep, last_day: Day, calendar: &Calendar) -> Vec<String> {
     let mut notes = vec![format!(
         "Qlib dates each {step} by its first trading day, but deals at the prices of its last, from the scores of the \
-         {step} before. Trading does the same, so its scores are a {step} old."
+         {step} before. Trading does the same, so its scores are a {step} old. Qlib also deals a stock that is \
+         suspended or sealed on that last day, which trading cannot."
     )];
     if !step.ends_on(last_day, calendar) {
         notes.push(format!(

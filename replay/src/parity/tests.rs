@@ -73,7 +73,7 @@ fn orders_layer(ran: Rule, claimed: Rule, (seed, levels): (u64, u64), keeps_orde
     let scores = coarse_scores(seed, levels);
     let run = backtest.run_ranked(ran, CAPITAL, |_, quotes, account| {
         let held = account.days_held().into_keys();
-        Ranking::new(signal_scores(quotes, &scores), held, |symbol| draw(!seed, quotes.day(), symbol))
+        Ranking::new(&signal_scores(quotes, &scores), held, |symbol| draw(!seed, quotes.day(), symbol))
     });
     let orders = keeps_orders.then_some(run.orders);
     let evidence = QlibEvidence { orders, positions: Some(run.positions), ..QlibEvidence::default() };

@@ -32,6 +32,10 @@ pub(crate) fn preview(
         warnings.push("it reads dated tables, and makes no plan without them: set `nightly` in qlive.yaml, or schedule `qlive-nightly`".to_owned());
     }
     let plan = latest_plan(context, security_master, now, instance, &mut decider, &history);
+    let step = instance.spec.deal.step;
+    if plan.as_ref().is_ok_and(|plan| !step.ends_on(plan.trade_day, &context.current_calendar())) {
+        warnings.push(format!("it trades only on each {step}'s last trading day, so the preview has no lines"));
+    }
     Ok(plan
         .inspect_err(|cause| warnings.push(format!("there is no preview: {cause}")))
         .ok()
