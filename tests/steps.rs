@@ -94,7 +94,7 @@ fn a_weekly_run_trades_on_fridays_from_the_week_before_and_is_explained() {
 
     let gap: Value = serde_json::from_str(&folder.run("gap demo --json")).unwrap();
     let total = &gap["days"].as_array().unwrap().last().unwrap()["cumulative"];
-    let steps = project(total["steps"].as_array().unwrap(), "step pnl");
+    let steps = project(total["steps"].as_array().unwrap(), "name pnl");
     let pnl = |name: &str| steps.iter().find(|step| step[0] == name).unwrap()[1].parse::<f64>().unwrap();
     assert_eq!((pnl("live_data"), pnl("residual")), (0.0, 0.0));
     assert_eq!(folder.list("health demo")[0]["days_without_scores"], 0);
