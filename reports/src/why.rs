@@ -39,6 +39,8 @@ pub struct Why {
 }
 
 pub struct Factors {
+    /// The day of the score, which is in the step before if the run has weekly or monthly steps.
+    pub day: Day,
     pub method: Method,
     pub base: f64,
     /// The score that today's history gives, if that is not the one that traded.
@@ -97,6 +99,12 @@ impl Why {
         {
             let symbol = why.line.symbol;
             why.notes = scored.scores.targets.as_deref().map(|targets| notes(targets, symbol)).unwrap_or_default();
+            if let Some((first, last)) =
+                scored.scores.step.as_ref().and_then(|step| step.days.first().zip(step.days.last()))
+            {
+                why.notes
+                    .push(format!("as in the run, each name is ranked by its latest score from {first} to {last}"));
+            }
             let is_ranked = match why.line.reason {
                 Reason::EntrySignal | Reason::ExitSignal => false,
                 Reason::Target { .. } => {
@@ -105,12 +113,15 @@ impl Why {
                 _ => true,
             };
             let standing = if is_ranked {
-                Ranking::new(&scored.scores.scores, [].into_iter(), |_| 0).pick(symbol).standing
+                Ranking::new(scored.scores.ranked(), [].into_iter(), |_| 0).pick(symbol).standing
             } else {
                 None
             };
-            why.standing =
-                standing.map(|(rank, score)| Rank { rank: rank as u32, of: scored.scores.scores.len() as u32, score });
+            why.standing = standing.map(|(rank, score)| Rank {
+                rank: rank as u32,
+                of: scored.scores.ranked().len() as u32,
+                score,
+            });
             if let Some(standing) = why.standing {
                 why.factors = factors(context, scored, symbol, standing.score).map_err(|cause| cause.to_string());
             }
@@ -154,9 +165,16 @@ fn notes(targets: &Targets, symbol: Symbol) -> Vec<String> {
 /// The journal keeps scores and not their inputs, so those are computed again.
 fn factors(context: &AppContext, scored: &Scored, symbol: Symbol, traded: f64) -> Result<Factors, ScoringError> {
     let mut scorer = BundleScorer::new(context, &context.bundle(scored.bundle)?)?;
-    let again = scorer.score_unchecked(context, scored.day, scored.at)?;
-    let score = again.scores.iter().find(|score| score.symbol == symbol).map(|score| score.value);
-    let (score, explanation) = score
+    let days = scored.scores.step.as_ref().map_or(std::slice::from_ref(&scored.day), |step| &step.days);
+    let mut found = None;
+    for &day in days.iter().rev() {
+        let again = scorer.score_day_alone(context, day, scored.at)?;
+        found = again.scores.iter().find(|score| score.symbol == symbol).map(|score| (day, score.value));
+        if found.is_some() {
+            break;
+        }
+    }
+    let ((day, score), explanation) = found
         .zip(scorer.explain(symbol)?)
         .ok_or_else(|| ScoringError::Failed("today's history gives it no score".to_owned()))?;
     let factor = |((name, expression), (input, contribution)): ((&String, &String), (f64, f64))| Factor {
@@ -169,5 +187,5 @@ fn factors(context: &AppContext, scored: &Scored, symbol: Symbol, traded: f64) -
     all.sort_by(|one, other| other.contribution.abs().total_cmp(&one.contribution.abs()));
     let is_revised = (score - traded).abs() > SAME_SCORE * traded.abs().max(0.01);
     let revised_score = is_revised.then_some(score);
-    Ok(Factors { method: explanation.method, base: explanation.base, revised_score, all })
+    Ok(Factors { day, method: explanation.method, base: explanation.base, revised_score, all })
 }

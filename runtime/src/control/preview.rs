@@ -36,6 +36,10 @@ pub(crate) fn preview(
         warnings.push(format!("its weights end on {last}; from then on it holds, until `qlive targets` gives it more"));
     }
     let plan = latest_plan(context, security_master, now, instance, &mut decider, &history);
+    let step = instance.spec.deal.step;
+    if plan.as_ref().is_ok_and(|plan| !step.ends_on(plan.trade_day, &context.current_calendar())) {
+        warnings.push(format!("it trades only on each {step}'s last trading day, so the preview has no lines"));
+    }
     Ok(plan
         .inspect_err(|cause| warnings.push(format!("there is no preview: {cause}")))
         .ok()
