@@ -120,7 +120,7 @@ def _explains(orders: pd.DataFrame, report: pd.DataFrame) -> bool:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     """Qlib's progress bar and its warnings of suspended stocks would bury what the export says."""
     logging.disable(logging.WARNING)
     try:
@@ -128,6 +128,12 @@ def _quiet() -> Iterator[None]:
             yield
     finally:
         logging.disable(logging.NOTSET)
+
+
+def signal(task: dict[str, Any], predictions: pd.DataFrame) -> pd.DataFrame | pd.Series:
+    """A strategy gets a frame from `<PRED>`, and a Series from a model with its dataset."""
+    given = workflow.settings_of(workflow.backtest_config(task).get("strategy")).get("signal", "")
+    return predictions if isinstance(given, str) and given == "<PRED>" else predictions.iloc[:, 0]
 
 
 def _backtest(task: dict[str, Any], predictions: pd.DataFrame, period: dict[str, Any]) -> tuple[Any, pd.DataFrame]:
@@ -148,8 +154,8 @@ def _backtest(task: dict[str, Any], predictions: pd.DataFrame, period: dict[str,
     record = PortAnaRecord(None, workflow.backtest_config(task) or None)
     strategy = fill_placeholder(record.strategy_config, {"<PRED>": predictions})
     strategy["kwargs"] = {key: value for key, value in strategy["kwargs"].items() if key not in ("model", "dataset")}
-    strategy["kwargs"]["signal"] = predictions
-    with mock.patch.object(Exchange, "deal_order", deal_and_note), _quiet():
+    strategy["kwargs"]["signal"] = signal(task, predictions)
+    with mock.patch.object(Exchange, "deal_order", deal_and_note), quiet():
         results, _ = backtest(strategy=strategy, executor=record.executor_config, **record.backtest_config | period)
     return results, pd.DataFrame(rows, columns=ORDER_COLUMNS)
 

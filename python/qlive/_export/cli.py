@@ -83,13 +83,15 @@ def _export(arguments: argparse.Namespace) -> int:
         features, dated = tables.of_features(research, options)
     with staged_folder(arguments.out) as staged:
         folder.write(staged, research, features, dated)
-        refusals.report(research.location, refusals.of_program(staged), arguments.force)
+        gives_weights = research.strategy_class is not None
+        refusals.report(research.location, refusals.of_program(staged), arguments.force, gives_weights)
         if features:
             compared = check.require_same_scores(staged, research)
             scores = research.predictions["score"].count()
             rest = "" if compared == scores else "; the workspace kept no features for the others"
             say(f"the exported model and {len(features)} features reproduce {compared} of {scores} scores{rest}")
-    say(f"wrote {arguments.out}; next: qlive parity")
+    backtest = f"qlive backtest {arguments.out} --data {research.data} --capital CNY --out DIR"
+    say(f"wrote {arguments.out}; next: {backtest if gives_weights else 'qlive parity'}")
     return 0
 
 

@@ -24,6 +24,8 @@ def write(folder: Path, research: Research, features: dict[str, str], tables: li
     }
     if research.runnable:
         files[workflow.RUNNABLE] = workflow.text(research.runnable)
+    if research.strategy_class:
+        files[workflow.CLASS_FILE] = research.strategy_class.encode()
     if tables or research.missing_together:
         entries = {table.id: table.entry for table in tables}
         files["tables.json"] = json_bytes({"missing_together": research.missing_together, "tables": entries})

@@ -4,10 +4,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from qlib.contrib.strategy.signal_strategy import WeightStrategyBase
 from qlib.data import D
 from qlib.data.dataset import DatasetH, TSDatasetH
-from qlib.utils import get_callable_kwargs
 
 from .. import _expressions, _pickles
 from .._errors import BadInput, as_bad_input, say, warn
@@ -24,6 +22,8 @@ from . import (
     qlib_session,
     refusals,
     rolling,
+    weight_class,
+    weight_proof,
     workflow,
 )
 from .mlruns import Run
@@ -52,8 +52,12 @@ def read(run: Run, rolled: list[Run], options: ReadOptions) -> Research:
         with as_bad_input(location, "expected a dataset with a handler and segments, as Qlib's DatasetH has"):
             causes = _looking_ahead(fitted[-1])
             overlaps = _warn_of_overlaps(fitted)
-        causes += refusals.of_workflow(config, task, _gives_weights(task))
-        refusals.report(location, causes, options.force)
+        weight_strategy = weight_class.find(task)
+        gives_weights = weight_strategy is not None
+        causes += refusals.of_workflow(config, task, gives_weights)
+        causes += weight_class.refusals(weight_strategy) if gives_weights else []
+        refusals.report(location, causes, options.force, gives_weights)
+        sources = weight_class.sources(weight_strategy, config, workspace) if gives_weights else {}
         writers = [] if options.scores_only else [_model_writer(period) for period in fitted]
 
         with as_bad_input(location / "portfolio_analysis", "the backtest's records cannot be read"):
@@ -84,6 +88,15 @@ def read(run: Run, rolled: list[Run], options: ReadOptions) -> Research:
             names = list(research.features)
             files = [write(period.dataset, names) for write, period in zip(writers, fitted, strict=True)]
             research.model_files = _rolling_files(fitted, files, chains) if rolled else files[0]
+        # A forced export gets no class, so that qlive refuses it as the warning said.
+        if gives_weights and not causes:
+            attributes = weight_class.settings(weight_strategy, task, config, workspace)
+            attributes["market"] = _market(fitted[-1])
+            scores = predictions[["score"]]
+            try:
+                research.strategy_class = weight_proof.proved_text(weight_strategy, task, scores, attributes, sources)
+            except weight_proof.Refused as refused:
+                refusals.report(location, [f"strategy: {refused}"], options.force, gives_weights)
     return research
 
 
@@ -123,15 +136,10 @@ def _runnable(config: dict[str, Any], described: dict[str, Any]) -> dict[str, An
     return dict(workflow.plain({"qlib_init": start, "sys": config.get("sys") or {}, "task": described["task"]}))
 
 
-def _gives_weights(task: dict[str, Any]) -> bool:
-    strategy = workflow.backtest_config(task).get("strategy")
-    if not strategy or workflow.class_name(strategy) in refusals.STRATEGIES:
-        return False
-    try:
-        kind = get_callable_kwargs(strategy)[0] if isinstance(strategy, dict | str) else type(strategy)
-    except (ImportError, AttributeError):
-        return False
-    return isinstance(kind, type) and issubclass(kind, WeightStrategyBase)
+def _market(period: Period) -> str | None:
+    instruments = period.dataset.handler.instruments
+    market = instruments["market"] if isinstance(instruments, dict) else instruments or "all"
+    return market if isinstance(market, str) else None
 
 
 def _looking_ahead(period: Period) -> list[str]:

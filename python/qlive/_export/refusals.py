@@ -26,25 +26,29 @@ EXCHANGE_SETTINGS = {
     *("freq", "codes", "subscribe_fields", "deal_price", "limit_threshold", "open_cost", "close_cost", "min_cost"),
     *("impact_cost", "trade_unit"),
 }
-STEPS = ("day", "1day", "1d", "week", "1week", "1w", "month", "1month", "1mon")
+DAILY_STEPS = ("day", "1day", "1d")
+STEPS = (*DAILY_STEPS, "week", "1week", "1w", "month", "1month", "1mon")
 IMPORT_SECONDS = 600
 
 
-def report(location: object, causes: list[str], force: bool) -> None:
+def report(location: object, causes: list[str], force: bool, gives_weights: bool = False) -> None:
     if not causes:
         return
     listed = "".join(f"\n  {cause}" for cause in causes)
+    command = "`qlive backtest`" if gives_weights else "`qlive parity`"
     if not force:
         remedy = "Change the workflow and run it again. --force writes the export all the same"
-        raise BadInput(location, f"`qlive parity` would refuse this run:{listed}\n{remedy}")
-    warn(f"{location}: `qlive parity` will refuse this run:{listed}")
+        raise BadInput(location, f"{command} would refuse this run:{listed}\n{remedy}")
+    warn(f"{location}: {command} will refuse this run:{listed}")
 
 
 def of_workflow(config: dict[str, Any], task: dict[str, Any], gives_weights: bool) -> list[str]:
     """`gives_weights` says that the strategy derives from Qlib's `WeightStrategyBase`."""
     portfolio = workflow.plain(workflow.backtest_config(task))
     causes = list(_one_of("qlib_init", config.get("qlib_init") or {}, "region", ("cn",), "qlive trades only in China"))
-    if portfolio.get("strategy") and not gives_weights:
+    if gives_weights:
+        causes += _of_weights(portfolio)
+    elif portfolio.get("strategy"):
         causes += _strategy(portfolio["strategy"])
     if portfolio.get("executor"):
         causes += _executor(portfolio["executor"])
@@ -56,11 +60,34 @@ def of_program(export: Path) -> list[str]:
     if not (program := shutil.which("qlive")):
         return []
     with tempfile.TemporaryDirectory() as scratch:
+        if (export / workflow.CLASS_FILE).is_file():
+            export = _with_built_in_strategy(export, Path(scratch, "export"))
         command = [program, "import", str(export), "--out", str(Path(scratch, "bundle"))]
         done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=IMPORT_SECONDS, check=False)
     if done.returncode != BadInput.exit_code:
         return []
     return [done.stderr.strip().removeprefix("error: ").replace(str(export), "export")]
+
+
+def _with_built_in_strategy(export: Path, copy: Path) -> Path:
+    """`qlive import` takes no Python class, but it can still judge the rest."""
+    shutil.copytree(export, copy)
+    (copy / workflow.CLASS_FILE).unlink()
+    config = workflow.read(copy / "conf.yaml")
+    portfolio = workflow.backtest_record(config["task"])["kwargs"]["config"]
+    portfolio["strategy"] = {"class": "TargetWeightStrategy", "kwargs": {"signal": "<PRED>", "topk": 1}}
+    (copy / "conf.yaml").write_bytes(workflow.text(config))
+    return copy
+
+
+def _of_weights(portfolio: dict[str, Any]) -> Iterator[str]:
+    if workflow.settings_of(portfolio["strategy"]).get("signal") not in (None, "<PRED>", ["<MODEL>", "<DATASET>"]):
+        yield "strategy.signal: qlive gives the strategy the model's own scores; use <PRED>"
+    if (step := workflow.settings_of(portfolio.get("executor")).get("time_per_step")) in STEPS[len(DAILY_STEPS) :]:
+        cause = f"Qlib deals a {step} on its last day, and the `schedule` of a Python class trades on the first"
+        yield f"executor.time_per_step: {cause}; use day, and then set `schedule` in the export's strategy.py"
+    exchange = (portfolio.get("backtest") or {}).get("exchange_kwargs") or {}
+    yield from _one_of("exchange_kwargs", exchange, "codes", ("all",), "the strategy may buy whatever has a score")
 
 
 def _strategy(strategy: Any) -> Iterator[str]:

@@ -51,6 +51,8 @@ class Research:
     saved_model: SavedModel | str = "the workspace has no mlruns"
     # A model or a processor learned from days that it scores.
     overlaps: bool = False
+    # This is the text of `strategy.py`, for a subclass of `WeightStrategyBase`.
+    strategy_class: str | None = None
 
     # The rest stays empty for a score table. Features are in the model's order.
     features: dict[str, str | FileFeature] = field(default_factory=dict)

@@ -14,6 +14,8 @@ from .._panels import distinct_days
 
 # A bundle keeps this file for `qlive-retrain`. Unlike conf.yaml, it has every setting in the form that `qrun` takes.
 RUNNABLE = "code/qrun.yaml"
+# qlive takes an export that has this file as a Python class.
+CLASS_FILE = "strategy.py"
 
 
 def is_template(path: Path) -> bool:
@@ -67,6 +69,17 @@ def is_file(workspace: Path, setting: str) -> bool:
         return (workspace / setting).is_file()
     except OSError:
         return False
+
+
+def with_whole_paths(value: Any, workspace: Path, name: str = "") -> Any:
+    if isinstance(value, dict):
+        return {key: with_whole_paths(member, workspace, key) for key, member in value.items()}
+    if isinstance(value, list):
+        return [with_whole_paths(member, workspace) for member in value]
+    # Only a text with a suffix is taken for a file, since a market or a class may share a file's name.
+    if isinstance(value, str) and (name == "riskmodel_root" or (Path(value).suffix and is_file(workspace, value))):
+        return str((workspace / value).resolve())
+    return value
 
 
 def plain(value: Any) -> Any:

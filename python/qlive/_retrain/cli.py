@@ -15,7 +15,7 @@ from .._errors import BadInput, CheckFailed, Failure, exit_code, say, warn
 from .._export import cli as export_cli
 from .._export import workflow
 from .._factors import provider
-from .._files import json_bytes, read_json, require_new_folder, write_whole
+from .._files import json_bytes, read_json, read_text, require_new_folder, write_whole
 from . import comparison, dates, relocation
 from .program import Program
 
@@ -70,6 +70,7 @@ def _retrain(arguments: argparse.Namespace) -> int:
     _home.require(home)
     instance = _instance(qlive, home, arguments.instance)
     running = home / "bundles" / instance["bundle"]
+    _require_the_runs_strategy(running)
     if not (data := arguments.data or _home.history(home)):
         raise BadInput(home, "it has no history; name a Qlib data folder with --data")
 
@@ -92,13 +93,18 @@ def _retrain(arguments: argparse.Namespace) -> int:
     flags = [*_export_flags(running), "--timeout", str(arguments.timeout), *arguments.export_flag]
     if code := export_cli.main([str(out / "mlruns"), "--out", str(export), *flags]):
         return code
-    qlive.run("import", export, "--out", out / "bundle")
     capital = instance["equity"] if float(instance["equity"]) >= 1 else instance["capital"]
-    proof = qlive.attempt(
-        "parity", out / "bundle", "--data", data, "--home", home, "--capital", capital, "--out", out / "certificate"
-    )
+    terms = ["--data", data, "--home", home, "--capital", capital, "--out", out / "certificate"]
+    if (export / workflow.CLASS_FILE).is_file():
+        _warn_of_another_class(running, export)
+        command, bundle = "backtest", out / "certificate/bundle"
+        proof = qlive.attempt(command, export, *terms)
+    else:
+        command, bundle = "parity", out / "bundle"
+        qlive.run("import", export, "--out", bundle)
+        proof = qlive.attempt(command, bundle, *terms)
     if not (out / "certificate/parity.json").is_file():
-        raise (BadInput if proof.code == BadInput.exit_code else Failure)("qlive parity", proof.errors)
+        raise (BadInput if proof.code == BadInput.exit_code else Failure)(f"qlive {command}", proof.errors)
     say(proof.output)
     verdict = read_json(out / "certificate/parity.json")
     if not verdict["pass"]:
@@ -106,8 +112,8 @@ def _retrain(arguments: argparse.Namespace) -> int:
             out / "certificate", "the retrained bundle failed parity, so it cannot replace the running one"
         )
 
-    _compare(qlive, running, home, data, out, new_dates, capital)
-    replace = ["replace", arguments.instance, out / "bundle", "--certificate", out / "certificate", "--home", home]
+    _compare(qlive, (running, bundle), home, data, out, new_dates, capital)
+    replace = ["replace", arguments.instance, bundle, "--certificate", out / "certificate", "--home", home]
     if not verdict["admitted"]:
         cause = f"the retrained bundle failed the gates {', '.join(verdict['failed_gates'])}"
         override = _command_line([*replace, "--override-gates", "--reason", "TEXT"])
@@ -136,6 +142,20 @@ def _workflow_of(bundle: Path) -> Path:
     raise BadInput(bundle, "it does not keep a workflow that qrun can run; name the research's YAML with --workflow")
 
 
+def _require_the_runs_strategy(bundle: Path) -> None:
+    """A bundle may take a run's scores and trade them by a rule of its own, which a new export would lack."""
+    code = bundle / workflow.CLASS_FILE
+    if (bundle / "strategy.json").is_file() and not (code.is_file() and "QlibWeightStrategy" in read_text(code)):
+        remedy = "run and export the research again, and `qlive backtest` your strategy on the new scores"
+        raise BadInput(bundle, f"it trades by a strategy of your own, which retraining would replace; {remedy}")
+
+
+def _warn_of_another_class(running: Path, export: Path) -> None:
+    old, new = running / workflow.CLASS_FILE, export / workflow.CLASS_FILE
+    if old.is_file() and read_text(old) != read_text(new):
+        warn(f"{new} differs from {old}; a change that you made there by hand is not carried over")
+
+
 def _export_flags(bundle: Path) -> list[str]:
     """The new model is exported in the same way as the running one."""
     tables = read_json(bundle / "tables.json")["tables"].values() if (bundle / "tables.json").is_file() else []
@@ -143,23 +163,29 @@ def _export_flags(bundle: Path) -> list[str]:
 
 
 def _compare(
-    qlive: Program, running: Path, home: Path, data: Path, out: Path, new_dates: dates.Dates, capital: str
+    qlive: Program, bundles: tuple[Path, Path], home: Path, data: Path, out: Path, new_dates: dates.Dates, capital: str
 ) -> None:
+    running, retrained = bundles
     calendar = provider.calendar(data)
     # Both start on the test's second day, with the first day's scores.
     first_day = calendar[calendar.get_loc(new_dates.test[0]) + 1]
     period = ["--start", f"{first_day:%Y-%m-%d}", "--end", f"{new_dates.backtest_end:%Y-%m-%d}"]
-    flags = ["--data", data, "--rules", "research", "--capital", capital, *period]
-    tables = ["--tables", home / "tables"] if (home / "tables").is_dir() else []
-    qlive.run("replay", out / "bundle", *flags, "--out", out / "replay-retrained")
-    if (answer := qlive.attempt("replay", running, *flags, *tables, "--out", out / "replay-running")).code:
+    flags = ["--data", data, "--capital", capital, *period]
+    if any((bundle / workflow.CLASS_FILE).is_file() for bundle in bundles):
+        # Only a backtest runs a Python class.
+        command, rules, tables = ["backtest", "--home", home], "exchange", []
+    else:
+        command, rules = ["replay", "--rules", "research"], "research"
+        tables = ["--tables", home / "tables"] if (home / "tables").is_dir() else []
+    qlive.run(*command, retrained, *flags, "--out", out / "replay-retrained")
+    if (answer := qlive.attempt(*command, running, *flags, *tables, "--out", out / "replay-running")).code:
         warn(f"there is no comparison, as the running bundle cannot be replayed on these days: {answer.errors}")
         return
     result = comparison.compare(out / "replay-running", out / "replay-retrained", out / "export", float(capital))
     if result["running"]["scored_days"] < result["retrained"]["scored_days"]:
         warn("the running bundle has no scores on some of these days and idles on them, so the returns do not compare")
     write_whole(out / "comparison.json", json_bytes({"first_day": period[1], "last_day": period[3]} | result))
-    say(f"\nFrom {period[1]} to {period[3]}, under the research rules:\n{comparison.text(result)}\n")
+    say(f"\nFrom {period[1]} to {period[3]}, under the {rules} rules:\n{comparison.text(result)}\n")
 
 
 def _command_line(arguments: list[Any]) -> str:

@@ -1,7 +1,9 @@
 """Runs the `qlive` program."""
 
+import os
 import shutil
 import subprocess
+import sys
 from dataclasses import dataclass
 
 from .._errors import BadInput, CheckFailed, Failure
@@ -29,8 +31,10 @@ class Program:
 
     def attempt(self, *arguments: object) -> Answer:
         command = [self.path, *map(str, arguments)]
+        # A Python class needs the research's environment, which is this one.
+        environment = {"QLIVE_PYTHON": sys.executable, **os.environ}
         try:
-            done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=self.seconds, check=False)
+            done = subprocess.run(command, env=environment, capture_output=True, encoding="utf-8", timeout=self.seconds, check=False)
         except subprocess.TimeoutExpired:
             cause = f"stopped after {self.seconds:g} seconds; --timeout allows more"
             raise Failure(f"qlive {arguments[0]}", cause) from None

@@ -11,18 +11,7 @@ def relocated(config: dict[str, Any], workspace: Path, data: Path) -> dict[str, 
     start = qlib_session.kept_settings(config) | {"provider_uri": str(data)}
     folders = dict.fromkeys(map(str, qlib_session.code_folders(config, workspace)))
     return {
-        "qlib_init": _with_whole_paths(start, workspace),
+        "qlib_init": workflow.with_whole_paths(start, workspace),
         "sys": {"path": list(folders)},
-        "task": _with_whole_paths(config["task"], workspace),
+        "task": workflow.with_whole_paths(config["task"], workspace),
     }
-
-
-def _with_whole_paths(value: Any, workspace: Path) -> Any:
-    if isinstance(value, dict):
-        return {key: _with_whole_paths(member, workspace) for key, member in value.items()}
-    if isinstance(value, list):
-        return [_with_whole_paths(member, workspace) for member in value]
-    # Only a text with a suffix is taken for a file, since a market or a class may share a file's name.
-    if isinstance(value, str) and Path(value).suffix and workflow.is_file(workspace, value):
-        return str((workspace / value).resolve())
-    return value

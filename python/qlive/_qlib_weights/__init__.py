@@ -1,0 +1,1 @@
+"""What a Qlib strategy finds around it when `qlive.qlib_weights` runs it for one day."""
