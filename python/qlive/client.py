@@ -27,6 +27,7 @@ _SLIPPAGE = {
     "order": f"date order_id instance instrument side quantity value algorithm simulated {_AGAINST}",
 }
 _STEPS = "live_data exchange_rules fees risk people unfilled slippage residual"
+_ENDED = ("done", "partly_done", "rejected", "expired")
 _AMOUNTS = f"price value equity capital unit_value {_PRICES} {_SHORTFALL}".split()
 
 
@@ -80,7 +81,7 @@ class Client:
 
     def plans(self) -> list[dict[str, Any]]:
         """Returns the open plans, as `qlive plans --json` gives them."""
-        return list(self._run("plans"))
+        return [plan for plan in self._run("plans") if plan["state"] not in _ENDED]
 
     def deploy(
         self,

@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import copy
 import importlib
+import io
 from collections.abc import Mapping, Sequence
+from contextlib import redirect_stderr
 from pathlib import Path
 from typing import Any, ClassVar
 
-from qlib.contrib.strategy.signal_strategy import EnhancedIndexingStrategy
-
-from ._qlib_weights import data, own_modules, scaling, surroundings
 from .strategy_api import Day, Strategy
+
+# A library that Qlib imports prints a notice about itself, which would land in the daemon's log each evening.
+with redirect_stderr(io.StringIO()):
+    from qlib.contrib.strategy.signal_strategy import EnhancedIndexingStrategy
+
+    from ._qlib_weights import data, own_modules, scaling, surroundings
 
 __all__ = ["QlibWeightStrategy"]
 
@@ -25,7 +30,7 @@ class QlibWeightStrategy(Strategy):
     """Its arguments, without the signal."""
     exchange_kwargs: ClassVar[Mapping[str, Any]] = {}
     score_column: ClassVar[str | None] = "score"
-    """Qlib gives the scores of `<PRED>` as a frame with this column. `None` gives a Series, as a model's signal does."""
+    """The scores come as a frame with this column, as from `<PRED>`. `None` gives a Series, as from a model."""
     market: ClassVar[str | None] = None
     """The name by which `D.instruments` finds the day's members."""
     modules: ClassVar[Mapping[str, str]] = {}
@@ -39,7 +44,7 @@ class QlibWeightStrategy(Strategy):
         return self._decide(data.Known(day, self.lookback, self.market))[1]
 
     def _decide(self, known: data.Known) -> tuple[dict[str, float] | None, dict[str, float] | None]:
-        """Returns the weights as the strategy gave them, and as shares of equity."""
+        """Returns the strategy's weights times its risk degree, and the targets that its order generator makes."""
         day = known.day
         for name in QlibWeightStrategy.fields:
             if name not in day.bars:
@@ -67,8 +72,9 @@ class QlibWeightStrategy(Strategy):
                 return None, None
             weights = {str(name): float(weight) for name, weight in weights.items()}
             risk_degree = strategy.get_risk_degree(calendar.get_trade_step())
+            invested = {name: risk_degree * weight for name, weight in weights.items()}
             generator = strategy.order_generator
-            return weights, scaling.shares_of_equity(generator, weights, risk_degree, day, self.exchange_kwargs)
+            return invested, scaling.shares_of_equity(generator, weights, risk_degree, day, self.exchange_kwargs)
 
 
 def _require_risk_model_and_solver(strategy: Any, day: Day) -> None:

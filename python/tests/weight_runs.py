@@ -17,6 +17,7 @@ class TopFive(WeightStrategyBase):
         return dict.fromkeys(score["score"].nlargest(5).index, 0.2)
 """
 RULES = r"""
+import pandas as pd
 from qlib.contrib.strategy import WeightStrategyBase
 from qlib.contrib.strategy.order_generator import OrderGenWInteract
 from qlib.data import D
@@ -56,6 +57,12 @@ class Remembers(WeightStrategyBase):
         return self.first
 
 
+class Times(WeightStrategyBase):
+    def generate_target_weight_position(self, score, current, trade_start_time, trade_end_time):
+        index = D.features(["SH000999"], ["$close"], trade_start_time - pd.Timedelta(days=9), trade_start_time)
+        return {score.index[0]: 0.2} if index.iloc[0, 0] < index.iloc[-2, 0] else {}
+
+
 class CountsSteps(WeightStrategyBase):
     def generate_target_weight_position(self, score, current, trade_start_time, trade_end_time):
         return None if self.trade_calendar.get_trade_step() % 5 else {score.index[0]: 0.2}
@@ -73,6 +80,7 @@ def strategies():
         "calm": part("mine.rules.Calm", signal=["<MODEL>", "<DATASET>"], window=70),
         "peeks": part("mine.rules.Peeks", signal="<PRED>"),
         "remembers": part("mine.rules.Remembers", signal="<PRED>"),
+        "times": part("mine.rules.Times", signal="<PRED>"),
         "counts_steps": part("mine.rules.CountsSteps", signal="<PRED>"),
     }
 
@@ -114,8 +122,8 @@ def train(market, out, names):
         portfolio["strategy"] = strategies()[name]
         if name == "indexing":
             write_risk_model(Path("risk"), is_member)
-        if name == "calm":
-            # Its order generator fails in Qlib once a holding is suspended.
+        if name not in ("six_lines", "indexing"):
+            # This is quicker, and OrderGenWInteract fails in Qlib once a holding is suspended.
             portfolio["backtest"]["end_time"] = "2026-07-17"
         if name == "weekly":
             executor = part("qlib.backtest.executor.SimulatorExecutor", generate_portfolio_metrics=True)

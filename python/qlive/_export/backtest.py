@@ -132,8 +132,9 @@ def quiet() -> Iterator[None]:
 
 def signal(task: dict[str, Any], predictions: pd.DataFrame) -> pd.DataFrame | pd.Series:
     """A strategy gets a frame from `<PRED>`, and a Series from a model with its dataset."""
-    given = workflow.settings_of(workflow.backtest_config(task).get("strategy")).get("signal", "")
-    return predictions if isinstance(given, str) and given == "<PRED>" else predictions.iloc[:, 0]
+    given = workflow.settings_of(workflow.backtest_config(task).get("strategy"))
+    has_model = given.get("model") is not None or isinstance(given.get("signal"), list | tuple)
+    return predictions.iloc[:, 0] if has_model else predictions
 
 
 def _backtest(task: dict[str, Any], predictions: pd.DataFrame, period: dict[str, Any]) -> tuple[Any, pd.DataFrame]:

@@ -3,6 +3,7 @@
 import ast
 import importlib.util
 import pprint
+import re
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +20,7 @@ EXCHANGE_SETTINGS = (
 )
 HEADER = '''"""The run's Qlib strategy, as qlive-export wrote it. `qlive backtest` on this folder proves it."""
 
-from math import inf, nan
-
-from qlive.qlib_weights import QlibWeightStrategy
+{imports}from qlive.qlib_weights import QlibWeightStrategy
 
 
 class Exported(QlibWeightStrategy):
@@ -109,4 +108,6 @@ def text(attributes: dict[str, Any], modules: dict[str, str]) -> str:
             quoted = source.replace("\\", "\\\\").replace("'''", r"\'\'\'").rstrip("\n")
             lines.append(f"        {name!r}: '''\\\n{quoted}\n''',")
         lines.append("    }")
-    return HEADER + "\n".join(lines) + "\n"
+    # Python prints these two numbers as bare names.
+    imports = "from math import inf, nan\n\n" if re.search(r"\b(inf|nan)\b", repr(attributes)) else ""
+    return HEADER.format(imports=imports) + "\n".join(lines) + "\n"

@@ -41,6 +41,7 @@ class Decision:
     trade_day: pd.Timestamp
     scores: pd.Series
     position: Any
+    # These include the risk degree.
     weights: Weights
 
 
@@ -93,6 +94,13 @@ def _gap(one: Weights, other: Weights) -> float:
     return max((abs(one.get(name, 0.0) - other.get(name, 0.0)) for name in {*one, *other}), default=0.0)
 
 
+def _invested(strategy: Any, weights: Weights) -> Weights:
+    if weights is None:
+        return None
+    risk_degree = strategy.get_risk_degree(strategy.trade_calendar.get_trade_step())
+    return {name: risk_degree * weight for name, weight in weights.items()}
+
+
 def _qlib_decisions(kind: Any, task: dict[str, Any], signal: pd.Series | pd.DataFrame) -> list[Decision]:
     record = PortAnaRecord(None, workflow.backtest_config(task))
     given = workflow.settings_of(record.strategy_config)
@@ -106,14 +114,15 @@ def _qlib_decisions(kind: Any, task: dict[str, Any], signal: pd.Series | pd.Data
         fresh = kind(signal=strategy.signal, **copy.deepcopy(settings))
         fresh.reset(level_infra=strategy.level_infra, common_infra=strategy.common_infra)
         weights: Weights = decide(**arguments)
-        if _gap(weights, fresh.generate_target_weight_position(**copy.deepcopy(kept))) > TOLERANCE:
+        invested = _invested(strategy, weights)
+        if _gap(invested, _invested(fresh, fresh.generate_target_weight_position(**copy.deepcopy(kept)))) > TOLERANCE:
             raise Refused(
                 f"{kind.__name__} remembers earlier days or draws random numbers, as a new one gives other weights for "
                 f"{kept['trade_start_time']:%Y-%m-%d}. qlive makes a new one for each decision, so that a restart "
                 "changes nothing; decide from the scores, the position and past bars"
             )
         scores = pd.DataFrame(kept["score"]).iloc[:, 0].dropna().astype("float64")
-        decisions.append(Decision(kept["trade_start_time"], scores, kept["current"], copy.deepcopy(weights)))
+        decisions.append(Decision(kept["trade_start_time"], scores, kept["current"], invested))
         if len(decisions) == DECISIONS:
             raise _Enough
         return weights
@@ -157,9 +166,7 @@ def _day(decision: Decision, fields: list[str], lookback: int) -> Day:
     bars = {name: values[f"${name}"].unstack("instrument").reindex(index=days, columns=names) for name in fields}
 
     factors = bars["factor"].ffill().iloc[-1].fillna(1.0)
-    rows = [
-        [book.get_stock_amount(name) * factors[name], book.get_stock_price(name) / factors[name]] for name in held
-    ]
+    rows = [[book.get_stock_amount(name) * factors[name], book.get_stock_price(name) / factors[name]] for name in held]
     positions = pd.DataFrame(rows, index=held, columns=["quantity", "price"], dtype="float64")
     positions["opened_on"] = [past[-int(book.get_stock_count(name, "day"))] for name in held]
     positions["value"] = positions["quantity"] * positions["price"]

@@ -34,7 +34,9 @@ class Program:
         # A Python class needs the research's environment, which is this one.
         environment = {"QLIVE_PYTHON": sys.executable, **os.environ}
         try:
-            done = subprocess.run(command, env=environment, capture_output=True, encoding="utf-8", timeout=self.seconds, check=False)
+            done = subprocess.run(
+                command, env=environment, capture_output=True, encoding="utf-8", timeout=self.seconds, check=False
+            )
         except subprocess.TimeoutExpired:
             cause = f"stopped after {self.seconds:g} seconds; --timeout allows more"
             raise Failure(f"qlive {arguments[0]}", cause) from None
