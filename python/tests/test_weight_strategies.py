@@ -136,11 +136,17 @@ def test_a_strategy_gets_the_fields_the_history_and_the_modules_that_it_reads(ru
         ("weekly", "Qlib deals a week on its last day"),
         ("remembers", "remembers earlier days"),
         ("counts_steps", "not from the number of the step"),
+        ("own_orders", "makes its own orders"),
         ("times", "reads SH000999, and qlive sends only"),
     ],
 )
 def test_what_would_not_be_the_same_is_refused(name, cause, runs, export):
     export(runs / name).ended(2, "`qlive backtest` would refuse", cause)
+
+
+def test_enhanced_indexing_is_refused_without_its_solver(runs, export, monkeypatch):
+    monkeypatch.setattr("cvxpy.installed_solvers", lambda: ["CLARABEL"])
+    export(runs / "indexing").ended(2, "pip install ecos")
 
 
 def test_a_forced_export_is_still_refused_by_the_program(runs, data, export):

@@ -63,6 +63,11 @@ class Times(WeightStrategyBase):
         return {score.index[0]: 0.2} if index.iloc[0, 0] < index.iloc[-2, 0] else {}
 
 
+class OwnOrders(Remembers):
+    def generate_trade_decision(self, execute_result=None):
+        return super().generate_trade_decision(execute_result)
+
+
 class CountsSteps(WeightStrategyBase):
     def generate_target_weight_position(self, score, current, trade_start_time, trade_end_time):
         return None if self.trade_calendar.get_trade_step() % 5 else {score.index[0]: 0.2}
@@ -81,6 +86,7 @@ def strategies():
         "peeks": part("mine.rules.Peeks", signal="<PRED>"),
         "remembers": part("mine.rules.Remembers", signal="<PRED>"),
         "times": part("mine.rules.Times", signal="<PRED>"),
+        "own_orders": part("mine.rules.OwnOrders", signal="<PRED>"),
         "counts_steps": part("mine.rules.CountsSteps", signal="<PRED>"),
     }
 
