@@ -28,7 +28,9 @@ class Market:
 
     def __init__(self, source):
         bars = {path.stem: pd.read_csv(path, index_col=0, parse_dates=True) for path in sorted(source.glob("etf/*"))}
-        self.open, self.close = (pd.DataFrame({name: bars[name][field] for name in bars}) for field in ("open", "close"))
+        self.open, self.close = (
+            pd.DataFrame({name: bars[name][field] for name in bars}) for field in ("open", "close")
+        )
         self.dividend, self.ratio = self.close.fillna(0) * 0, self.close.fillna(0) * 0 + 1
         names = {int(name[2:]): name for name in bars}
         for row in pd.read_csv(source / "etf_dividends.csv", parse_dates=["ex_date"]).itertuples():

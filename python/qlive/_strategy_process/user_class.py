@@ -74,7 +74,9 @@ def _load(code: Code) -> type[Strategy]:
     # A class that another one extends is only its base.
     final = [found for found in strategies if not any(found in other.__mro__[1:] for other in strategies)]
     if len(final) != 1:
-        raise StrategyError(f"it needs one subclass of qlive.strategy_api.Strategy with `targets`, and has {len(final)}")
+        raise StrategyError(
+            f"it needs one subclass of qlive.strategy_api.Strategy with `targets`, and has {len(final)}"
+        )
     return final[0]
 
 
@@ -92,7 +94,9 @@ def _day(request: DecideRequest) -> Day:
         members=list(request.members),
         scores=pd.Series(dict(sorted(request.scores.items())), dtype="float64", name="score"),
         positions=_positions(request),
-        fills=_frame(request.fills, date="datetime64[ns]", instrument="object", side="object", quantity="int64", price="float64"),
+        fills=_frame(
+            request.fills, date="datetime64[ns]", instrument="object", side="object", quantity="int64", price="float64"
+        ),
         cash=request.cash,
         equity=request.equity,
     )
