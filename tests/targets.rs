@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use qlive_testkit::fixture;
 use serde_json::Value;
 
 use crate::support::*;
@@ -155,4 +156,25 @@ fn on_paper_a_table_needs_no_certificate_and_takes_targets_before_the_market_has
     folder.run("targets a next.csv");
     folder.serve(&address, "2026-01-06");
     assert_weights(&folder, &[(B, 0.1)]);
+}
+
+#[test]
+fn a_concentrated_research_run_may_advise_but_not_trade_under_the_standard_policy() {
+    let run = fixture!("quant-eam/mixed_ops_fail");
+    let folder = Folder::new();
+    let dossier = run.join("artifacts/dossiers/de97867ce518");
+    folder.run_with("import {} --out bundle", &[&dossier]);
+    folder.run_with("parity bundle --data {} --out proof", &[&run.join("data")]);
+    let _daemon = folder.simulated_daemon(&run.join("data"));
+    let deploy =
+        "deploy bundle --name a --capital 1000000 --venue paper --certificate proof --override-gates --reason test";
+    folder.fails(
+        &format!("{deploy} --stage approve"),
+        2,
+        &["`qlive deploy` the option --risk-policy risk_concentrated_v1"],
+    );
+    folder.run(&format!("{deploy} --stage advice"));
+    folder.fails("stage a approve", 2, &["`qlive policies use` the option --risk-policy risk_concentrated_v1"]);
+    folder.run("policies use a --risk-policy risk_concentrated_v1");
+    folder.run("stage a approve --override-gates --reason test");
 }

@@ -8,6 +8,8 @@ use crate::{Book, Day, InstancePolicies, Symbol};
 
 /// Weights that were rounded, one by one, may sum to a little over 1.
 const ROUNDING_OF_A_SUM: f64 = 1e-3;
+/// The exchanges are never closed for so long.
+const LONGEST_CLOSURE_DAYS: i32 = 15;
 const MAX_NOTE_CHARS: usize = 500;
 
 /// A whole portfolio. A holding that it does not list is sold, and what its weights leave is cash.
@@ -94,6 +96,14 @@ impl DatedTargets {
         self.0.range(signal_day..trade_day.max(signal_day)).next_back().map(|(_, targets)| targets)
     }
 
+    /// Leaves out the dates that can no longer trade, judging by the instance's latest signal day and by `today`. The last
+    /// date is always kept, so that the engine can say why it is too old.
+    pub fn without_past(mut self, last_signal_day: Option<Day>, today: Day) -> Self {
+        let earliest = today.plus(-LONGEST_CLOSURE_DAYS).max(last_signal_day.unwrap_or(Day::MIN));
+        let last = self.0.keys().next_back().copied().unwrap_or(earliest);
+        Self(self.0.split_off(&earliest.min(last)))
+    }
+
     pub fn symbols(&self) -> BTreeSet<Symbol> {
         self.0.values().flat_map(Targets::symbols).collect()
     }
@@ -166,5 +176,11 @@ mod tests {
         let table = DatedTargets(rows.map(|(date, it)| (day(date), targets(&[("SH600000", it)]).unwrap())).into());
         assert_eq!(table.trading_on(day("2025-01-03"), day("2025-01-06")).unwrap().largest_weight(), 0.2);
         assert_eq!(table.trading_on(day("2025-01-07"), day("2025-01-08")), None);
+
+        let left = |planned: Option<&str>, today| table.clone().without_past(planned.map(day), day(today)).0.len();
+        assert_eq!(
+            [left(None, "2025-01-06"), left(Some("2025-01-04"), "2025-01-06"), left(None, "2026-01-01")],
+            [3, 2, 1]
+        );
     }
 }

@@ -102,7 +102,7 @@ impl Options {
                 self.deploy(&home, certificate)?;
             }
             if let Some(table) = newer_table {
-                let given = targets::give(&home, &self.name, &table, None, "qlive paper".to_owned());
+                let given = targets::give(&home, &self.name, table, None, "qlive paper".to_owned());
                 warn(given.err().map(|cause| format!("the table's new weights were not taken: {cause}")));
             }
             say!("Console: {}", daemon.owners_link(LINK_LIFE)?);

@@ -28,23 +28,23 @@ pub(super) struct Options {
 impl Options {
     pub(super) fn run(self) -> Result<()> {
         let table = read_weights_file(&self.file)?;
-        give(&self.daemon.home.open()?, &self.instance, &table, self.sequence, self.daemon.reason())
+        give(&self.daemon.home.open()?, &self.instance, table, self.sequence, self.daemon.reason())
     }
 }
 
 pub(super) fn give(
     home: &Home,
     name: &InstanceName,
-    table: &DatedTargets,
+    table: DatedTargets,
     sequence: Option<u64>,
     reason: String,
 ) -> Result<()> {
     let mut client = Client::connect(home)?;
-    // Years of past dates would not fit in one request. The last date is always sent, so that the daemon judges it.
-    let planned = read_state(home)?.instances.get(name).and_then(|instance| instance.last_signal_day);
-    let first_date = planned.min(table.0.keys().next_back().copied());
+    // Years of past dates would not fit in one request.
+    let state = read_state(home)?;
+    let planned = state.instances.get(name).and_then(|instance| instance.last_signal_day);
     let mut rows = Vec::new();
-    for (date, targets) in table.0.iter().filter(|&(&date, _)| Some(date) >= first_date) {
+    for (date, targets) in &table.without_past(planned, state.last_at.day()).0 {
         rows.extend(targets.items.iter().map(|item| proto::TargetRow {
             date: date.to_string(),
             instrument: item.symbol.to_string(),

@@ -27,6 +27,7 @@ pub(super) fn make(step: &mut Step<'_>, feed: &Feed, request: &ScoreRequest, tra
     if !scores.missing.is_empty() && !Planner::of(step, feed, name).holds_on(trade_day) {
         report_missing_data(step, name, &scores.missing);
     }
+    report_unpriced_targets(step, name, scores);
 }
 
 /// Nothing is missed on a day on which the strategy holds, so its plan needs no scores and is never late.
@@ -39,14 +40,32 @@ pub(super) fn hold(step: &mut Step<'_>, name: &InstanceName, day: Day, trade_day
     record_plan(step, Plan { source: None, ..plan });
 }
 
+/// A name that is not listed yet, or no longer, or that is outside the universe, gets no line.
+fn report_unpriced_targets(step: &mut Step<'_>, name: &InstanceName, scores: &Scores) {
+    let Some(targets) = &scores.targets else { return };
+    let book = &step.state().instances[name].book;
+    let priced = scores.scores.iter().filter(|score| score.close.is_positive()).map(|score| score.symbol);
+    let known: BTreeSet<Symbol> = priced.chain(book.positions.keys().chain(&scores.missing).copied()).collect();
+    let wanted = targets.items.iter().filter(|item| item.weight > 0.0).map(|item| item.symbol);
+    let unpriced: Vec<Symbol> = wanted.filter(|symbol| !known.contains(symbol)).collect();
+    if !unpriced.is_empty() {
+        step.notice(format!(
+            "{name} has no price for its targets in {}, so that part stays in cash",
+            listed(&unpriced)
+        ));
+    }
+}
+
+fn listed(symbols: &[Symbol]) -> String {
+    let names = symbols.iter().take(NAMES_SHOWN).map(Symbol::to_string).collect::<Vec<_>>().join(", ");
+    if symbols.len() > NAMES_SHOWN { format!("{names} and {} more", symbols.len() - NAMES_SHOWN) } else { names }
+}
+
 fn report_missing_data(step: &mut Step<'_>, name: &InstanceName, missing: &BTreeSet<Symbol>) {
     let book = &step.state().instances[name].book;
     let mut held_first: Vec<Symbol> = missing.iter().copied().collect();
     held_first.sort_by_key(|&symbol| !book.held(symbol).is_positive());
-    let mut names = held_first.iter().take(NAMES_SHOWN).map(Symbol::to_string).collect::<Vec<_>>().join(", ");
-    if missing.len() > NAMES_SHOWN {
-        names += &format!(" and {} more", missing.len() - NAMES_SHOWN);
-    }
+    let names = listed(&held_first);
     step.notice(format!(
         "the day's data has no row for {names}, and no suspension is known; {name} neither buys nor sells them"
     ));

@@ -143,3 +143,12 @@ fn a_target_right_at_a_limit_is_cut_to_fit_and_not_refused() {
     desk.trade_the_open("2025-06-04");
     assert_eq!(held(&desk), [2400, 0, 0]);
 }
+
+#[test]
+fn a_target_with_no_price_stays_in_cash_and_a_person_is_told() {
+    let mut desk = Harness::with_rule(EXACT, Stage::Auto, Timing::Close, "2025-06-03");
+    give(&mut desk, "16:00:00", &[("2025-06-03", &[(A, 0.2), ("SH600009", 0.2)])], None).unwrap();
+    answer(&mut desk, "16:00:00");
+    assert_eq!(planned(&desk), ["buy 2000 SH600001"]);
+    assert!(desk.engine.state.notices.last().unwrap().text.contains("no price for its targets in SH600009"));
+}

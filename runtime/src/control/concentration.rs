@@ -8,6 +8,8 @@ use qlive_policies::ids;
 use qlive_reports::AppContext;
 use qlive_strategies::Strategy;
 
+pub(super) const CHANGE_POLICY: &str = "qlive policies use";
+
 /// The largest weight that the bundle's own settings ask for. It is zero where they do not tell.
 pub(super) fn largest_weight(bundle: &Bundle) -> Result<f64, BadInput> {
     let manifest = bundle.manifest();

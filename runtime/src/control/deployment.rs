@@ -11,7 +11,7 @@ use qlive_reports::AppContext;
 
 use super::{
     admission::{AdmissionCheck, check_certificate, note_breaches},
-    concentration::{check_weight, largest_weight},
+    concentration::{CHANGE_POLICY, check_weight, largest_weight},
     messages::gate_messages,
     preview::preview,
     promotion::{check_gates, check_link},
@@ -149,7 +149,13 @@ impl Deployer<'_> {
     ) -> Result<proto::DeployResponse, BadInput> {
         let is_new = !self.state.instances.contains_key(&instance.spec.name);
         let weight = largest_weight(bundle)?.max(check.largest_weight);
-        check_weight(self.context, &instance.spec, weight, if is_new { "qlive deploy" } else { "qlive policies use" })?;
+        match check_weight(self.context, &instance.spec, weight, if is_new { "qlive deploy" } else { CHANGE_POLICY }) {
+            // At advice nothing is sent, and a research run's plans are of use without a policy that fits.
+            Err(cause) if instance.stage == Stage::Advice && !instance.spec.rule.follows_targets() => {
+                check.warnings.push(cause.to_string());
+            }
+            checked => checked?,
+        }
         let preview = preview(self.context, self.security_master, self.now, instance, bundle, &mut check.warnings)?;
         note_breaches(self.context, &instance.spec, bundle, check)?;
         if !check.is_dry_run {

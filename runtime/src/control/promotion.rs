@@ -13,6 +13,7 @@ use qlive_reports::{
 
 use super::{
     admission::{AdmissionCheck, check_certificate},
+    concentration::{CHANGE_POLICY, check_weight, largest_weight},
     messages::gate_messages,
     request::{Checked, named_instance},
     upgrade::renewed_admission,
@@ -39,6 +40,10 @@ pub(crate) fn check_stage(
         check_link(context, &instance.spec, stage)?;
         if !is_admitted(&instance.spec, held) {
             return Err(CommandError::Uncertified(stage)).at("certificate");
+        }
+        if instance.stage == Stage::Advice {
+            let weight = largest_weight(&context.bundle(instance.spec.bundle)?)?.max(check.largest_weight);
+            check_weight(context, &instance.spec, weight, CHANGE_POLICY)?;
         }
     }
     let is_gated = is_raised && held != Some(&Admission::Simulation);

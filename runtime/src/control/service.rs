@@ -211,7 +211,8 @@ impl control_server::Control for Service {
         let checked = self.check_and_submit(request, |service, request, _| {
             let instance = named_instance(&service.engine.recorded(), &request.instance)?;
             let table = targets::read_rows(&request.rows)?;
-            let command = targets::check_targets(&service.context, &instance, table.clone(), request.sequence)?;
+            let today = service.now().day();
+            let command = targets::check_targets(&service.context, &instance, today, table.clone(), request.sequence)?;
             Ok((Some(command), table))
         });
         let sent = checked.await?.into_inner();

@@ -90,7 +90,8 @@ fn check_file(context: &AppContext, engine: &EngineHandle, path: &Path) -> Resul
     }
     let name = path.file_stem().unwrap_or_default().to_string_lossy();
     let instance = named_instance(&engine.recorded(), &name).at(path.display())?;
-    let command = check_targets(context, &instance, read_weights_file(path)?, None).at(path.display())?;
+    let table = read_weights_file(path)?;
+    let command = check_targets(context, &instance, engine.now().day(), table, None).at(path.display())?;
     Ok(Some((command, content)))
 }
 

@@ -12,8 +12,11 @@ use qlive_reports::{
 };
 use qlive_strategies::Strategy;
 
-use super::concentration::check_weight;
+use super::concentration::{CHANGE_POLICY, check_weight};
 use crate::proto;
+
+/// Every checkpoint of the journal holds them.
+const MAX_WAITING_ROWS: usize = 50_000;
 
 pub(super) fn is_table(bundle: &Bundle) -> Result<bool, BadInput> {
     let follows_targets = bundle.manifest().rule.follows_targets();
@@ -59,7 +62,8 @@ pub(super) fn read_rows(rows: &[proto::TargetRow]) -> Result<DatedTargets, BadIn
 pub(super) fn check_targets(
     context: &AppContext,
     instance: &Instance,
-    mut targets: DatedTargets,
+    today: Day,
+    targets: DatedTargets,
     sequence: Option<u64>,
 ) -> Result<Command, BadInput> {
     let spec = &instance.spec;
@@ -67,10 +71,15 @@ pub(super) fn check_targets(
         let cause = "it decides for itself; only an instance that was deployed from a table of weights takes targets";
         return Err(BadInput::new(&spec.name, cause));
     }
-    // A past date is never traded, so a name that has since been delisted does not matter. The last date is kept, so
-    // that the engine can say why it is too old.
-    let last_date = targets.0.keys().next_back().copied();
-    targets.0.retain(|&date, _| Some(date) >= instance.last_signal_day.min(last_date));
+    // A past date is never traded, so a name that has since been delisted does not matter.
+    let targets = targets.without_past(instance.last_signal_day, today);
+    let mut waiting = instance.given_targets.0.iter().collect::<BTreeMap<_, _>>();
+    waiting.extend(&targets.0);
+    let rows: usize = waiting.values().map(|targets| targets.items.len()).sum();
+    if rows > MAX_WAITING_ROWS {
+        let cause = format!("it would have {rows} weights waiting for their day, and the limit is {MAX_WAITING_ROWS}");
+        return Err(BadInput::new(&spec.name, cause));
+    }
 
     let items = targets.0.values().flat_map(|targets| &targets.items);
     let wanted = items.filter(|item| item.weight > 0.0).map(|item| item.symbol);
@@ -87,6 +96,6 @@ pub(super) fn check_targets(
             "the home's history has no bars for it; check the code, or add it to the data",
         ));
     }
-    check_weight(context, spec, targets.largest_weight(), "qlive policies use")?;
+    check_weight(context, spec, targets.largest_weight(), CHANGE_POLICY)?;
     Ok(Command::GiveTargets { instance: spec.name.clone(), bundle: spec.bundle, targets, sequence })
 }
