@@ -26,6 +26,7 @@ mod life;
 mod live;
 mod live_home;
 mod manual;
+mod minutes;
 mod models;
 mod monitoring;
 mod operation;

@@ -162,6 +162,11 @@ impl Library {
         Ok(unlocked)
     }
 
+    /// The ids of every execution policy, in order.
+    pub fn execution_ids(&self) -> impl Iterator<Item = &str> {
+        self.execution.keys().map(String::as_str)
+    }
+
     /// Writes the built-in policies for people to read and copy.
     pub fn write_built_in(folder: &Path) -> Result<(), BadInput> {
         BUILT_IN.iter().try_for_each(|(id, text)| files::write_whole(&folder.join(format!("{id}.yaml")), text))

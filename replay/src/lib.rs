@@ -27,8 +27,9 @@ pub use analytics::{
 };
 pub use audit::{SegmentAudit, Verdict};
 pub use backtest::{
-    CurveBreaches, DayScores, KernelPosition, KernelReplay, MonitorBreaches, OrderRow, Period, PositionRow, Replay,
-    ReportRow, ResearchReplay, Trade, benchmark_returns, decide, replay_exchange, replay_research, research_spec,
+    CurveBreaches, DayScores, ExecutionCost, KernelPosition, KernelReplay, MonitorBreaches, OrderRow, Period,
+    PositionRow, Replay, ReportRow, ResearchReplay, Trade, benchmark_returns, decide, replay_exchange, replay_research,
+    research_spec,
 };
 pub use ledger::{DayEnd, FillSource, Ledger, LedgerFill, LedgerMovement};
 pub use parity::{

@@ -19,7 +19,7 @@ use qlive_reports::{
 use qlive_runtime::python_class::{PythonProcess, open_strategy};
 use qlive_strategies::{Strategy, targets::UserClass};
 
-use super::options::{PolicySource, VolumeUnitOption, check_order};
+use super::options::{MinutesOption, PolicySource, VolumeUnitOption, check_order};
 
 #[derive(Args)]
 pub(super) struct Options {
@@ -30,6 +30,8 @@ pub(super) struct Options {
     data: PathBuf,
     #[command(flatten)]
     unit: VolumeUnitOption,
+    #[command(flatten)]
+    minutes: MinutesOption,
     /// The opening cash
     #[arg(long, value_name = "CNY", value_parser = parse_capital)]
     capital: Money,
@@ -54,7 +56,7 @@ impl Options {
         Backtest::check_folder(&self.out)?;
         let (library, ids) = self.policies.load()?;
         let bundle = open_strategy(&self.strategy)?;
-        let provider = self.unit.open(&self.data)?;
+        let provider = self.minutes.add_for(self.unit.open(&self.data)?, &bundle, (self.start, self.end))?;
         let job = Job { path: &self.strategy, bundle: &bundle, provider: &provider, capital: self.capital };
         job.run((self.start, self.end), (&library, &ids), |backtest| {
             backtest.write(&self.out)?;

@@ -10,8 +10,8 @@ use qlive_gateway::Clock;
 use qlive_reports::say;
 
 use super::{
-    account, alerts, audit, backtest, backup, books, catalogue, console, data, deliver, deploy, doctor, gateway, help,
-    instance, listings, operate,
+    account, alerts, algorithms, audit, backtest, backup, books, catalogue, console, data, deliver, deploy, doctor,
+    gateway, help, instance, listings, operate,
     options::{HomeOption, Listing},
     paper, parity, policies, questdb, quote, research, review, serve, slippage, status, targets, trades, users, why,
 };
@@ -43,6 +43,8 @@ enum Command {
     Parity(parity::Options),
     /// Trade any strategy over history under exchange rules, and write its report and certificate
     Backtest(backtest::Options),
+    /// Compare the execution policies on a strategy, along real minute bars
+    Algorithms(algorithms::Options),
     /// Make a home for a daemon
     Init(serve::Init),
     /// Run the daemon, or stand by if another has the account
@@ -183,6 +185,7 @@ pub(crate) fn run(host_clock: Clock) -> Result<ExitCode> {
         Command::Restore(options) => options.run(),
         Command::Completions { shell } => completions(shell),
         Command::Deploy(options) => options.run(),
+        Command::Algorithms(options) => options.run(),
         Command::Backtest(options) => options.run(),
         Command::Targets(options) => options.run(),
         Command::Stage(options) => options.run(),

@@ -5,7 +5,7 @@ use clap::Command;
 /// Each heading with its commands. A newcomer needs only the first group.
 pub(super) const GROUPS: &[(&str, &str)] = &[
     ("Start here", "demo paper backtest parity init run deploy console status"),
-    ("Prepare data and strategies", "data quote import factors replay"),
+    ("Prepare data and strategies", "data quote import factors replay algorithms"),
     ("Trade each day", "targets plans approve reject shrink halt resume basket trades"),
     ("See what happened", "orders fills positions equity movements why audit"),
     ("Promote and change an instance", "gates stage go-live acknowledge capital replace rollback retire policies"),

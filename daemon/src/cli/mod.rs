@@ -3,6 +3,7 @@
 mod account;
 mod admission;
 mod alerts;
+mod algorithms;
 mod audit;
 mod backtest;
 mod backup;

@@ -12,11 +12,13 @@ use clap::{
     builder::{PossibleValuesParser, TypedValueParser},
 };
 use qlive_config::{Home, PolicyIds};
-use qlive_contracts::{BadInput, Day, Locate, VolumeUnit};
-use qlive_market::Provider;
-use qlive_policies::Library;
+use qlive_contracts::{BadInput, Day, Locate, VolumeUnit, bundle::Bundle};
+use qlive_market::{Provider, user_files::read_minutes};
+use qlive_policies::{Library, ids};
+use qlive_replay::Period;
 use qlive_reports::output::warn;
 use qlive_runtime::control::Client;
+use qlive_strategies::Strategy;
 use strum::VariantNames;
 
 #[derive(Args)]
@@ -73,6 +75,37 @@ impl VolumeUnitOption {
         let provider = Provider::open(folder)?.with_volume_unit(self.volume_unit)?;
         warn(provider.conventions().warning().map(str::to_owned));
         Ok(provider)
+    }
+}
+
+#[derive(Args)]
+pub(super) struct MinutesOption {
+    /// Minute bars for simulated quotes to follow: a file, a folder of files, or a Qlib folder
+    #[arg(long, value_name = "PATH")]
+    pub(super) minutes: Option<PathBuf>,
+}
+
+impl MinutesOption {
+    /// Gives the data the minute bars from `first` to `last`, if there are any.
+    pub(super) fn add_to(&self, provider: Provider, first: Day, last: Day) -> Result<Provider, BadInput> {
+        let Some(path) = &self.minutes else { return Ok(provider) };
+        let market = Library::built_in().market(ids::MARKET).expect("it is built in");
+        let minutes = read_minutes(path, &provider, first..=last, &market.sessions)?;
+        Ok(provider.with_minutes(minutes))
+    }
+
+    /// The same, for the period over which a bundle will be replayed.
+    pub(super) fn add_for(
+        &self,
+        provider: Provider,
+        bundle: &Bundle,
+        (start, end): (Option<Day>, Option<Day>),
+    ) -> Result<Provider, BadInput> {
+        if self.minutes.is_none() {
+            return Ok(provider);
+        }
+        let period = Period::of(&*Strategy::load(bundle, None)?, &provider, start, end)?;
+        self.add_to(provider, period.first_day(), period.last_day())
     }
 }
 

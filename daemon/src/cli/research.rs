@@ -20,7 +20,7 @@ use qlive_reports::{
 use qlive_strategies::{LookAhead, Strategy};
 use rust_decimal::prelude::ToPrimitive;
 
-use super::options::{VolumeUnitOption, check_order};
+use super::options::{MinutesOption, VolumeUnitOption, check_order};
 use crate::rules::built_in_rules;
 
 #[derive(Args)]
@@ -139,7 +139,7 @@ impl Factors {
 enum ReplayRules {
     /// The research tool's own arithmetic
     Research,
-    /// The daemon's engine on invented intraday quotes, in CNY and whole shares
+    /// The daemon's engine on simulated intraday quotes, in CNY and whole shares
     Exchange,
 }
 
@@ -152,6 +152,8 @@ pub(super) struct Replay {
     data: PathBuf,
     #[command(flatten)]
     unit: VolumeUnitOption,
+    #[command(flatten)]
+    minutes: MinutesOption,
     /// Whose sizing, tradability, fills and accounting apply
     #[arg(long)]
     rules: ReplayRules,
@@ -181,8 +183,15 @@ impl Replay {
         let bundle = qlive_bridge::open(&self.bundle)?;
         let strategy = Strategy::load(&bundle, self.tables.as_deref())?;
         let provider = match self.rules {
+            ReplayRules::Research if self.minutes.minutes.is_some() => {
+                return Err(
+                    BadInput::new("--minutes", "research rules know only daily bars; use --rules exchange").into()
+                );
+            }
             ReplayRules::Research => Provider::open(&self.data)?,
-            ReplayRules::Exchange => self.unit.open(&self.data)?,
+            ReplayRules::Exchange => {
+                self.minutes.add_for(self.unit.open(&self.data)?, &bundle, (self.start, self.end))?
+            }
         };
         let manifest = strategy.manifest();
         let period = checked_period(&strategy, &provider, self.start, self.end)?;
@@ -229,7 +238,7 @@ impl Replay {
         let last = period.last_day();
         say!("Replayed {first} to {last}: {summary}. Results are in {}.", self.out.display());
         if matches!(self.rules, ReplayRules::Exchange) {
-            say!("{}", qlive_market::INVENTED_PATH);
+            say!("{}", qlive_market::describe_simulation(&provider));
         }
         Ok(())
     }

@@ -23,6 +23,7 @@ use crate::{
     history::{Column, History},
     import_manifest::Manifest,
     index_codes::is_index,
+    minute_history::MinuteHistory,
 };
 
 /// 8 GiB of values: some fifty fields of the whole market since 1990.
@@ -37,6 +38,7 @@ pub struct Provider {
     pub(super) conventions: OnceLock<Conventions>,
     /// The days after the folder's end, if there are any.
     pub(super) continued: Option<Arc<Continued>>,
+    pub(super) minutes: Option<Arc<MinuteHistory>>,
 }
 
 impl Provider {
@@ -48,7 +50,16 @@ impl Provider {
             }
             None => QlibFolder::open(root).map(|(folder, days)| (Source::Qlib(folder), days))?,
         };
-        Ok(Self { root: root.to_owned(), days, source, conventions: OnceLock::new(), continued: None })
+        Ok(Self { root: root.to_owned(), days, source, conventions: OnceLock::new(), continued: None, minutes: None })
+    }
+
+    /// A simulated market then follows these bars, where it would otherwise invent the day's path.
+    pub fn with_minutes(self, minutes: MinuteHistory) -> Self {
+        Self { minutes: Some(Arc::new(minutes)), ..self }
+    }
+
+    pub fn minutes(&self) -> Option<&Arc<MinuteHistory>> {
+        self.minutes.as_ref()
     }
 
     /// Adds the days that a home has fetched into `folder` since the data's end.

@@ -7,10 +7,11 @@ use qlive_contracts::{
 };
 use qlive_policies::{Board, Listing, MarketPolicy};
 
-use super::path;
+use super::{course::Course, path};
 use crate::{
     fund_terms::usual_terms,
     history::{History, Row, nearest_tick},
+    minute_history::MinuteHistory,
     provider::Provider,
 };
 
@@ -39,6 +40,7 @@ pub(super) fn load(provider: &Provider, days: &[Day], rules: &MarketPolicy) -> R
 
 pub(super) fn session(
     history: &History,
+    minutes: Option<&MinuteHistory>,
     day: Day,
     rules: &MarketPolicy,
 ) -> (Vec<InstrumentDay>, BTreeMap<Timestamp, Vec<Quote>>) {
@@ -48,8 +50,14 @@ pub(super) fn session(
     for (index, &symbol) in history.symbols.iter().enumerate().filter(|&(index, _)| row.has_row(index)) {
         let Some(board) = rules.board(symbol) else { continue };
         let Some((details, bar)) = instrument_day(row, index, board) else { continue };
-        for quote in bar.iter().flat_map(|bar| path::snapshots(bar, &details, board.tick, &rules.sessions)) {
-            batches.entry(quote.at).or_default().push(quote);
+        if let Some(bar) = &bar {
+            let course = match minutes.and_then(|minutes| minutes.of(symbol, day)) {
+                Some(minutes) => Course::following(minutes, bar, board.tick, &rules.sessions),
+                None => Course::invented(bar, board.tick, &rules.sessions),
+            };
+            for quote in path::snapshots(bar, &course, &details, board.tick, &rules.sessions) {
+                batches.entry(quote.at).or_default().push(quote);
+            }
         }
         all_details.push(details);
     }

@@ -1,5 +1,6 @@
 //! Markets for the simulated gateway and for replay: the same steps reach the engine either way.
 
+mod course;
 mod daily;
 mod path;
 mod recorded;
@@ -10,10 +11,15 @@ use qlive_contracts::{BadInput, Day, Distribution, Event, Quote, Symbol, SymbolM
 use qlive_policies::{AsOfPolicy, Frozen, MarketPolicy};
 
 pub use self::daily::instrument_day;
-use crate::{history::History, provider::Provider};
+use crate::{history::History, minute_history::MinuteHistory, provider::Provider};
 
 /// What to tell anyone who is shown results from expanded daily bars.
 pub const INVENTED_PATH: &str = "Quotes are simulated: each day's open, high, low, close and volume come from the data, but the intraday path and the order book are invented.";
+
+/// Says what is real in a market that is simulated from this data.
+pub fn describe_simulation(provider: &Provider) -> String {
+    provider.minutes().map_or(INVENTED_PATH.to_owned(), |minutes| minutes.description())
+}
 
 /// When the day's instrument details are announced.
 const DETAILS_AT: TimeOfDay = TimeOfDay::hms(8, 30, 0);
@@ -36,12 +42,12 @@ pub struct SimulatedMarket {
 
 #[derive(Debug)]
 enum Source {
-    Daily(History),
+    Daily(Box<History>, Option<Arc<MinuteHistory>>),
     Recorded(BTreeMap<Day, Vec<Quote>>),
 }
 
 impl SimulatedMarket {
-    /// Daily bars from `start` to `end`, each expanded to snapshots along an invented path.
+    /// Daily bars from `start` to `end`, each expanded to snapshots along the provider's minute bars or an invented path.
     pub fn from_daily_bars(
         provider: &Provider,
         start: Day,
@@ -51,7 +57,12 @@ impl SimulatedMarket {
     ) -> Result<Self, BadInput> {
         let days = provider.days_between(start, end)?.to_vec();
         let history = daily::load(provider, &days, &rules)?;
-        Ok(Self { source: Source::Daily(history), days, rules, evening: evening(as_of) })
+        Ok(Self {
+            source: Source::Daily(Box::new(history), provider.minutes().cloned()),
+            days,
+            rules,
+            evening: evening(as_of),
+        })
     }
 
     pub fn from_snapshots(quotes: Vec<Quote>, rules: Arc<Frozen<MarketPolicy>>, as_of: &AsOfPolicy) -> Self {
@@ -74,14 +85,14 @@ impl SimulatedMarket {
 
     /// What a holder of `symbol` receives if `day` is an ex-date.
     pub fn distribution(&self, day: Day, symbol: Symbol) -> Option<Distribution> {
-        let Source::Daily(history) = &self.source else { return None };
+        let Source::Daily(history, _) = &self.source else { return None };
         daily::distribution_of(history, day, symbol, &self.rules)
     }
 
     /// The steps of one of [`SimulatedMarket::days`].
     pub fn steps(&self, day: Day) -> Vec<Step> {
         let (details, batches) = match &self.source {
-            Source::Daily(history) => daily::session(history, day, &self.rules),
+            Source::Daily(history, minutes) => daily::session(history, minutes.as_deref(), day, &self.rules),
             Source::Recorded(by_day) => recorded::session(&by_day[&day], day, &self.rules),
         };
         let mut events = BTreeMap::from(self.evening.map(|time| (day.at(time), Event::Tick)));

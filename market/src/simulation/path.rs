@@ -1,38 +1,28 @@
-//! Invents a day's snapshots from its bar. Open, high, low, close and volume are real; the order of the
-//! high and the low, the straight lines between them, the spread of volume and the book are not.
+//! Makes a day's snapshots from its bar and its course. The auctions' indications and the book are invented.
 
 use qlive_contracts::{Bar, InstrumentDay, Level, Price, Quote, Shares, TimeOfDay};
 use qlive_policies::Sessions;
 
-/// Snapshots of continuous trading, as (hour, minute). They are dense where plans trade.
-#[rustfmt::skip]
-const CONTINUOUS: [(i32, i32); 22] = [
-    (9, 30), (9, 31), (9, 32), (9, 33), (9, 34), (9, 35), (9, 40), (9, 45), (9, 55), (10, 0), (10, 30), (11, 15),
-    (13, 15), (14, 0), (14, 30), (14, 50), (14, 51), (14, 52), (14, 53), (14, 54), (14, 55), (14, 56),
-];
-const OPENING_INDICATION: TimeOfDay = TimeOfDay::hms(9, 20, 0);
-const FIRST_EXTREME: TimeOfDay = TimeOfDay::hms(10, 30, 0);
-const SECOND_EXTREME: TimeOfDay = TimeOfDay::hms(14, 0, 0);
-const CLOSING_INDICATION: TimeOfDay = TimeOfDay::hms(14, 57, 30);
-/// Shares of the day's volume, in basis points.
-const OPENING_VOLUME: i64 = 400;
-const CLOSING_VOLUME: i64 = 600;
-const LEVEL_SIZE: i64 = 25;
-const WHOLE: i64 = 10_000;
+use super::course::{Course, part};
 
-pub(super) fn snapshots(bar: &Bar, details: &InstrumentDay, tick: Price, sessions: &Sessions) -> Vec<Quote> {
+const OPENING_INDICATION: TimeOfDay = TimeOfDay::hms(9, 20, 0);
+const CLOSING_INDICATION: TimeOfDay = TimeOfDay::hms(14, 57, 30);
+/// A level's share of the day's volume, in basis points.
+const LEVEL_SIZE: i64 = 25;
+
+pub(super) fn snapshots(
+    bar: &Bar,
+    course: &Course,
+    details: &InstrumentDay,
+    tick: Price,
+    sessions: &Sessions,
+) -> Vec<Quote> {
     let day = details.day;
-    let part = |basis_points: i64| Shares(bar.volume.0 * basis_points / WHOLE / 100 * 100);
-    let elapsed = |time: TimeOfDay| sessions.trading_millis(sessions.morning, time);
-    let (first, second) = if bar.close >= bar.open { (bar.low, bar.high) } else { (bar.high, bar.low) };
-    let corners =
-        [(sessions.morning, bar.open), (FIRST_EXTREME, first), (SECOND_EXTREME, second), (sessions.close, bar.close)]
-            .map(|(time, price)| (elapsed(time), price));
-    let book = Book { bar, details, tick, size: part(LEVEL_SIZE).max(Shares(100)) };
+    let book = Book { bar, details, tick, size: part(bar, LEVEL_SIZE).max(Shares(100)) };
 
     let mut quote = Quote::untraded(bar.symbol, day.at(OPENING_INDICATION), bar.reference);
     // Even the thinnest day opens with a trade.
-    let opening_volume = part(OPENING_VOLUME).max(Shares(1));
+    let opening_volume = course.opening_volume.max(Shares(1));
     let mut quotes = vec![indication(quote, bar.open, opening_volume)];
     let mut trade = |time: TimeOfDay, price: Price, volume: Shares| {
         let volume = volume.max(opening_volume);
@@ -48,22 +38,14 @@ pub(super) fn snapshots(bar: &Bar, details: &InstrumentDay, tick: Price, session
         quote
     };
     quotes.push(trade(sessions.opening_uncross, bar.open, opening_volume));
-    for time in CONTINUOUS.map(|(hour, minute)| TimeOfDay::hms(hour, minute, 0)) {
-        let continuous = (WHOLE - OPENING_VOLUME - CLOSING_VOLUME) * elapsed(time) / elapsed(sessions.close).max(1);
-        quotes.push(trade(time, along(&corners, elapsed(time), tick), part(OPENING_VOLUME + continuous)));
+    for &(time, price, volume) in &course.points {
+        quotes.push(trade(time, price, volume));
     }
     let before = Quote { at: day.at(CLOSING_INDICATION), ..quotes[quotes.len() - 1] };
-    quotes.push(indication(before, bar.close, part(CLOSING_VOLUME).max(Shares(1))));
-    quotes.push(trade(sessions.close, bar.close, bar.volume));
+    quotes.push(indication(before, bar.close, course.closing_volume.max(Shares(1))));
+    // Minute bars often miss the day's very extremes.
+    quotes.push(Quote { high: bar.high, low: bar.low, ..trade(sessions.close, bar.close, bar.volume) });
     quotes
-}
-
-/// The price on the straight line between the two corners around `elapsed`.
-fn along(corners: &[(i64, Price); 4], elapsed: i64, tick: Price) -> Price {
-    let next = corners.iter().position(|&(time, _)| time > elapsed).unwrap_or(corners.len() - 1).max(1);
-    let (start, from) = corners[next - 1];
-    let (end, to) = corners[next];
-    from + tick.ticks((to - from).0 / tick.0 * (elapsed.min(end) - start) / (end - start).max(1))
 }
 
 fn indication(mut quote: Quote, price: Price, size: Shares) -> Quote {

@@ -18,6 +18,7 @@ mod import;
 mod instrument;
 mod last_bars;
 mod layout;
+mod minutes;
 mod options;
 mod profile_file;
 mod qlib_source;
@@ -39,6 +40,7 @@ pub use self::{
     gathered::Report,
     import::Import,
     instrument::parse_instrument,
+    minutes::read_minutes,
     options::{AmountUnit, Options, Prices},
     profile_file::read_profile_file,
     show::{DailyBar, daily_bars},

@@ -8,6 +8,7 @@ mod benchmark;
 mod breaches;
 mod decision;
 pub(crate) mod exchange;
+mod execution_cost;
 mod outcome;
 mod period;
 pub(crate) mod research;
@@ -20,6 +21,7 @@ pub use self::{
     breaches::{CurveBreaches, MonitorBreaches},
     decision::decide,
     exchange::{replay_exchange, research_spec},
+    execution_cost::ExecutionCost,
     period::Period,
     research::{KernelPosition, KernelReplay, ResearchReplay, Trade, replay_research},
     results::{DayScores, OrderRow, PositionRow, Replay, ReportRow},

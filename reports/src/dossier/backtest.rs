@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, fs, path::Path, sync::Arc};
 use qlive_config::PolicyIds;
 use qlive_contracts::{BadInput, CertificateKind, Day, Hash, Locate, Money, PolicyRef, bundle::Bundle, files};
 use qlive_engine::{DECISION_VERSION, Rules};
-use qlive_market::Provider;
+use qlive_market::{Provider, describe_simulation};
 use qlive_policies::{Library, ids};
 use qlive_replay::{CurveBreaches, Gate, GateStatus, OwnBacktest, Period, Replay, research_spec};
 use qlive_strategies::{Strategy, targets::UserClass};
@@ -106,6 +106,7 @@ impl<'a> Backtest<'a> {
         let curve: Vec<(Day, f64)> = replay.report.iter().map(|day| (day.date, day.account / opening)).collect();
         notes.push(CurveBreaches::count(&curve, &policy_ids.risk, &risk.monitors).to_string());
         notes.extend(remarks(strategy, &period, &replay));
+        notes.push(describe_simulation(provider));
         let facts = facts(strategy, bundle.hash(), policy_ids);
         let gate_policy = gate_policy.reference().clone();
         Ok(Self { title, bundle, period, capital, replay, gates, gate_policy, kind, parity, facts, notes })

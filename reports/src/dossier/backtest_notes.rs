@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use qlive_config::PolicyIds;
 use qlive_contracts::{Day, Hash, Symbol, bundle::TargetSource};
-use qlive_market::INVENTED_PATH;
 use qlive_replay::{Period, Replay};
 use qlive_strategies::{Strategy, targets::TargetRule};
 
@@ -30,7 +29,6 @@ pub(super) fn remarks(strategy: &Strategy, period: &Period, replay: &Replay) -> 
     if let Some(benchmark) = benchmark.filter(|_| replay.report.iter().any(|day| day.bench.is_nan())) {
         remarks.push(format!("The data has no bars of the benchmark {benchmark}, so nothing is compared with it."));
     }
-    remarks.push(INVENTED_PATH.to_owned());
     remarks
 }
 

@@ -10,23 +10,28 @@ use qlive_gateway::{
     read_token,
     simulator::{Broker, ClockControl, Simulator},
 };
-use qlive_market::{INVENTED_PATH, SimulatedMarket, read_snapshots, synthetic};
+use qlive_market::{SimulatedMarket, describe_simulation, read_snapshots, synthetic};
 use qlive_policies::built_in_calendar;
 use qlive_reports::say;
 use qlive_runtime::web::listen;
 
-use crate::{cli::options::VolumeUnitOption, rules::built_in_rules};
+use crate::{
+    cli::options::{MinutesOption, VolumeUnitOption},
+    rules::built_in_rules,
+};
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("source").args(["data", "snapshots"])))]
 pub(crate) struct Simulate {
-    /// A data folder, whose daily bars are expanded along an invented path [default: the synthetic market]
+    /// A data folder, whose daily bars are expanded into quotes [default: the synthetic market]
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
     #[command(flatten)]
     unit: VolumeUnitOption,
+    #[command(flatten)]
+    minutes: MinutesOption,
     /// CSV files of recorded snapshots
-    #[arg(long, value_name = "FILE", num_args = 1..)]
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with = "minutes")]
     snapshots: Vec<PathBuf>,
     /// The first day [default: the data's]
     #[arg(long, value_name = "D")]
@@ -51,14 +56,14 @@ pub(crate) struct Simulate {
 impl Simulate {
     pub(super) fn run(self) -> Result<()> {
         let token = self.token_file.as_deref().map(read_token).transpose()?;
-        let market = self.market()?;
+        let (market, description) = self.market()?;
         let (Some(&first), Some(&last_day)) = (market.days().first(), market.days().last()) else {
             return Err(BadInput::new("--snapshots", "no snapshot lies between --start and --end").into());
         };
         let listener = listen(self.listen.0)?;
         say!("Serving {first} to {last_day} on ws://{}", listener.local_addr()?);
-        if self.snapshots.is_empty() {
-            say!("{INVENTED_PATH}");
+        if let Some(description) = description {
+            say!("{description}");
         }
         let broker = self.cash.map(|cash| Broker::new(&built_in_rules(built_in_calendar()), cash));
         let mut connection = Simulator { market, last_day, broker, token, pause: Duration::from_millis(self.pause) }
@@ -68,7 +73,8 @@ impl Simulate {
         Ok(())
     }
 
-    fn market(&self) -> Result<SimulatedMarket> {
+    /// Returns the market, with what is invented in it.
+    fn market(&self) -> Result<(SimulatedMarket, Option<String>)> {
         let rules = built_in_rules(built_in_calendar());
         if !self.snapshots.is_empty() {
             let mut quotes = Vec::new();
@@ -79,7 +85,7 @@ impl Simulate {
                 self.start.is_none_or(|start| start <= quote.at.day())
                     && self.end.is_none_or(|end| quote.at.day() <= end)
             });
-            return Ok(SimulatedMarket::from_snapshots(quotes, rules.market, &rules.as_of));
+            return Ok((SimulatedMarket::from_snapshots(quotes, rules.market, &rules.as_of), None));
         }
         let scratch = tempfile::tempdir()?;
         if self.data.is_none() {
@@ -88,6 +94,8 @@ impl Simulate {
         let provider = self.unit.open(self.data.as_deref().unwrap_or(scratch.path()))?;
         let start = self.start.unwrap_or(provider.days()[0]);
         let end = self.end.unwrap_or(provider.last_day());
-        Ok(SimulatedMarket::from_daily_bars(&provider, start, end, rules.market, &rules.as_of)?)
+        let provider = self.minutes.add_to(provider, start, end)?;
+        let market = SimulatedMarket::from_daily_bars(&provider, start, end, rules.market, &rules.as_of)?;
+        Ok((market, Some(describe_simulation(&provider))))
     }
 }

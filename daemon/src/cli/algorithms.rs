@@ -1,0 +1,125 @@
+//! `qlive algorithms`: trades a strategy under each execution policy, along real minute bars, and compares the costs.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use qlive_contracts::{Day, Locate, Money, parse_capital};
+use qlive_engine::Rules;
+use qlive_market::describe_simulation;
+use qlive_policies::ids;
+use qlive_replay::{ExecutionCost, OwnBacktest, Replay, research_spec};
+use qlive_reports::{
+    checked_period,
+    output::{Progress, table, warn},
+    say,
+};
+use qlive_runtime::python_class::{PythonProcess, open_strategy};
+use qlive_strategies::{Strategy, targets::UserClass};
+use serde_json::{Value, json};
+
+use super::options::{MinutesOption, PolicySource, VolumeUnitOption, check_order};
+
+const COLUMNS: &str = "execution_policy orders traded slippage_bp standard_error_bp fees_bp cost_bp final_account";
+
+#[derive(Args)]
+#[command(mut_arg("minutes", |minutes| minutes.required(true)))]
+pub(super) struct Options {
+    /// Anything that `qlive backtest` takes
+    strategy: PathBuf,
+    /// A data folder
+    #[arg(long, value_name = "DIR")]
+    data: PathBuf,
+    #[command(flatten)]
+    unit: VolumeUnitOption,
+    #[command(flatten)]
+    minutes: MinutesOption,
+    /// The opening cash
+    #[arg(long, value_name = "CNY", value_parser = parse_capital)]
+    capital: Money,
+    /// The first day [default: as in a backtest]
+    #[arg(long, value_name = "D")]
+    start: Option<Day>,
+    /// The last day [default: as in a backtest]
+    #[arg(long, value_name = "D")]
+    end: Option<Day>,
+    #[command(flatten)]
+    policies: PolicySource,
+    /// Print an array of objects
+    #[arg(long)]
+    json: bool,
+}
+
+impl Options {
+    pub(super) fn run(self) -> Result<()> {
+        if let (Some(start), Some(end)) = (self.start, self.end) {
+            check_order(start, end)?;
+        }
+        let (library, policy_ids) = self.policies.load()?;
+        let bundle = open_strategy(&self.strategy)?;
+        let strategy = &Strategy::load(&bundle, None)?;
+        let provider = &self.minutes.add_for(self.unit.open(&self.data)?, &bundle, (self.start, self.end))?;
+        let period = &checked_period(strategy, provider, self.start, self.end)?;
+        let rules = &Rules::new(library, &policy_ids.market, &policy_ids.as_of, provider.calendar()?).at("policies")?;
+        let mut process = PythonProcess::of(&bundle, strategy)?;
+
+        let policies: Vec<&str> = rules.library.execution_ids().collect();
+        let mut progress = Progress::new("replaying");
+        let mut rows = Vec::new();
+        let (mut real_fills, mut all_fills) = (0, 0);
+        for &execution in &policies {
+            let mut spec = research_spec("replay".parse().at("name")?, bundle.hash(), strategy, period, rules);
+            spec.policies = rules.pin(&policy_ids.cost, ids::RESEARCH_RISK, execution).at("policies")?;
+            spec.capital = self.capital;
+            let deal = spec.deal;
+            let replay: Replay = OwnBacktest {
+                strategy,
+                class: process.as_mut().map(|process| process as &mut dyn UserClass),
+                spec,
+                bounds: rules.library.risk(&policy_ids.risk).at("policies")?.reference().clone(),
+                provider,
+                period,
+                rules,
+                progress: &mut |days| progress.day_done(days * policies.len()),
+            }
+            .run()?;
+            for trade in replay.fills.iter().flatten().map(|fill| &fill.trade) {
+                let has_bars =
+                    provider.minutes().is_some_and(|minutes| minutes.of(trade.symbol, trade.at.day()).is_some());
+                real_fills += usize::from(has_bars);
+                all_fills += 1;
+            }
+            rows.push(row(execution, &ExecutionCost::of(&replay, deal, provider, &rules.as_of)?));
+        }
+        drop(progress);
+
+        let invented = all_fills - real_fills;
+        warn(
+            (invented > 0)
+                .then(|| format!("{invented} of {all_fills} fills had no minute bars, and so an invented path")),
+        );
+        if self.json {
+            say!("{:#}", Value::from(rows));
+            return Ok(());
+        }
+        let (first, last) = (period.first_day(), period.last_day());
+        say!("The strategy {}. Its costs from {first} to {last}:\n", bundle.manifest().research.deal_terms());
+        say!("{}\n\n{}", table(&rows, COLUMNS), describe_simulation(provider));
+        Ok(())
+    }
+}
+
+fn row(policy: &str, cost: &ExecutionCost) -> Value {
+    let basis_points = |share: Option<f64>| share.map(|share| (share * 1e5).round() / 10.0);
+    let slippage = cost.slippage.map(|estimate| estimate.value);
+    json!({
+        "execution_policy": policy,
+        "orders": cost.orders,
+        "traded": format!("{:.2}", cost.traded),
+        "slippage_bp": basis_points(slippage),
+        "standard_error_bp": basis_points(cost.slippage.map(|estimate| estimate.standard_error)),
+        "fees_bp": basis_points(cost.fees),
+        "cost_bp": basis_points(slippage.zip(cost.fees).map(|(slippage, fees)| slippage + fees)),
+        "final_account": format!("{:.2}", cost.final_account),
+    })
+}
