@@ -41,9 +41,9 @@ def start(laptop, research, *flags):
     laptop.until(lambda: laptop.log().count("Leave this running") > starts)
 
 
-def trade_the_morning(laptop, day):
+def trade_the_morning(laptop, day, instruments=20):
     for time in ["09:20:05", "09:25:05", "09:30:05", "09:30:35", "09:59:40", "10:00:10"]:
-        laptop.poll_at(f"{day} {time}")
+        laptop.poll_at(f"{day} {time}", instruments)
 
 
 def close(laptop, day):
@@ -176,10 +176,11 @@ def test_a_table_of_weights_needs_no_research_run_and_may_grow(stocks, laptop_on
         laptop.launch("paper", table, *flags)
         laptop.until(lambda starts=starts: laptop.log().count("Leave this running") > starts)
         laptop.until(lambda day=day: any(plan["date"] == day and plan["lines"] for plan in laptop.rows("plans")))
-        trade_the_morning(laptop, day)
+        trade_the_morning(laptop, day, instruments=1)
         [position] = laptop.rows("positions")
         assert position["instrument"] == name and float(position["value"]) == pytest.approx(400_000, rel=0.03)
-        laptop.poll_at(f"{day} 15:00:40")
+        laptop.poll_at(f"{day} 14:59:50", instruments=1)
+        laptop.poll_at(f"{day} 15:00:40", instruments=1)
         laptop.set_time(f"{day} 15:05:10")
         await_plan(laptop, stocks, day)
         laptop.power_off()
