@@ -105,6 +105,7 @@ impl Options {
         let (first, last) = (period.first_day(), period.last_day());
         say!("The strategy {}. Its costs from {first} to {last}:\n", bundle.manifest().research.deal_terms());
         say!("{}\n\n{}", table(&rows, COLUMNS), describe_simulation(provider));
+        say!("So a policy that waits for less than a bar's length is judged on an invented path.");
         Ok(())
     }
 }

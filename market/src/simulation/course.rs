@@ -57,21 +57,17 @@ impl Course {
         }
     }
 
-    /// Each minute bar is drawn as a day is: from its open to one extreme, to the other, and to its close. Prices keep to the
-    /// daily bar's range, and volumes are scaled to add up to it.
+    /// Prices keep to the daily bar's range, and volumes are scaled to add up to it.
     pub(super) fn following(minutes: &[MinuteBar], bar: &Bar, tick: Price, sessions: &Sessions) -> Self {
         let elapsed = |time: TimeOfDay| sessions.trading_millis(sessions.morning, time);
         let price = |yuan: f32| nearest_tick(yuan.into(), tick).unwrap_or(bar.open).clamp(bar.low, bar.high);
         let mut corners = vec![(0, bar.open)];
         for minute in minutes {
-            let [from, to] = [minute.from_second, minute.to_second].map(|second| i64::from(second) * 1000);
+            let from = i64::from(minute.from_second) * 1000;
             // The price stands still through the minutes in which nothing traded.
             let (last_at, last_price) = corners[corners.len() - 1];
             corners.extend((last_at < from).then_some((from, last_price)));
-            let (first, second) =
-                if minute.close >= minute.open { (minute.low, minute.high) } else { (minute.high, minute.low) };
-            let third = (to - from) / 3;
-            corners.extend([(from + third, price(first)), (to - third, price(second)), (to, price(minute.close))]);
+            corners.extend(corners_of(minute).map(|(second, yuan)| (i64::from(second) * 1000, price(yuan))));
         }
 
         let total: f64 = minutes.iter().map(|minute| f64::from(minute.volume)).sum();
@@ -96,6 +92,26 @@ impl Course {
         let points: Vec<_> = times.into_iter().map(point).collect();
         Self { opening_volume, closing_volume: bar.volume - points[points.len() - 1].2, points }
     }
+}
+
+/// Returns the second and the price of a bar's two extremes and its close. The price moves at one speed, so a small dip
+/// before a rise is soon over. A dip of fixed length would reward every order that waits.
+fn corners_of(bar: &MinuteBar) -> [(i32, f32); 3] {
+    let (first, second) = if bar.close >= bar.open { (bar.low, bar.high) } else { (bar.high, bar.low) };
+    let legs = [first - bar.open, second - first, bar.close - second].map(f32::abs);
+    let distance = legs.iter().sum::<f32>().max(f32::MIN_POSITIVE);
+    // Instruments share these moments, which keeps a day's steps few.
+    let length = bar.to_second - bar.from_second;
+    let grain = (length / 30).max(10);
+    let grains = length / grain;
+    let after = |covered: f32| (covered / distance * grains as f32).round() as i32;
+    let to_first = after(legs[0]).clamp(1, grains - 2);
+    let to_second = after(legs[0] + legs[1]).clamp(to_first + 1, grains - 1);
+    [
+        (bar.from_second + to_first * grain, first),
+        (bar.from_second + to_second * grain, second),
+        (bar.to_second, bar.close),
+    ]
 }
 
 fn usual_times() -> impl Iterator<Item = TimeOfDay> {
