@@ -59,13 +59,15 @@ fn fills_lie_in_their_real_bars_in_a_backtest_and_in_the_daemon() {
 }
 
 #[test]
-fn the_comparison_has_each_policy_and_the_auction_trades_at_the_very_open() {
+fn the_comparison_has_each_policy_that_the_bars_can_judge_and_the_auction_trades_at_the_very_open() {
     let (data, minutes) = (fixture!("cn-daily"), fixture!("cn-minute/qlib"));
     let folder = with_strategy(&STRATEGY.replace("vwap", "open"));
     let said = folder.run_with(&format!("algorithms strategy.yaml {TERMS} --json"), &[&data, &minutes]);
     let rows: Vec<Value> = serde_json::from_str(&said).unwrap();
     let of = |name: &str| rows.iter().find(|row| row["execution_policy"] == format!("execution_{name}_v1")).unwrap();
-    assert_eq!((rows.len(), &of("auction")["slippage_bp"]), (5, &0.0.into()));
+    assert_eq!((rows.len(), &of("auction")["slippage_bp"]), (4, &0.0.into()));
+    // Its two minutes of waiting would lie inside one bar.
+    assert!(!said.contains("execution_passive_v1"));
     assert!(of("twap")["orders"].as_u64() > of("standard")["orders"].as_u64());
     assert!(of("twap")["standard_error_bp"].as_f64() > of("standard")["standard_error_bp"].as_f64());
 

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use qlive_contracts::{Day, Locate, Money, parse_capital};
+use qlive_contracts::{Day, DealTerms, Locate, Money, Side, Trade, parse_capital};
 use qlive_engine::Rules;
-use qlive_market::describe_simulation;
-use qlive_policies::ids;
+use qlive_market::{Provider, describe_simulation};
+use qlive_policies::{Algorithm, ExecutionPolicy, ids};
 use qlive_replay::{ExecutionCost, OwnBacktest, Replay, research_spec};
 use qlive_reports::{
     checked_period,
@@ -66,6 +66,7 @@ impl Options {
         let policies: Vec<&str> = rules.library.execution_ids().collect();
         let mut progress = Progress::new("replaying");
         let mut rows = Vec::new();
+        let mut warnings = Vec::new();
         let (mut real_fills, mut all_fills) = (0, 0);
         for &execution in &policies {
             let mut spec = research_spec("replay".parse().at("name")?, bundle.hash(), strategy, period, rules);
@@ -83,15 +84,20 @@ impl Options {
                 progress: &mut |days| progress.day_done(days * policies.len()),
             }
             .run()?;
-            for trade in replay.fills.iter().flatten().map(|fill| &fill.trade) {
-                let has_bars =
-                    provider.minutes().is_some_and(|minutes| minutes.of(trade.symbol, trade.at.day()).is_some());
-                real_fills += usize::from(has_bars);
-                all_fills += 1;
+            let lengths = bar_seconds_of_fills(&replay, provider);
+            let longest = lengths.iter().flatten().copied().max().unwrap_or_default();
+            if passive_seconds(&*rules.library.execution(execution)?, &deal)
+                .is_some_and(|wait| i64::from(wait) < longest)
+            {
+                warnings.push(format!("{execution} is left out, as it waits for less than one bar; give finer bars"));
+                continue;
             }
+            real_fills += lengths.iter().flatten().count();
+            all_fills += lengths.len();
             rows.push(row(execution, &ExecutionCost::of(&replay, deal, provider, &rules.as_of)?));
         }
         drop(progress);
+        warn(warnings);
 
         let invented = all_fills - real_fills;
         warn(
@@ -105,9 +111,27 @@ impl Options {
         let (first, last) = (period.first_day(), period.last_day());
         say!("The strategy {}. Its costs from {first} to {last}:\n", bundle.manifest().research.deal_terms());
         say!("{}\n\n{}", table(&rows, COLUMNS), describe_simulation(provider));
-        say!("So a policy that waits for less than a bar's length is judged on an invented path.");
         Ok(())
     }
+}
+
+/// For each fill, the length of the minute bars that its day followed, if it had any.
+fn bar_seconds_of_fills(replay: &Replay, provider: &Provider) -> Vec<Option<i64>> {
+    let length = |trade: &Trade| {
+        let bar = provider.minutes()?.of(trade.symbol, trade.at.day())?.first()?;
+        Some(i64::from(bar.to_second - bar.from_second))
+    };
+    replay.fills.iter().flatten().map(|fill| length(&fill.trade)).collect()
+}
+
+/// How long the policy's orders rest on their own side of the book. Inside one bar, what they earn there depends only on
+/// the invented order of its high and its low.
+fn passive_seconds(policy: &ExecutionPolicy, deal: &DealTerms) -> Option<u32> {
+    let wait = |side: Side| match policy.window(deal, side).leg(side).algorithm {
+        Algorithm::Passive { cross_after_seconds } => Some(cross_after_seconds),
+        _ => None,
+    };
+    [Side::Buy, Side::Sell].into_iter().filter_map(wait).min()
 }
 
 fn row(policy: &str, cost: &ExecutionCost) -> Value {

@@ -95,7 +95,7 @@ impl Course {
 }
 
 /// Returns the second and the price of a bar's two extremes and its close. The price moves at one speed, so a small dip
-/// before a rise is soon over. A dip of fixed length would reward every order that waits.
+/// before a rise is soon over.
 fn corners_of(bar: &MinuteBar) -> [(i32, f32); 3] {
     let (first, second) = if bar.close >= bar.open { (bar.low, bar.high) } else { (bar.high, bar.low) };
     let legs = [first - bar.open, second - first, bar.close - second].map(f32::abs);
