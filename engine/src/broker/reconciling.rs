@@ -98,7 +98,7 @@ pub(crate) fn on_account(
     }
     if let Some(reading) = reading {
         cancel_strays(step, handler.router.link, report);
-        reconcile(step, &mut handler.router, reading);
+        reconcile(step, &mut handler.router, announcements, reading);
     }
 }
 
@@ -152,7 +152,7 @@ fn cancel_strays(step: &mut Step<'_>, link: &mut BrokerLink, report: &AccountRep
     }
 }
 
-fn reconcile(step: &mut Step<'_>, router: &mut Router<'_>, reading: Reading<'_>) {
+fn reconcile(step: &mut Step<'_>, router: &mut Router<'_>, announcements: &Announcements, reading: Reading<'_>) {
     let report = reading.report;
     let policy = &step.rules.account;
     if report.lent != step.state().account.lent {
@@ -160,7 +160,8 @@ fn reconcile(step: &mut Step<'_>, router: &mut Router<'_>, reading: Reading<'_>)
     }
     let mut breaks = find_breaks(step, router.link, reading);
     // Brokers show odd balances overnight, and a dividend that comes before its ex-date would pass for a deposit.
-    let are_balances_believed = policy.watches(step.now.time()) && router.feed.has_details();
+    let are_balances_believed =
+        policy.watches(step.now.time()) && router.feed.has_details() && !may_lack_an_ex_date(step, announcements);
     if are_balances_believed {
         for finding in breaks.explained.drain(..) {
             router.link.pending_breaks.remove(&finding.symbol);
@@ -190,6 +191,13 @@ fn reconcile(step: &mut Step<'_>, router: &mut Router<'_>, reading: Reading<'_>)
     if is_clear && breaks.pending.is_empty() && breaks.explained.is_empty() {
         record_agreement(step);
     }
+}
+
+/// After a trading day away, the account may have bonus shares or a dividend that only the gateway's history explains.
+fn may_lack_an_ex_date(step: &Step<'_>, announcements: &Announcements) -> bool {
+    let yesterday = step.rules.calendar.previous_trading_day(step.today()).ok();
+    let last_seen = step.state().account.agreed_on;
+    announcements.may_yet_come() && last_seen.is_some() && last_seen < yesterday
 }
 
 fn find_breaks(step: &Step<'_>, link: &mut BrokerLink, reading: Reading<'_>) -> Breaks {

@@ -8,6 +8,8 @@ use crate::{feed::Feed, rules::Rules, step::Step};
 
 /// The most instruments that one query may name.
 const QUERY_SYMBOLS: usize = 500;
+/// A gateway that has left so many of a day's queries unanswered is taken to have no history.
+const MOST_TRIES: u32 = 5;
 
 #[derive(Debug, Default)]
 pub(crate) struct Announcements {
@@ -23,6 +25,7 @@ pub(crate) struct Announcements {
     pub(crate) steady: BTreeMap<Symbol, Price>,
     first_query: Option<Timestamp>,
     next_query: Timestamp,
+    tries: u32,
     /// How many of today's queries have no answer. It is `None` before the first.
     unanswered: Option<usize>,
 }
@@ -32,6 +35,11 @@ impl Announcements {
     pub(crate) fn are_awaited(&self, rules: &Rules, now: Timestamp) -> bool {
         let is_recent = |asked: Timestamp| now < asked.plus_seconds(rules.account.interval_seconds);
         self.unanswered != Some(0) && self.first_query.is_none_or(is_recent)
+    }
+
+    /// Whether an answer is still due that might tell of an ex-date which the daemon missed.
+    pub(crate) fn may_yet_come(&self) -> bool {
+        self.unanswered != Some(0) && self.tries <= MOST_TRIES
     }
 
     pub(super) fn count_answer(&mut self) {
@@ -52,6 +60,7 @@ pub(crate) fn ask_if_due(step: &mut Step<'_>, announcements: &mut Announcements,
     for symbols in held.chunks(QUERY_SYMBOLS) {
         step.effects.queries.push(Query::Actions { id: step.input, symbols: symbols.to_vec(), first_day, last_day });
     }
+    announcements.tries += 1;
     announcements.first_query.get_or_insert(step.now);
     announcements.next_query = step.now.plus_seconds(policy.interval_seconds);
     announcements.unanswered = Some(held.len().div_ceil(QUERY_SYMBOLS));
