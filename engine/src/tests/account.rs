@@ -68,6 +68,34 @@ fn an_ex_date_that_was_slept_through_is_filled_in_once() {
 }
 
 #[test]
+fn after_a_day_away_the_account_is_not_judged_until_the_gateway_has_told_of_ex_dates_or_will_not() {
+    for does_answer in [true, false] {
+        let mut floor = BrokerHarness::invested();
+        floor.cash += dec!(1175);
+        floor.date = "2025-06-09";
+        let details = InstrumentDay { reference: price(9.75), ..floor.details(A) };
+        floor.send("09:20:00", Event::Instruments(vec![details])).unwrap();
+        let unassigned = floor.account().unassigned.cash;
+        floor.read_twice("09:20:00");
+        floor.read_twice("09:21:00");
+        assert_eq!((floor.account().unassigned.cash, &floor.account().disagreement), (unassigned, &None));
+
+        if does_answer {
+            let paid = Some(Distribution { cash: dec!(0.25), ..Distribution::default() });
+            floor.tell(
+                "09:22:00",
+                Report::Actions(vec![CorporateAction { distribution: paid, ..action(A, "2025-06-06") }]),
+            );
+        }
+        for time in ["09:22:00", "09:23:00", "09:24:00", "09:25:00", "09:26:00", "09:27:00"] {
+            floor.read_twice(time);
+        }
+        floor.assert_agreed();
+        assert_eq!(floor.account().unassigned.cash - unassigned, if does_answer { dec!(0) } else { dec!(1175) });
+    }
+}
+
+#[test]
 fn dividend_tax_is_owed_from_the_sale_and_paid_when_the_broker_takes_it_at_whatever_rate() {
     for (taken, movements) in [(dec!(235), &[][..]), (dec!(117.50), &["dividend_tax alpha 117.50"])] {
         let mut floor = BrokerHarness::invested();
