@@ -161,6 +161,7 @@ fn cash_is_booked_by_its_cause_or_as_unexplained_and_what_the_unassigned_book_ca
     ] {
         let mut floor = BrokerHarness::invested();
         floor.open(date);
+        floor.tell("09:00:00", Report::Actions(Vec::new()));
         floor.cash += change;
         floor.read_twice("09:11:00");
         assert_eq!(
