@@ -8,7 +8,7 @@ use std::{
 use qlive_contracts::{
     BadInput, DatedTargets, Money, Timing,
     bundle::{Backtest, Bundle, MANIFEST_FILE, Manifest, PythonClass, Rebalancing, Rule, TargetSettings, TargetSource},
-    files,
+    files::{self, has_ending},
 };
 use qlive_market::user_files::read_weights_file;
 use qlive_strategies::Strategy;
@@ -26,10 +26,6 @@ const MAX_LOOKBACK: u32 = 2500;
 const MAX_TIME_LIMIT_SECONDS: u32 = 3600;
 
 type Files = BTreeMap<String, Vec<u8>>;
-
-fn has_ending(path: &Path, endings: &[&str]) -> bool {
-    path.extension().is_some_and(|own| endings.iter().any(|ending| own.eq_ignore_ascii_case(ending)))
-}
 
 /// The Python file that `path` is, or that an export folder has for its strategy.
 pub fn python_file(path: &Path) -> Option<PathBuf> {

@@ -9,8 +9,10 @@ mod universe;
 use std::{collections::BTreeMap, path::Path};
 
 pub use self::{
-    manifest::{EnsembleMember, Filter, FilterTest, RollingPeriod},
-    manifest::{Fill, Fitted, Manifest, Model, Processor, Sequence, TableId, TableTerms, TableValues},
+    manifest::{
+        EnsembleMember, Fill, Filter, FilterTest, Fitted, Manifest, Model, Processor, RollingPeriod, Sequence, TableId,
+        TableTerms, TableValues,
+    },
     research::{Backtest, KernelRun, QlibBacktest, Research},
     rule::{EnhancedTopk, Rebalancing, Rule, TargetWeights, TopkDropout, Weighting},
     target_settings::{Optimiser, PythonClass, Schedule, TargetSettings, TargetSource, Top},

@@ -41,10 +41,6 @@ impl Schedule {
             Self::Monthly => day.plus(1 - day.month_and_day().1 as i32),
         }
     }
-
-    pub fn is_daily(&self) -> bool {
-        *self == Self::Daily
-    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

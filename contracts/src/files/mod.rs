@@ -27,6 +27,11 @@ const MAX_YAML_BYTES: usize = 16 << 20;
 /// Marks what a crash may leave beside a file or folder that was being written.
 pub const STAGING_PREFIX: &str = ".qlive-partial-";
 
+/// Whether the name ends in one of `endings`. Case does not matter, as some programs save `.CSV`.
+pub fn has_ending(path: &Path, endings: &[&str]) -> bool {
+    path.extension().is_some_and(|own| endings.iter().any(|ending| own.eq_ignore_ascii_case(ending)))
+}
+
 pub fn read(path: &Path) -> Result<Vec<u8>, BadInput> {
     let place = path.display();
     let metadata = fs::metadata(path).at(&place)?;

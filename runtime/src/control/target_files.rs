@@ -51,9 +51,9 @@ pub(crate) async fn watch_target_files(context: Arc<AppContext>, engine: EngineH
 
 fn list(folder: &Path) -> BTreeMap<PathBuf, Version> {
     let is_table = |path: &PathBuf| {
-        let has_ending = path.extension().is_some_and(|own| ENDINGS.iter().any(|it| own.eq_ignore_ascii_case(it)));
         // Editors and Excel keep working copies beside a file.
-        has_ending && !path.file_name().unwrap_or_default().to_string_lossy().starts_with(['.', '~'])
+        qlive_contracts::files::has_ending(path, &ENDINGS)
+            && !path.file_name().unwrap_or_default().to_string_lossy().starts_with(['.', '~'])
     };
     let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).filter(is_table);
     let with_version = |path: PathBuf| {

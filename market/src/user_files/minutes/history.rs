@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use qlive_contracts::{BadInput, Day, Locate, Symbol, bundle::Universe};
+use qlive_contracts::{BadInput, Day, Locate, Symbol, bundle::Universe, files::has_ending};
 use qlive_policies::Sessions;
 use walkdir::WalkDir;
 
@@ -92,10 +92,6 @@ pub(super) fn read_days(path: &Path, period: RangeInclusive<Day>, sessions: &Ses
         }
     }
     Ok(days)
-}
-
-fn has_ending(path: &Path, endings: &[&str]) -> bool {
-    path.extension().is_some_and(|own| endings.iter().any(|ending| own.eq_ignore_ascii_case(ending)))
 }
 
 fn sources(path: &Path) -> Result<Vec<PathBuf>, BadInput> {
