@@ -28,8 +28,9 @@ pub(super) struct Decide {
 impl Decide {
     pub(super) fn run(mut self, verdict: Verdict) -> Result<()> {
         let mut client = self.daemon.client()?;
-        self.plan = client.open_plan(&self.plan)?.plan_id;
-        let answer = client.decide(&self.plan, &self.line, verdict, self.daemon.reason())?;
+        let open = client.open_plan(&self.plan)?;
+        self.plan.clone_from(&open.plan_id);
+        let answer = client.decide(open, &self.line, verdict, self.daemon.reason())?;
         self.report(verdict.word(), answer);
         Ok(())
     }

@@ -68,8 +68,10 @@ impl Narrator {
                 }
                 Some((_, since)) if since.elapsed() > APPROVAL_TIMEOUT => continue,
                 Some(_) if is_waiting && is_pressed => {
-                    let approved = Client::connect(&self.home)
-                        .and_then(|mut client| client.decide(id.as_str(), &[], Verdict::Approved, String::new()));
+                    let approved = Client::connect(&self.home).and_then(|mut client| {
+                        let plan = client.open_plan(id.as_str())?;
+                        client.decide(plan, &[], Verdict::Approved, String::new())
+                    });
                     _ = approved.inspect_err(|error| note!("{error}"));
                 }
                 Some(_) => {}

@@ -108,12 +108,11 @@ impl Client {
 
     pub fn decide(
         &mut self,
-        plan: &str,
+        plan: proto::Plan,
         lines: &[u32],
         verdict: Verdict,
         reason: String,
     ) -> Result<proto::DecisionResponse> {
-        let plan = self.open_plan(plan)?;
         let decision =
             proto::DecisionRequest { plan_id: plan.plan_id, plan_hash: plan.hash, lines: lines.to_vec(), reason };
         self.call(decision, async |stub, request| match verdict {
