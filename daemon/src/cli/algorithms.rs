@@ -1,10 +1,8 @@
 //! `qlive algorithms`: trades a strategy under each execution policy, along real minute bars, and compares the costs.
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 use clap::Args;
-use qlive_contracts::{Day, DealTerms, Locate, Money, Side, Trade, parse_capital};
+use qlive_contracts::{DealTerms, Locate, Side, Trade};
 use qlive_engine::Rules;
 use qlive_market::{Provider, describe_simulation};
 use qlive_policies::{Algorithm, ExecutionPolicy, ids};
@@ -18,33 +16,15 @@ use qlive_runtime::python_class::{PythonProcess, open_strategy};
 use qlive_strategies::{Strategy, targets::UserClass};
 use serde_json::{Value, json};
 
-use super::options::{MinutesOption, PolicySource, VolumeUnitOption, check_order};
+use super::backtest::Inputs;
 
 const COLUMNS: &str = "execution_policy orders traded slippage_bp standard_error_bp fees_bp cost_bp final_account";
 
 #[derive(Args)]
 #[command(mut_arg("minutes", |minutes| minutes.required(true)))]
 pub(super) struct Options {
-    /// Anything that `qlive backtest` takes
-    strategy: PathBuf,
-    /// A data folder
-    #[arg(long, value_name = "DIR")]
-    data: PathBuf,
     #[command(flatten)]
-    unit: VolumeUnitOption,
-    #[command(flatten)]
-    minutes: MinutesOption,
-    /// The opening cash
-    #[arg(long, value_name = "CNY", value_parser = parse_capital)]
-    capital: Money,
-    /// The first day [default: as in a backtest]
-    #[arg(long, value_name = "D")]
-    start: Option<Day>,
-    /// The last day [default: as in a backtest]
-    #[arg(long, value_name = "D")]
-    end: Option<Day>,
-    #[command(flatten)]
-    policies: PolicySource,
+    inputs: Inputs,
     /// Print an array of objects
     #[arg(long)]
     json: bool,
@@ -52,14 +32,13 @@ pub(super) struct Options {
 
 impl Options {
     pub(super) fn run(self) -> Result<()> {
-        if let (Some(start), Some(end)) = (self.start, self.end) {
-            check_order(start, end)?;
-        }
-        let (library, policy_ids) = self.policies.load()?;
-        let bundle = open_strategy(&self.strategy)?;
+        let inputs = &self.inputs;
+        inputs.check_period()?;
+        let (library, policy_ids) = inputs.policies.load()?;
+        let bundle = open_strategy(&inputs.strategy)?;
         let strategy = &Strategy::load(&bundle, None)?;
-        let provider = &self.minutes.add_for(self.unit.open(&self.data)?, &bundle, (self.start, self.end))?;
-        let period = &checked_period(strategy, provider, self.start, self.end)?;
+        let provider = &inputs.open_data(&bundle)?;
+        let period = &checked_period(strategy, provider, inputs.start, inputs.end)?;
         let rules = &Rules::new(library, &policy_ids.market, &policy_ids.as_of, provider.calendar()?).at("policies")?;
         let mut process = PythonProcess::of(&bundle, strategy)?;
 
@@ -71,7 +50,7 @@ impl Options {
         for &execution in &policies {
             let mut spec = research_spec("replay".parse().at("name")?, bundle.hash(), strategy, period, rules);
             spec.policies = rules.pin(&policy_ids.cost, ids::RESEARCH_RISK, execution).at("policies")?;
-            spec.capital = self.capital;
+            spec.capital = inputs.capital;
             let deal = spec.deal;
             let replay: Replay = OwnBacktest {
                 strategy,

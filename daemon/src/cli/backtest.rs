@@ -21,10 +21,11 @@ use qlive_strategies::{Strategy, targets::UserClass};
 
 use super::options::{MinutesOption, PolicySource, VolumeUnitOption, check_order};
 
+// `qlive algorithms` takes these too. A doc comment here would become both commands' help.
 #[derive(Args)]
-pub(super) struct Options {
+pub(super) struct Inputs {
     /// A strategy file, a table of weights, a Python file, a bundle or an export folder
-    strategy: PathBuf,
+    pub(super) strategy: PathBuf,
     /// A data folder
     #[arg(long, value_name = "DIR")]
     data: PathBuf,
@@ -34,15 +35,36 @@ pub(super) struct Options {
     minutes: MinutesOption,
     /// The opening cash
     #[arg(long, value_name = "CNY", value_parser = parse_capital)]
-    capital: Money,
+    pub(super) capital: Money,
     /// The first day [default: the first on which the strategy can trade]
     #[arg(long, value_name = "D")]
-    start: Option<Day>,
+    pub(super) start: Option<Day>,
     /// The last day [default: the data's, or the research run's]
     #[arg(long, value_name = "D")]
-    end: Option<Day>,
+    pub(super) end: Option<Day>,
     #[command(flatten)]
-    policies: PolicySource,
+    pub(super) policies: PolicySource,
+}
+
+impl Inputs {
+    pub(super) fn check_period(&self) -> Result<()> {
+        if let (Some(start), Some(end)) = (self.start, self.end) {
+            check_order(start, end)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn open_data(&self, bundle: &Bundle) -> Result<Provider> {
+        let daily = self.unit.open(&self.data)?;
+        let provider = self.minutes.add_for(daily, bundle, (self.start, self.end))?;
+        Ok(provider)
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Options {
+    #[command(flatten)]
+    inputs: Inputs,
     /// A new folder, or that of an earlier backtest to replace
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
@@ -50,15 +72,14 @@ pub(super) struct Options {
 
 impl Options {
     pub(super) fn run(self) -> Result<()> {
-        if let (Some(start), Some(end)) = (self.start, self.end) {
-            check_order(start, end)?;
-        }
+        let inputs = &self.inputs;
+        inputs.check_period()?;
         Backtest::check_folder(&self.out)?;
-        let (library, ids) = self.policies.load()?;
-        let bundle = open_strategy(&self.strategy)?;
-        let provider = self.minutes.add_for(self.unit.open(&self.data)?, &bundle, (self.start, self.end))?;
-        let job = Job { path: &self.strategy, bundle: &bundle, provider: &provider, capital: self.capital };
-        job.run((self.start, self.end), (&library, &ids), |backtest| {
+        let (library, ids) = inputs.policies.load()?;
+        let bundle = open_strategy(&inputs.strategy)?;
+        let provider = inputs.open_data(&bundle)?;
+        let job = Job { path: &inputs.strategy, bundle: &bundle, provider: &provider, capital: inputs.capital };
+        job.run((inputs.start, inputs.end), (&library, &ids), |backtest| {
             backtest.write(&self.out)?;
             show(backtest);
             say!("Report: {}", self.out.join("report.html").display());
