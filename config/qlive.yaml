@@ -5,6 +5,8 @@ format_version: 1
 history: null
 # `shares` or `lots`. It is needed only if `qlive doctor` says that the folder does not show its unit of volume.
 history_volume_unit: null
+# The minute bars of intraday strategies, if they are not in the `history` folder itself.
+minute_folder: null
 
 gateway:
   # Where quotes come from and live orders go: ws:// on this machine, wss:// on another.

@@ -1,4 +1,4 @@
-//! The console over plain HTTP: who is let in, and what text becomes. `python/tests/test_console.py` uses a browser.
+//! The console over plain HTTP: who is let in, and what text becomes. `python/tests/console/` uses a browser.
 
 use std::{
     fs,
@@ -9,8 +9,15 @@ use std::{
 
 use crate::support::*;
 
-const PAGES: [&str; 11] = [
+const PAGES: [&str; 18] = [
     "/",
+    "/overview",
+    "/plans",
+    "/plans/a-20260106",
+    "/fills",
+    "/stocks/SH609900",
+    "/account",
+    "/instances/a",
     "/orders",
     "/orders.csv",
     "/positions",
@@ -105,6 +112,71 @@ fn only_a_signed_in_trader_on_the_consoles_own_page_can_act() {
 }
 
 #[test]
+fn every_other_action_needs_its_role_and_the_forms_key() {
+    let (folder, daemon, _) = Folder::with_certified_daemon(|_| ());
+    folder.run(&format!("{DEPLOY_ON_PAPER} --name a --stage approve"));
+    let stranger = Visitor::of(&daemon);
+    let [viewer, trader, admin] =
+        ["viewer", "trader", "admin"].map(|role| stranger.signed_in(&folder.add_user(role, role)));
+    let fields =
+        "instance=a&name=viewer&role=admin&capital=5&from=2000000&reason=why&fill=M1&disagreement=1&content=YQ==";
+    let act = |who: &Visitor, action: &str, key: &str| {
+        who.ask("POST", &format!("/act/{action}"), "", &format!("{key}&{fields}")).0
+    };
+    let before = (folder.instance("a"), folder.list("users list"));
+
+    let for_admins = "deploy go-live replace roll-back capital acknowledge retire settle add-user remove-user";
+    let for_traders = "void upload/trades upload/targets";
+    for (actions, too_low) in [(for_admins, &trader), (for_traders, &viewer)] {
+        for action in actions.split(' ') {
+            let statuses =
+                [act(&stranger, action, ""), act(too_low, action, &too_low.form_key()), act(&admin, action, "")];
+            assert_eq!(statuses, [401, 403, 403], "{action}");
+        }
+    }
+    for page in ["/users", "/deploy"] {
+        assert_eq!((trader.get(page).0, admin.get(page).0), (403, 200), "{page}");
+    }
+    assert_eq!(admin.ask("POST", "/act/remove-user", "", &format!("{}&name=admin", admin.form_key())).0, 422);
+    assert_eq!((folder.instance("a"), folder.list("users list")), before);
+    for page in ["/plans/none", "/plans/none/basket.csv", "/orders/E9N9", "/stocks/none", "/instances/none"] {
+        assert_eq!(viewer.get(page).0, 404, "{page}");
+    }
+}
+
+#[test]
+fn a_link_works_once_and_a_session_outlives_the_daemon_without_being_on_disk() {
+    let (folder, daemon, address) = Folder::with_certified_daemon(|_| ());
+    let stranger = Visitor::of(&daemon);
+    let token = after(&folder.run("console"), "token=", '\n');
+    let owner = stranger.signed_in(&token);
+    assert_eq!(stranger.get(&format!("/sign-in?token={token}")).0, 401);
+    let user_token = folder.add_user("desk", "trader");
+    let elsewhere = stranger.ask("POST", "/sign-in", "", &format!("token={user_token}&back=//other.test"));
+    assert!(elsewhere.1.contains("location: /\r\n"));
+    let leaver = stranger.signed_in(&user_token);
+    leaver.ask("POST", "/sign-out", "", &leaver.form_key());
+    let key = owner.form_key();
+
+    drop(daemon);
+    let stored = fs::read_to_string(folder.join("home/console.json")).unwrap();
+    assert!(!stored.contains(&after(&owner.cookie, "=", ';')) && !stored.contains(&after(&key, "=", ';')));
+    folder.run("backup --out backup");
+    assert!(folder.join("backup/home/qlive.yaml").exists() && !folder.join("backup/home/console.json").exists());
+    let daemon = folder.start_daemon(&format!("ws://{address}"));
+    let [owner, leaver] = [owner, leaver].map(|visitor| Visitor { cookie: visitor.cookie, ..Visitor::of(&daemon) });
+    assert_eq!(
+        (owner.ask("POST", "/act/halt", "", &format!("{key}&scope=everything")).0, leaver.get("/").0),
+        (303, 401)
+    );
+
+    drop(daemon);
+    fs::write(folder.join("home/console.json"), "damaged").unwrap();
+    let daemon = folder.start_daemon(&format!("ws://{address}"));
+    assert_eq!(Visitor { cookie: owner.cookie, ..Visitor::of(&daemon) }.get("/").0, 401);
+}
+
+#[test]
 fn guessing_is_slowed_and_other_machines_need_tls() {
     let (folder, daemon, _) = Folder::with_certified_daemon(|_| ());
     let (stranger, link) = (Visitor::of(&daemon), folder.run("console"));
@@ -163,7 +235,7 @@ fn the_audit_trail_has_an_overridden_gate_and_the_changes_of_users() {
     for path in ["/audit", "/audit.csv"] {
         let trail = visitor.get(path).1;
         for event in [
-            "(Reproduced), with its failed gates overridden: exchange_rules",
+            "(Reproduced), with its failed gates overridden: Exchange rules",
             "User early was added (Viewer)",
             "User early was removed (Viewer)",
             "User second was added (Trader)",

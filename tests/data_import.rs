@@ -176,3 +176,97 @@ fn a_workbook_is_imported_and_a_stray_quote_is_refused() {
     assert_eq!(trades(&fixture!("cases/trades.xlsx")).unwrap().trades.len(), 5);
     assert!(trades(&fixture!("cases/trades-stray-quote.csv")).unwrap_err().place.ends_with("line 3"));
 }
+
+#[test]
+fn real_minute_bars_become_the_folder_that_qlib_was_run_on() {
+    let (folder, minutes, daily) = (Folder::new(), fixture!("cn-minute"), fixture!("cn-daily"));
+    let line = "data import {} --freq 15min --daily {} --out data";
+    let (code, out, err) = folder.attempt(line, &[&minutes.join("15min"), &daily]);
+    assert!(code == 0 && out.contains("Read 15min bars, stamped with their end."), "{out}{err}");
+    assert!(err.contains("SH600000 on 2026-01-12 and 2079 more: the day was left out"), "{err}");
+
+    let mut names = vec!["calendars/15min.txt".to_owned(), "instruments/all.txt".to_owned()];
+    for instrument in fs::read_dir(minutes.join("qlib/features")).unwrap().map(Result::unwrap) {
+        for file in fs::read_dir(instrument.path()).unwrap().map(Result::unwrap) {
+            names.push(format!("features/{}/{}", instrument.file_name().display(), file.file_name().display()));
+        }
+    }
+    assert_eq!(names.len(), 2 + 40 * 8);
+    for name in names {
+        let [ours, theirs] =
+            [folder.join("data"), minutes.join("qlib")].map(|root| fs::read(root.join(&name)).unwrap());
+        assert!(ours == theirs, "{name}");
+    }
+    let shown = folder.run("data show data");
+    assert!(shown.contains("stamped with their start: 40 instruments on 248 days, from 2025-01-02 to 2026-01-09"));
+    assert!(shown.contains("Prices are multiplied by $factor"), "{shown}");
+    let bars = folder.run("data show data SH600000");
+    assert_eq!(bars.lines().nth(1), Some("2025-01-02 09:30:00,10.3,10.42,10.28,10.32,9534700,98669032"));
+}
+
+#[test]
+fn minute_bars_with_no_daily_data_are_said_to_be_unadjusted() {
+    let (folder, source) = (Folder::new(), fixture!("cn-intraday/sh688001.lc1"));
+    assert!(
+        folder
+            .run_with("data import {} --freq 1min --prices unadjusted --out data", &[&source])
+            .contains("The prices are unadjusted")
+    );
+    folder.fails("data import data --freq 5min --out other", 2, &["each dividend would look like a loss", "--daily"]);
+    folder.fails("data import data --freq 5min --prices forward-adjusted --out other", 2, &["must be unadjusted"]);
+    assert!(folder.run("data show data").contains("The prices are unadjusted"));
+    let bars = folder.run("data show data 688001 --freq 1min");
+    assert_eq!(bars.lines().nth(1), Some("2021-04-23 09:30:00,36.71,37.02,36.71,36.8,7000,256647"));
+    folder.fails("data show data 688001 --freq 5min", 2, &["has no 5min bars"]);
+    folder.fails("data import data --freq 7min --out other", 2, &["minutes that divide 120"]);
+    folder.fails("data import data --daily data --out other", 2, &["--freq"]);
+}
+
+#[test]
+fn a_gateways_minute_bars_add_up_to_its_daily_ones_and_later_days_are_added() {
+    let (folder, address) = (Folder::new(), free_address());
+    folder.run("init --simulated --account simulated");
+    let line = format!("gateway simulate --start 2026-01-05 --end 2026-12-31 --cash 1 --pause 1 --listen {address}");
+    let gateway = folder.spawn(&line, &[]);
+    gateway.word_after(" on ");
+    let daemon = folder.start_daemon(&format!("ws://{address}"));
+    eventually("a week", || (folder.daemon_status()["days_closed"].as_u64() > Some(6)).then_some(()));
+    drop(daemon);
+
+    folder.fails("gateway fetch --freq 30min --instruments SZ004902 --out data", 2, &["needs its first day"]);
+    folder.run("gateway fetch --freq 30min --start 2026-01-06 --end 2026-01-07 --instruments SZ004902 --out data");
+    folder.run("gateway fetch --freq 30min --end 2026-01-09 --out data");
+    folder.run("gateway history --freq 30min --start 2026-01-05 --end 2026-01-09 --out data");
+    let rows = |flags: &str| -> Vec<(String, Vec<f64>)> {
+        let row =
+            |line: &str| (line[..10].to_owned(), line.split(',').skip(1).map(|cell| cell.parse().unwrap()).collect());
+        folder.run(&format!("data show data SZ004902 {flags}")).lines().skip(1).map(row).collect()
+    };
+    let (days, minutes) = (rows(""), rows("--freq 30min"));
+    let added_up = minutes.chunk_by(|one, next| one.0 == next.0).map(|bars| {
+        let column = |number: usize| bars.iter().map(move |(_, values)| values[number]);
+        let (high, low) = (column(1).fold(0.0, f64::max), column(2).fold(f64::MAX, f64::min));
+        (bars[0].0.clone(), vec![bars[0].1[0], high, low, bars[bars.len() - 1].1[3], column(4).sum()])
+    });
+    let without_amounts: Vec<_> = days.into_iter().map(|(day, values)| (day, values[..5].to_vec())).collect();
+    assert_eq!((without_amounts.len(), added_up.collect::<Vec<_>>()), (5, without_amounts));
+}
+
+#[test]
+fn a_flag_says_what_the_stamps_mean_where_the_file_does_not() {
+    let folder = Folder::new();
+    fs::write(
+        folder.join("bars.csv"),
+        "time,open,high,low,close,volume\n2025-01-02 10:00,1,1,1,1,5\n2025-01-02 10:05,2,2,2,2,5",
+    )
+    .unwrap();
+    for (flag, first) in [("", "09:55"), ("--stamps start", "10:00")] {
+        let out = &first[..2];
+        folder.run(&format!(
+            "data import bars.csv --instrument 600000 --freq 5min --prices unadjusted {flag} --out {out}"
+        ));
+        assert!(
+            folder.run(&format!("data show {out} 600000")).contains(&format!("\n2025-01-02 {first}:00,1,1,1,1,5,\n"))
+        );
+    }
+}

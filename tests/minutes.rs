@@ -1,6 +1,10 @@
 //! Real minute bars as the path of simulated quotes: in a backtest, in the daemon, and to compare execution policies.
 
-use std::{collections::BTreeMap, fs, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::Path,
+};
 
 use qlive_testkit::fixture;
 use serde_json::Value;
@@ -65,7 +69,7 @@ fn the_comparison_has_each_policy_that_the_bars_can_judge_and_the_auction_trades
     let said = folder.run_with(&format!("algorithms strategy.yaml {TERMS} --json"), &[&data, &minutes]);
     let rows: Vec<Value> = serde_json::from_str(&said).unwrap();
     let of = |name: &str| rows.iter().find(|row| row["execution_policy"] == format!("execution_{name}_v1")).unwrap();
-    assert_eq!((rows.len(), &of("auction")["slippage_bp"]), (4, &0.0.into()));
+    assert_eq!((rows.len(), &of("auction")["slippage_bp"]), (5, &0.0.into()));
     // Its two minutes of waiting would lie inside one bar.
     assert!(!said.contains("execution_passive_v1"));
     assert!(of("twap")["orders"].as_u64() > of("standard")["orders"].as_u64());
@@ -74,4 +78,45 @@ fn the_comparison_has_each_policy_that_the_bars_can_judge_and_the_auction_trades
     folder.run_with(&format!("backtest strategy.yaml {TERMS} --out proof"), &[&data, &minutes]);
     let account = number(read_csv(&folder.join("proof/report.csv")).last().unwrap(), "account");
     assert_eq!(of("standard")["final_account"], format!("{account:.2}"));
+}
+
+#[test]
+fn vwap_follows_each_stocks_own_curve_in_a_backtest_and_in_the_daemon() {
+    let (data, minutes) = (fixture!("cn-daily"), fixture!("cn-minute/qlib"));
+    let folder = with_strategy(STRATEGY);
+    folder.run_with(&format!("backtest strategy.yaml {TERMS} --out proof"), &[&data, &minutes]);
+    folder.run_with("init --simulated --data {}", &[&data]);
+    folder.edit("home/qlive.yaml", "minute_folder: null", &format!("minute_folder: '{}'", minutes.display()));
+    let address = free_address();
+    let _daemon = folder.start_daemon(&format!("ws://{address}"));
+    folder.run("deploy strategy.yaml --name a --capital 5000000 --venue paper --stage auto --certificate proof --risk-policy risk_research_v1");
+    let serve = format!("gateway simulate {} --pause 0 --listen {address}", TERMS.replace("--capital 5000000", ""));
+    folder.run_with(&serve, &[&data, &minutes]);
+    assert_eq!(project(&folder.list("fills"), TRADE), project_csv(&folder.join("proof/fills.csv"), TRADE));
+
+    // What has been sent by the snapshot of 11:15 shows which curve a line follows. The slices end at 14:50.
+    let due =
+        |[by_11, by_11_30, by_14_30]: [f64; 3]| (by_11 + by_11_30) / 2.0 / (by_14_30 + (1.0 - by_14_30) * 2.0 / 3.0);
+    let mut orders = project(&folder.list("orders"), "date instrument time filled_quantity");
+    orders.retain(|order| order[0] == "2025-04-01");
+    let mut all_follow_the_usual = true;
+    for name in orders.iter().map(|order| &order[1]).collect::<BTreeSet<_>>() {
+        let bars = read_csv(&fixture!("cn-minute/15min").join(format!("{name}.csv")));
+        let march = bars.iter().filter(|bar| bar["time"].starts_with("2025-03"));
+        let volumes: Vec<f64> = march.map(|bar| number(bar, "volume")).collect();
+        let traded_after = |count: usize| {
+            let days = volumes.chunks(16).map(|day| day[..count].iter().sum::<f64>() / day.iter().sum::<f64>());
+            days.sum::<f64>() / (volumes.len() / 16) as f64
+        };
+        let sent_by = |time: &str| {
+            let own = orders.iter().filter(|order| order[1] == *name && order[2].as_str() <= time);
+            own.map(|order| order[3].parse::<f64>().unwrap()).sum::<f64>()
+        };
+        let sent = sent_by("11:15:00") / sent_by("15:00:00");
+        // A slice is a 48th of a line.
+        let follows = |curve: [f64; 3]| (sent - due(curve)).abs() < 1.0 / 48.0;
+        assert!(follows([6, 8, 14].map(traded_after)), "{name}: {sent} for {}", due([6, 8, 14].map(traded_after)));
+        all_follow_the_usual &= follows([0.51, 0.59, 0.87]);
+    }
+    assert!(!all_follow_the_usual);
 }

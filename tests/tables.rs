@@ -72,7 +72,7 @@ fn a_replay_is_idle_on_a_day_whose_table_is_missing_late_or_another_days() {
     folder.fails(
         &format!("replay export --tables home/tables {period} out"),
         0,
-        &["4 days gave no plan", "until 2026-01-07 09:20"],
+        &["4 decisions gave no plan", "until 2026-01-07 09:20"],
     );
     folder.run_with(&format!("replay {{}} {period} plain"), &[&demo_run()]);
     let mut expected = read_csv(&folder.join("plain/scores.csv"));

@@ -52,7 +52,11 @@ pub(crate) struct Feed(WebSocket<TcpStream>);
 
 impl Feed {
     pub(crate) fn send(&mut self, frame: Bytes) -> Result<()> {
-        Ok(self.0.send(Message::Binary(frame))?)
+        self.send_message(Message::Binary(frame))
+    }
+
+    pub(crate) fn send_message(&mut self, message: Message) -> Result<()> {
+        Ok(self.0.send(message)?)
     }
 
     /// Sends only what keeps the link up.

@@ -1,9 +1,10 @@
 //! From a quote to an order, from a snapshot to its last handler, and from a halt to the cancels.
 
 use std::{
-    fs::File,
+    fs::{self, File},
     io::{Seek, Write},
     net::{TcpListener, TcpStream},
+    path::Path,
     sync::{
         atomic::{AtomicBool, Ordering::Relaxed},
         mpsc,
@@ -12,10 +13,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use qlive_benches::{ACCOUNT, Buying, Harness, Latencies, Market, Pace, Terms, WHOLE_MARKET, trading_day};
-use qlive_contracts::{Fact, Price, TimeOfDay, Venue};
-use qlive_gateway::proto::daemon_frame::Body as Request;
+use qlive_contracts::{Event, Fact, Price, Quote, TimeOfDay, Venue};
+use qlive_gateway::{
+    proto::{GatewayFrame, daemon_frame::Body as Request},
+    protocol::Encoding,
+};
+use qlive_store::{TapeWriter, segment_path, segments};
 use serde_json::{Value, json};
 use tokio_tungstenite::tungstenite::{Message, WebSocket, client::client_with_config};
 
@@ -28,9 +33,15 @@ const INSTANCES: usize = 10;
 const HOLDINGS: usize = 100;
 /// All that the standard account policy allows.
 const ORDERS_A_SECOND: u32 = 50;
+/// So many quotes come with each order's, which is the whole market every three seconds.
+const QUOTES_A_FRAME: usize = WHOLE_MARKET / 3 / ORDERS_A_SECOND as usize;
+/// The floor syncs and answers about as much as one order takes.
+const ORDER_BYTES: usize = 128;
 const SNAPSHOTS: usize = 200;
 /// Slow enough for the peer to keep up. The exchanges send one in three seconds.
 const SNAPSHOTS_A_SECOND: u32 = 5;
+/// Looking more often would take the daemon's second core.
+const TAPE_POLL: Duration = Duration::from_micros(50);
 const HALTS: u64 = 100;
 const RESTING_ORDERS: usize = 8;
 
@@ -52,7 +63,10 @@ pub(crate) fn invested(home: &Home, venue: Venue) -> Result<Harness> {
 fn floor(mut file: File) -> Result<WebSocket<TcpStream>> {
     let listener = TcpListener::bind("127.0.0.1:0")?;
     let address = listener.local_addr()?;
-    file.write_all(&vec![1; 1 << 20])?;
+    // One large write would let the kernel keep the file in large pieces, and each sync would then write a whole one.
+    for _ in 0..256 {
+        file.write_all(&[1; 4096])?;
+    }
     file.sync_all()?;
     file.rewind()?;
     thread::spawn(move || -> Result<()> {
@@ -61,15 +75,16 @@ fn floor(mut file: File) -> Result<WebSocket<TcpStream>> {
         let (mut socket, _) = client_with_config(format!("ws://{address}"), stream, gateway::small_buffer())?;
         loop {
             let frame = socket.read()?.into_data();
-            file.write_all(&frame)?;
+            let answer = frame.slice(frame.len() - ORDER_BYTES..);
+            file.write_all(&answer)?;
             file.sync_data()?;
-            socket.send(Message::Binary(frame))?;
+            socket.send(Message::Binary(answer))?;
         }
     });
     gateway::accept(&listener)
 }
 
-/// Each quote stops a live holding out. The floor gets the same frame, halfway between two of the daemon's.
+/// The last quote of each frame stops a live holding out. The floor gets the same frame, halfway between two of the daemon's.
 pub(crate) fn wire(spin: bool) -> Result<Value> {
     let mut home = Home::made_with(&format!("--account {ACCOUNT}"))?;
     home.configure("spin: false", &format!("spin: {spin}"))?;
@@ -83,14 +98,18 @@ pub(crate) fn wire(spin: bool) -> Result<Value> {
     let mut pace = Pace::per_second(2 * ORDERS_A_SECOND);
     let mut ours = Latencies::default();
     let mut least = Latencies::default();
-    for index in 0..INSTANCES * HOLDINGS {
-        let quote = desk.market.quote(index, 1, home.clock.now(), Price(9600));
-        let stop = frame(quotes(&[quote]), None);
+    for (step, index) in (1..).zip(0..INSTANCES * HOLDINGS) {
+        let quote_of = |index, price| desk.market.quote(index, step, home.clock.now(), price);
+        let others = (0..QUOTES_A_FRAME).map(|number| (index * QUOTES_A_FRAME + number) % WHOLE_MARKET);
+        let mut flow: Vec<Quote> = others.map(|other| quote_of(other, Market::price(other, step))).collect();
+        let quote = quote_of(index, Price(9600));
+        flow.push(quote);
+        let stop = frame(quotes(&flow), None);
         let due = pace.wait();
         echo.send(Message::Binary(stop.clone()))?;
         let echoed = echo.read()?;
         least.record(due.elapsed());
-        ensure!(echoed.into_data() == stop, "the floor answered something else");
+        ensure!(stop.ends_with(&echoed.into_data()), "the floor answered something else");
 
         let due = pace.wait();
         feed.send(stop)?;
@@ -107,23 +126,56 @@ pub(crate) fn wire(spin: bool) -> Result<Value> {
     Ok(json!({"qlive": ours.summary(), "floor": least.summary(), "durable": daemon.latency("durable")?}))
 }
 
-/// The daemon times each frame from when it was read. None waits in the socket while the slowest is under the interval.
-pub(crate) fn burst() -> Result<Value> {
+/// From when a snapshot is due until the tape has all of it, so the socket and the writing count too.
+pub(crate) fn burst(encoding: Encoding) -> Result<Value> {
     let mut home = Home::made_with("")?;
     let mut desk = invested(&home, Venue::Paper)?;
     let (mut daemon, mut gateway, mut feed) = take_over(&mut home, &mut desk, false)?;
+    let snapshots: Vec<_> = (0..SNAPSHOTS).map(|step| desk.market.snapshot(step, home.clock.now())).collect();
+    let frame_of = |snapshot: &Vec<Quote>| encoding.encode(&GatewayFrame { body: Some(quotes(snapshot)), time_ms: 0 });
+    let frames: Vec<Message> = snapshots.iter().map(frame_of).collect();
+    let sizes = taped_sizes(&mut desk, snapshots, &home.path("sizes"))?;
     gateway.begin_day(&mut feed, &desk.market)?;
-    let snapshot = |step| frame(quotes(&desk.market.snapshot(step, home.clock.now())), None);
-    let frames: Vec<_> = (0..SNAPSHOTS).map(snapshot).collect();
+    feed.beat_for(1)?;
+    let tape = latest_tape(&home.path("tapes"))?;
+    let mut latencies = Latencies::default();
     let mut pace = Pace::per_second(SNAPSHOTS_A_SECOND);
-    for frame in frames {
-        pace.wait();
-        feed.send(frame)?;
+    for (frame, size) in frames.into_iter().zip(sizes) {
+        let whole = tape.metadata()?.len() + size;
+        let due = pace.wait();
+        feed.send_message(frame)?;
+        while tape.metadata()?.len() < whole {
+            ensure!(due.elapsed() < PATIENCE, "a snapshot was not taped");
+            thread::sleep(TAPE_POLL);
+        }
+        latencies.record(due.elapsed());
     }
-    pace.wait();
     let health = daemon.health()?;
     ensure!((health.quotes, health.quotes_conflated) == ((SNAPSHOTS * WHOLE_MARKET) as u64, 0), "{health:?}");
-    daemon.latency("frame")
+    Ok(latencies.summary())
+}
+
+fn latest_tape(folder: &Path) -> Result<File> {
+    let (day, epoch) = segments(folder).pop().context("there is no tape")?;
+    Ok(File::open(segment_path(folder, day, epoch))?)
+}
+
+/// The bytes that each snapshot adds to a tape.
+fn taped_sizes(desk: &mut Harness, snapshots: Vec<Vec<Quote>>, folder: &Path) -> Result<Vec<u64>> {
+    let at = snapshots[0][0].at;
+    let first = desk.input(at, Event::Tick);
+    let mut writer = TapeWriter::create(folder, &desk.engine.segment_header(&first))?;
+    writer.flush()?;
+    let tape = latest_tape(folder)?;
+    let mut sizes = Vec::new();
+    for snapshot in snapshots {
+        let before = tape.metadata()?.len();
+        writer.append(&desk.input(at, Event::Quotes(snapshot)))?;
+        writer.flush()?;
+        sizes.push(tape.metadata()?.len() - before);
+    }
+    fs::remove_dir_all(folder)?;
+    Ok(sizes)
 }
 
 /// The flood is of whole-market snapshots, as fast as the daemon reads them.

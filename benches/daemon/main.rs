@@ -5,6 +5,7 @@
 
 mod evening;
 mod gateway;
+mod intraday;
 mod latency;
 mod program;
 mod public_feed;
@@ -15,6 +16,7 @@ use std::{env, path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use qlive_gateway::protocol::Encoding;
 
 #[derive(Parser)]
 struct Arguments {
@@ -31,13 +33,21 @@ enum Work {
         #[arg(long)]
         spin: bool,
     },
-    Burst,
+    Burst {
+        #[arg(long)]
+        json: bool,
+    },
     PublicFeed,
     Halt,
     Idle,
     Soak,
     Year,
     Restart {
+        export: PathBuf,
+        data: PathBuf,
+    },
+    /// `data` has the whole market's minutes.
+    Intraday {
         export: PathBuf,
         data: PathBuf,
     },
@@ -56,13 +66,14 @@ fn main() -> Result<ExitCode> {
     }
     let result = match Arguments::parse().work.unwrap_or(Work::Wire { spin: false }) {
         Work::Wire { spin } => latency::wire(spin),
-        Work::Burst => latency::burst(),
+        Work::Burst { json } => latency::burst(if json { Encoding::Json } else { Encoding::Protobuf }),
         Work::PublicFeed => public_feed::replies(),
         Work::Halt => latency::halt(),
         Work::Idle => running::idle(),
         Work::Soak => running::soak(),
         Work::Year => year::unattended(),
         Work::Restart { export, data } => running::restart(&export, &data),
+        Work::Intraday { export, data } => intraday::bars(&export, &data),
         Work::Evening { export, data, revised } => evening::plans(&export, &data, revised),
     };
     println!("{}", result?);

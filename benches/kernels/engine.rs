@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use qlive_benches::{Buying, Harness, Latencies, Market, Pace, Terms, median, snapshot_times, trading_day};
-use qlive_contracts::{Event, Input, Price, Side, TimeOfDay, Venue};
+use qlive_contracts::{Event, Input, Price, Quote, Side, TimeOfDay, Venue};
 use qlive_engine::{Engine, HoldingPrices};
 use serde_json::{Value, json};
 
@@ -18,15 +18,16 @@ const QUOTES_BETWEEN_STOPS: usize = 10;
 /// Until the slices end, at 14:50.
 const SLICED_SNAPSHOTS: usize = 4600;
 
-/// Quotes a second.
+/// Returns the quotes a second. Each is an input of its own, as it is for the peers.
 fn feed(desk: &mut Harness, snapshots: usize) -> Result<f64> {
     let instruments = desk.market.symbols.len();
     let mut spent = Duration::ZERO;
     let times: Vec<_> = snapshot_times(trading_day()).take(snapshots).enumerate().collect();
     desk.open(trading_day())?;
     for batch in times.chunks(BATCH.div_ceil(instruments)) {
-        let input = |&(step, at)| desk.input(at, Event::Quotes(desk.market.snapshot(step, at)));
-        let (inputs, began): (Vec<Input>, _) = (batch.iter().map(input).collect(), Instant::now());
+        let quotes: Vec<Quote> = batch.iter().flat_map(|&(step, at)| desk.market.snapshot(step, at)).collect();
+        let inputs: Vec<Input> = quotes.iter().map(|&quote| desk.input(quote.at, Event::Quotes(vec![quote]))).collect();
+        let began = Instant::now();
         for input in &inputs {
             desk.handle(input)?;
         }
@@ -51,7 +52,7 @@ pub(crate) fn quotes(instances: usize, holdings: usize) -> Result<Value> {
     }
     let mut prices = HoldingPrices::new();
     desk.engine.update_prices(&mut prices);
-    let marks: i64 = prices.values().flat_map(|prices| prices.values()).map(|price| price.0 / 10).sum();
+    let marks: i64 = prices.values().flat_map(|prices| prices.values()).map(|(price, _)| price.0 / 10).sum();
     Ok(json!({"per_second": median(rates), "marks_cents": marks}))
 }
 

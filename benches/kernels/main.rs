@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use qlive_benches::{Market, write_copies};
+use rayon::ThreadPoolBuilder;
 use serde_json::json;
 
 #[derive(Parser)]
@@ -28,9 +29,11 @@ enum Work {
     },
     Decide,
     Replay,
+    /// Also writes the last day's values to `out`.
     Factors {
         export: PathBuf,
         data: PathBuf,
+        out: PathBuf,
     },
     /// Also writes the rows and their scores to `out`.
     Model {
@@ -52,20 +55,24 @@ enum Work {
         instruments: usize,
         days: usize,
         out: PathBuf,
+        #[arg(long, default_value_t = 0)]
+        minute_days: usize,
     },
 }
 
 fn main() -> Result<()> {
+    // The peers of these benchmarks run on one thread.
+    ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global()?;
     let result = match Arguments::parse().work {
         Some(Work::Quotes { instances, holdings }) => engine::quotes(instances, holdings),
         Some(Work::Decide) | None => engine::decide(),
         Some(Work::Replay) => engine::replay(),
-        Some(Work::Factors { export, data }) => scoring::factors(&export, &data),
+        Some(Work::Factors { export, data, out }) => scoring::factors(&export, &data, &out),
         Some(Work::Model { export, data, out }) => scoring::model(&export, &data, &out),
         Some(Work::Stream { export, data }) => scoring::stream(&export, &data),
         Some(Work::Optimiser { names }) => optimiser::rebalance(names),
-        Some(Work::Copy { data, instruments, days, out }) => {
-            write_copies(&data, &Market::of(instruments), days, &out).map(|()| json!({}))
+        Some(Work::Copy { data, instruments, days, out, minute_days }) => {
+            write_copies(&data, &Market::of(instruments), (days, minute_days), &out).map(|()| json!({}))
         }
     };
     println!("{}", result?);

@@ -1,8 +1,8 @@
 //! Factors and the model, on a research run's own data.
 
-use std::{collections::BTreeMap, fs, path::Path, time::Instant};
+use std::{fs, path::Path, time::Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use qlive_benches::{Latencies, median};
 use qlive_contracts::Day;
 use qlive_market::{History, Provider, Row};
@@ -27,7 +27,7 @@ fn rows(history: &History) -> Result<Vec<Row<'_>>> {
 }
 
 /// Both the batch and the stream write every value out.
-pub(crate) fn factors(export: &Path, data: &Path) -> Result<Value> {
+pub(crate) fn factors(export: &Path, data: &Path, out: &Path) -> Result<Value> {
     let (names, factors, history) = load(export, data)?;
     let rows = rows(&history)?;
     let instruments = history.symbols().len();
@@ -51,14 +51,16 @@ pub(crate) fn factors(export: &Path, data: &Path) -> Result<Value> {
         stream.write_values(&mut latest);
         bars.record(began.elapsed());
     }
-    let last_day = |column: usize| {
-        let values = all[all.len() - latest.len() + column..].iter().step_by(names.len()).map(|&it| f64::from(it));
-        let values: Vec<f64> = values.filter(|value| value.is_finite()).collect();
-        (!values.is_empty()).then(|| median(values))
-    };
-    let medians: BTreeMap<&String, Option<f64>> = names.iter().zip((0..).map(last_day)).collect();
-    let per_second = (rows.len() * instruments) as f64 / median(seconds);
-    Ok(json!({"per_second": per_second, "bar": bars.summary(), "instruments": instruments, "medians": medians}))
+    let bits = |values: &[f32]| values.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<u8>>();
+    ensure!(bits(&all[all.len() - latest.len()..]) == bits(&latest), "the batch and the stream differ");
+    fs::write(out, bits(&latest))?;
+    Ok(json!({
+        "per_second": (rows.len() * instruments) as f64 / median(seconds),
+        "bar": bars.summary(),
+        "instruments": instruments,
+        "names": names,
+        "symbols": history.symbols(),
+    }))
 }
 
 pub(crate) fn stream(export: &Path, data: &Path) -> Result<Value> {

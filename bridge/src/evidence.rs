@@ -1,7 +1,7 @@
 //! Reads the research run's own outputs from a bundle.
 
 use qlive_contracts::{
-    BadInput, Day, Symbol,
+    BadInput, Day, Stamp, Symbol,
     bundle::{Backtest, Bundle},
 };
 use qlive_market::user_files::{Record, Table};
@@ -24,12 +24,12 @@ pub fn read_evidence(bundle: &Bundle) -> Result<Evidence, BadInput> {
 fn of_qlib(bundle: &Bundle) -> Result<QlibEvidence, BadInput> {
     let mut files = EvidenceFiles::new(bundle);
     let scores = files.rows("pred.parquet", "date instrument score", "label", |row| {
-        Ok(Prediction { date: row.day(0)?, instrument: row.symbol(1)?, score: row.number(2)?, label: row.number(3)? })
+        Ok(Prediction { date: row.stamp(0)?, instrument: row.symbol(1)?, score: row.number(2)?, label: row.number(3)? })
     })?;
     let orders =
         files.rows("orders.csv", "date instrument side amount deal_amount price value cost", "factor", |row| {
             Ok(OrderRow {
-                date: row.day(0)?,
+                date: row.stamp(0)?,
                 instrument: row.symbol(1)?,
                 side: row.record.parse(row.at(2))?,
                 amount: row.number(3)?,
@@ -42,7 +42,7 @@ fn of_qlib(bundle: &Bundle) -> Result<QlibEvidence, BadInput> {
         })?;
     let positions = files.rows("positions.csv", "date instrument amount", "price weight count_day", |row| {
         Ok(PositionRow {
-            date: row.day(0)?,
+            date: row.stamp(0)?,
             instrument: row.symbol(1)?,
             amount: row.number(2)?,
             price: row.number(3)?,
@@ -51,7 +51,7 @@ fn of_qlib(bundle: &Bundle) -> Result<QlibEvidence, BadInput> {
         })
     })?;
     let mut balances = files.rows("report.csv", "date account", "cash", |row| {
-        Ok(Balance { date: row.day(0)?, account: row.number(1)?, cash: row.number(2)? })
+        Ok(Balance { date: row.stamp(0)?, account: row.number(1)?, cash: row.number(2)? })
     })?;
     if let Some(balances) = &mut balances {
         balances.sort_by_key(|balance| balance.date);
@@ -90,10 +90,23 @@ fn open(bundle: &Bundle, name: &str, expected: &[&str]) -> Result<Option<Table>,
     bundle.file(&name).map(|bytes| Table::from_bytes(bytes, bundle.place(&name), expected)).transpose()
 }
 
+fn is_intraday(bundle: &Bundle) -> bool {
+    bundle.manifest().research.bar_length().is_some()
+}
+
+fn stamp(record: Record<'_>, column: usize, is_intraday: bool) -> Result<Stamp, BadInput> {
+    if is_intraday {
+        record.timestamp(column).map(|at| Stamp::at(at.day(), at.time()))
+    } else {
+        record.day(column).map(Stamp::from)
+    }
+}
+
 /// A row whose cells are numbered as the columns were asked for.
 struct Row<'a> {
     record: Record<'a>,
     columns: &'a [Option<usize>],
+    is_intraday: bool,
 }
 
 impl Row<'_> {
@@ -103,6 +116,10 @@ impl Row<'_> {
 
     fn day(&self, column: usize) -> Result<Day, BadInput> {
         self.record.day(self.at(column))
+    }
+
+    fn stamp(&self, column: usize) -> Result<Stamp, BadInput> {
+        stamp(self.record, self.at(column), self.is_intraday)
     }
 
     fn symbol(&self, column: usize) -> Result<Symbol, BadInput> {
@@ -149,7 +166,8 @@ impl<'a> EvidenceFiles<'a> {
             .map(|&name| if name == "date" { table.column(&DATE) } else { table.column(&[name]) }.map(Some));
         let wanted = optional.split_whitespace().map(|name| table.find(&[name]));
         let columns = needed.chain(wanted).collect::<Result<Vec<_>, _>>()?;
-        table.map(|record| read(Row { record, columns: &columns })).map(Some)
+        let is_intraday = is_intraday(self.bundle);
+        table.map(|record| read(Row { record, columns: &columns, is_intraday })).map(Some)
     }
 }
 
@@ -167,7 +185,7 @@ fn frame(bundle: &Bundle, name: &str) -> Result<Option<Frame>, BadInput> {
             return Err(record.error(format!("the sample holds more than the limit of {MAX_VALUES} values")));
         }
         let values = positions.iter().map(|&column| record.number(column)).collect::<Result<_, _>>()?;
-        Ok(((record.day(date)?, record.symbol(instrument)?), values))
+        Ok(((stamp(record, date, is_intraday(bundle))?, record.symbol(instrument)?), values))
     })?;
     rows.sort_by_key(|(key, _)| *key);
     Ok(Some(Frame { columns, rows }))

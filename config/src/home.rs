@@ -158,6 +158,11 @@ impl Home {
         self.root.join("bars").join(format!("{day}.json"))
     }
 
+    /// The minute bars that the feed gave for a day.
+    pub fn feed_minutes(&self, day: Day) -> PathBuf {
+        self.root.join("minutes").join(format!("{day}.minutes"))
+    }
+
     /// The days that the history source has given since the end of the data folder.
     pub fn continuation(&self) -> PathBuf {
         self.root.join("continuation")
@@ -239,9 +244,14 @@ impl Home {
             &journal[..],
             &others,
             &[self.moved_journal(), self.shared_files(), self.last_health()],
-            &[self.continued_copy(), self.nightly_log()],
+            &[self.continued_copy(), self.nightly_log(), self.console_memory()],
         ]
         .concat()
+    }
+
+    /// The console's sign-ins. A backup leaves them out, so that a restore revives none that has ended.
+    pub fn console_memory(&self) -> PathBuf {
+        self.root.join("console.json")
     }
 
     /// The counters and latencies of the last daemon that stopped cleanly.

@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use qlive_contracts::bundle::Bundle;
 use qlive_contracts::{BadInput, Calendar, Locate, VolumeUnit, files};
+use qlive_policies::ids;
 use serde::Deserialize;
 
 use crate::{
@@ -24,6 +26,8 @@ pub struct Config {
     pub history: Option<PathBuf>,
     #[serde(default)]
     pub history_volume_unit: Option<VolumeUnit>,
+    #[serde(default)]
+    pub minute_folder: Option<PathBuf>,
     pub gateway: Gateway,
     pub control: Control,
     pub console: Console,
@@ -97,6 +101,12 @@ impl PolicyIds {
     pub fn built_in() -> Self {
         files::parse_yaml::<Config>(EXAMPLE, "the example").expect("the example is valid").policies
     }
+
+    /// The risk policy of a strategy for which none is named. The standard one is sized for one plan a day.
+    pub fn risk_for(&self, bundle: &Bundle) -> &str {
+        let decides_at_each_bar = bundle.manifest().research.bar_length().is_some();
+        if decides_at_each_bar && self.risk == ids::RISK { ids::INTRADAY_RISK } else { &self.risk }
+    }
 }
 
 impl Config {
@@ -118,7 +128,13 @@ impl Config {
         config.validate_sources().at(path.display())?;
         let gateway = &mut config.gateway;
         let source_token = &mut config.history_source.token_file;
-        let paths = [&mut config.history, &mut gateway.token_file, &mut gateway.ca_file, source_token];
+        let paths = [
+            &mut config.history,
+            &mut config.minute_folder,
+            &mut gateway.token_file,
+            &mut gateway.ca_file,
+            source_token,
+        ];
         let tls = config.console.tls.iter_mut().flat_map(|tls| [&mut tls.certificate_file, &mut tls.key_file]);
         config.questdb.iter().try_for_each(QuestDb::validate).at(format_args!("{}, at questdb", path.display()))?;
         let credentials = config.questdb.iter_mut().flat_map(|questdb| &mut questdb.credentials_file);
@@ -150,6 +166,7 @@ impl Config {
 pub struct Setup {
     pub history: Option<PathBuf>,
     pub history_volume_unit: Option<VolumeUnit>,
+    pub minute_folder: Option<PathBuf>,
     pub clock: ClockSource,
     pub account: Option<String>,
     /// A calendar to use in place of the built-in one.
@@ -188,10 +205,11 @@ impl Setup {
         if let Some(unit) = self.history_volume_unit {
             text = text.replace("history_volume_unit: null", &format!("history_volume_unit: {unit}"));
         }
-        if let Some(history) = &self.history {
+        for (setting, folder) in [("history", &self.history), ("minute_folder", &self.minute_folder)] {
             // Single quotes keep a Windows path's backslashes as they are.
-            text = text
-                .replace("history: null", &format!("history: '{}'", history.display().to_string().replace('\'', "''")));
+            if let Some(path) = folder.as_ref().map(|folder| folder.display().to_string().replace('\'', "''")) {
+                text = text.replacen(&format!("\n{setting}: null"), &format!("\n{setting}: '{path}'"), 1);
+            }
         }
         text
     }
@@ -228,28 +246,28 @@ mod tests {
     #[test]
     fn a_bad_setting_names_its_line_and_cause() {
         for (from, to, cause, line) in [
-            ("  clock: host", "  clok: host", "clok", "line 15"),
-            ("clock: host", "clock: wall", "wall", "line 15"),
-            ("listen: 127.0.0.1:0", "listen: 0.0.0.0:7802", "not a loopback address", "line 23"),
-            ("ws://127.0.0.1:7801", "ws://127.0.0.1:1@example.invalid:2", "not a URL", "line 11"),
-            ("ws://127.0.0.1:7801", "ws://192.0.2.1:7801", "use wss://", "line 11"),
-            ("ws://127.0.0.1:7801", "http://127.0.0.1:7801", "not a URL", "line 11"),
+            ("  clock: host", "  clok: host", "clok", "line 17"),
+            ("clock: host", "clock: wall", "wall", "line 17"),
+            ("listen: 127.0.0.1:0", "listen: 0.0.0.0:7802", "not a loopback address", "line 25"),
+            ("ws://127.0.0.1:7801", "ws://127.0.0.1:1@example.invalid:2", "not a URL", "line 13"),
+            ("ws://127.0.0.1:7801", "ws://192.0.2.1:7801", "use wss://", "line 13"),
+            ("ws://127.0.0.1:7801", "http://127.0.0.1:7801", "not a URL", "line 13"),
             ("needs `tls`.\n  listen: 127.0.0.1:0", "\n  listen: 0.0.0.0:8443", "needs `tls`", "console"),
             ("hosts: []", "hosts: ['https://desk.example']", "no scheme", "console"),
-            ("alerts: []", "alerts: [{format: slack, url: 'http://192.0.2.1/hook'}]", "https://", "line 35"),
-            ("alerts: []", "alerts: [{format: mail, url: 'https://example.invalid'}]", "mail", "line 35"),
-            ("questdb: null", "questdb: {url: 'localhost:9000'}", "not a URL", "line 39"),
+            ("alerts: []", "alerts: [{format: slack, url: 'http://192.0.2.1/hook'}]", "https://", "line 37"),
+            ("alerts: []", "alerts: [{format: mail, url: 'https://example.invalid'}]", "mail", "line 37"),
+            ("questdb: null", "questdb: {url: 'localhost:9000'}", "not a URL", "line 41"),
             ("questdb: null", "questdb: {url: 'http://localhost', prefix: 'a;b'}", "prefix", "questdb"),
             ("questdb: null", "questdb: {url: 'http://192.0.2.1', credentials_file: f}", "https://", "questdb"),
             ("postgres: null", "postgres: {url: 'postgres://localhost/a', schema: 'a b'}", "schema", "postgres"),
-            ("on_stop: cancel", "on_stop: sell", "sell", "line 46"),
-            ("  listen: null", "  listen: 0.0.0.0:7803", "not a loopback address", "line 50"),
-            ("heartbeat_url: null", "heartbeat_url: 'http://192.0.2.1/ping'", "https://", "line 52"),
-            ("heartbeat_seconds: 60", "heartbeat_seconds: 0", "zero", "line 53"),
+            ("on_stop: cancel", "on_stop: sell", "sell", "line 48"),
+            ("  listen: null", "  listen: 0.0.0.0:7803", "not a loopback address", "line 52"),
+            ("heartbeat_url: null", "heartbeat_url: 'http://192.0.2.1/ping'", "https://", "line 54"),
+            ("heartbeat_seconds: 60", "heartbeat_seconds: 0", "zero", "line 55"),
             ("'08:45:00'", "'20:45:00'", "before 09:15", "monitoring"),
-            ("tape_days: 60", "tape_days: 0", "zero", "line 59"),
-            ("source: gateway", "source: yahoo", "yahoo", "line 87"),
-            ("source.\n  url: null", "source.\n  url: 'http://a/b'", "only a scheme", "line 89"),
+            ("tape_days: 60", "tape_days: 0", "zero", "line 61"),
+            ("source: gateway", "source: yahoo", "yahoo", "line 89"),
+            ("source.\n  url: null", "source.\n  url: 'http://a/b'", "only a scheme", "line 91"),
             ("nightly: null", "nightly: []", "names a program", ""),
             ("format_version: 1", "format_version: 2\nnew: true", "format_version is 2", ""),
         ] {

@@ -1,8 +1,13 @@
-// Keeps a page up to date, and sends its forms without leaving it. Everything also works with scripts off.
+// Keeps a page up to date, and sends its forms without leaving it. All but uploads also work with scripts off.
 "use strict";
 
 const SILENCE_MS = 12000;
 const REFRESH_GAP_MS = 400;
+const PATIENCE_MS = 10000;
+// A form that is marked slow scores a day or reads a file first.
+const SLOW_PATIENCE_MS = 180000;
+const MAX_FILE_BYTES = 2 << 20;
+const TONES = { done: "good", noted: "warn", unchanged: "warn" };
 // A control that has only just appeared or moved is not the one that a person was aiming at.
 const SETTLING_MS = 600;
 // For this long, a tap on the place that a control has left is taken to be meant for that control.
@@ -14,7 +19,8 @@ let isRefreshDue = false;
 let plansChangedAt = -SETTLING_MS;
 // The places that controls have lately left, each with what the control did and when it left.
 let vacated = [];
-const formsInFlight = new WeakSet();
+// Each form that waits for its answer, with the button that sent it.
+const formsInFlight = new Map();
 
 // Changes only what differs, so that focus, typed text and open panels stay.
 function morph(shown, fresh) {
@@ -22,11 +28,12 @@ function morph(shown, fresh) {
     if (shown.nodeValue !== fresh.nodeValue) shown.nodeValue = fresh.nodeValue;
     return;
   }
+  if (shown.hasAttribute("data-keep")) return;
   for (const { name } of [...shown.attributes]) {
     if (name !== "open" && !fresh.hasAttribute(name)) shown.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
-    if (shown.getAttribute(name) !== value) shown.setAttribute(name, value);
+    if (name !== "open" && shown.getAttribute(name) !== value) shown.setAttribute(name, value);
   }
   const key = (node) => `${node.nodeName}#${node.getAttribute?.("id") ?? ""}`;
   const wanted = [...fresh.childNodes];
@@ -51,10 +58,13 @@ function purpose(button) {
   return [button.getAttribute("formaction") ?? button.form.getAttribute("action"), button.value, ...objects].join();
 }
 
+function isControl(button) {
+  return button?.form?.getAttribute("action")?.startsWith("/act/");
+}
+
 function controlsShown() {
-  const buttons = [...document.querySelectorAll("form[action^='/act/'] button")];
-  return buttons
-    .filter((button) => !button.closest("details:not([open])"))
+  return [...document.querySelectorAll("button")]
+    .filter((button) => isControl(button) && !button.closest("details:not([open])"))
     .map((button) => ({ purpose: purpose(button), box: button.getBoundingClientRect() }));
 }
 
@@ -73,15 +83,15 @@ function rearrange(change) {
 
 // The second tap of a double tap must not act on whatever the first one brought under the finger.
 function refuseStrayTap(event) {
-  const button = event.target.closest("form[action^='/act/'] button");
+  const button = event.target.closest("button");
   const isByKeyboard = event.detail === 0;
-  if (!button || isByKeyboard || button.id === "halt") return;
+  if (!isControl(button) || isByKeyboard || button.id === "halt") return;
   const { clientX: x, clientY: y } = event;
   for (const place of vacated) {
     const isUnderFinger = x >= place.box.left && x <= place.box.right && y >= place.box.top && y <= place.box.bottom;
     if (isUnderFinger && performance.now() - place.at < VACATED_MS && place.purpose !== purpose(button)) {
       event.preventDefault();
-      return tell(toast.dataset.moved, true);
+      return tell(toast.dataset.moved, "bad");
     }
   }
 }
@@ -90,17 +100,15 @@ async function refresh() {
   if (isRefreshing) return void (isRefreshDue = true);
   isRefreshing = true;
   try {
-    // A page whose content stands still takes its header from one that is quick to make.
-    const isLive = document.getElementById("content").hasAttribute("data-live");
-    const answer = await fetch(isLive ? location.href : "/positions");
+    const answer = await fetch(location.href, { signal: AbortSignal.timeout(SILENCE_MS) });
     if (answer.status === 401) return location.reload();
-    if (!answer.ok) throw new Error(answer.statusText);
+    if (answer.status >= 500) throw new Error(answer.statusText);
     const fresh = new DOMParser().parseFromString(await answer.text(), "text/html");
-    if (!isLive) fresh.querySelector("nav").replaceWith(document.querySelector("nav").cloneNode(true));
     const before = plansShown();
     rearrange(() => {
       for (const part of document.querySelectorAll("[data-live]")) morph(part, fresh.getElementById(part.id));
     });
+    for (const button of formsInFlight.values()) button?.setAttribute("aria-busy", "true");
     if (plansShown() !== before) plansChangedAt = performance.now();
     setOffline(false);
   } catch {
@@ -118,10 +126,11 @@ function setOffline(isOffline) {
   document.body.classList.toggle("offline", isOffline);
 }
 
-function tell(text, isBad) {
-  Object.assign(toast, { textContent: text, hidden: false, className: isBad ? "bad" : "good" });
+// Good news goes away by itself, and what is pending stays until it is answered.
+function tell(text, tone) {
+  Object.assign(toast, { textContent: text, hidden: false, className: `lines ${tone}` });
   clearTimeout(tell.timer);
-  tell.timer = setTimeout(() => (toast.hidden = true), isBad ? 20000 : 5000);
+  if (tone !== "busy") tell.timer = setTimeout(() => (toast.hidden = true), tone === "good" ? 5000 : 20000);
 }
 
 // A limit that is typed in and not yet applied, on any line that the button would approve whole.
@@ -134,7 +143,7 @@ function pendingLimit(button) {
 
 // The question to confirm, with the scope that the form has now.
 function question(button) {
-  const chosen = button.form.elements.scope?.selectedOptions?.[0];
+  const chosen = button.form.querySelector("[data-names-scope]")?.selectedOptions[0];
   if (!chosen) return button.dataset.confirm;
   const code = chosen.value === "instrument" ? button.form.elements.instrument.value : "";
   return button.dataset.confirm.replace("{scope}", () => `${chosen.dataset.named} ${code}`.trim());
@@ -147,35 +156,80 @@ function clear(form) {
   for (const [field, value] of chosen) field.value = value;
 }
 
+function inBase64(file) {
+  return new Promise((resolve, reject) => {
+    const reader = Object.assign(new FileReader(), { onerror: reject });
+    reader.onload = () => resolve(reader.result.split("base64,")[1] ?? "");
+    reader.readAsDataURL(file);
+  });
+}
+
+// A file goes as two fields: its name, and its content.
+async function fieldsOf(form, submitter) {
+  const fields = new URLSearchParams();
+  for (const [name, value] of new FormData(form, submitter)) {
+    fields.set(name, value instanceof File ? value.name : value);
+    if (value instanceof File) fields.set("content", await inBase64(value));
+  }
+  return fields;
+}
+
+// Returns the daemon's answer. If that is a question, the person is asked, and a no returns nothing.
+async function post(action, body, patience) {
+  const options = { method: "POST", body, headers: { "X-Qlive-Script": "1" }, signal: AbortSignal.timeout(patience) };
+  const answer = await fetch(action, options);
+  if (answer.status === 401) return void location.reload();
+  const outcome = answer.headers.get("X-Qlive-Outcome");
+  const text = await answer.text();
+  if (outcome !== "question") return { outcome, text };
+  if (!confirm(text)) return undefined;
+  body.set("confirmed", "1");
+  return post(action, body, patience);
+}
+
+// A form with an output keeps its answer in sight, since that may be long or hold a token.
+function show(form, { outcome, text }) {
+  if (outcome === "done" || outcome === "noted") {
+    clear(form);
+    rearrange(() => close(form.closest("details.popover")));
+  }
+  const tone = TONES[outcome] ?? "bad";
+  const output = form.querySelector("output");
+  if (!output) return tell(text, tone);
+  toast.hidden = true;
+  Object.assign(output, { textContent: text, className: `note lines ${tone}` });
+  output.scrollIntoView({ block: "nearest" });
+}
+
 async function send(event) {
   const { target: form, submitter } = event;
   const action = submitter?.getAttribute("formaction") ?? form.getAttribute("action");
-  if (!action.startsWith("/act/")) return;
+  if (!action?.startsWith("/act/")) return;
   event.preventDefault();
-  if (formsInFlight.has(form)) return;
+  // A halt is always sent, even if an earlier one has had no answer.
+  if (formsInFlight.has(form) && action !== "/act/halt") return;
   const limit = pendingLimit(submitter);
   if (limit) {
     rearrange(() => limit.closest("details")?.setAttribute("open", ""));
     limit.focus();
-    return tell(limit.dataset.first, true);
+    return tell(limit.dataset.first, "bad");
   }
-  if (form.closest(".plan") && performance.now() - plansChangedAt < SETTLING_MS) return tell(toast.dataset.moved, true);
+  if (form.closest(".plan") && performance.now() - plansChangedAt < SETTLING_MS) return tell(toast.dataset.moved, "bad");
   if (submitter?.dataset.confirm && !confirm(question(submitter))) return;
-  // A halt is always sent, even if an earlier one has had no answer.
-  if (action !== "/act/halt") formsInFlight.add(form);
+  if (form.querySelector("[type=file]")?.files[0]?.size > MAX_FILE_BYTES) return tell(toast.dataset.large, "bad");
+  formsInFlight.set(form, submitter);
+  submitter?.setAttribute("aria-busy", "true");
+  tell(toast.dataset.pending, "busy");
   try {
-    const body = new URLSearchParams(new FormData(form, submitter));
-    const answer = await fetch(action, { method: "POST", body, headers: { "X-Qlive-Script": "1" } });
-    if (answer.status === 401) return location.reload();
-    tell(await answer.text(), !answer.ok);
-    if (answer.ok) {
-      clear(form);
-      rearrange(() => close(form.closest("details.popover")));
-    }
+    const patience = form.classList.contains("slow") ? SLOW_PATIENCE_MS : PATIENCE_MS;
+    const answer = await post(action, await fieldsOf(form, submitter), patience);
+    if (answer) show(form, answer);
+    else toast.hidden = true;
   } catch {
-    tell(toast.dataset.failed, true);
+    tell(toast.dataset.failed, "bad");
   } finally {
     formsInFlight.delete(form);
+    submitter?.removeAttribute("aria-busy");
   }
   refresh();
 }
@@ -183,6 +237,14 @@ async function send(event) {
 function close(panel) {
   panel?.removeAttribute("open");
   panel?.querySelector("summary").focus();
+}
+
+// Enter presses a button only from the field that the button names.
+function onKey({ key, target, isComposing }) {
+  if (key === "Escape") close(target.closest("details.popover"));
+  if (key !== "Enter" || isComposing || !target.matches("input")) return;
+  const button = target.form?.querySelector("[data-on-enter]");
+  if (button?.dataset.onEnter === target.name) target.form.requestSubmit(button);
 }
 
 // A browser has only six connections to a host, so a tab that nobody is looking at gives its own up.
@@ -204,7 +266,9 @@ if (toast) {
   document.addEventListener("click", refuseStrayTap);
   document.addEventListener("submit", send);
   document.addEventListener("visibilitychange", listen);
-  document.addEventListener("keydown", ({ key, target }) => key === "Escape" && close(target.closest("details.popover")));
+  document.addEventListener("keydown", onKey);
   toast.addEventListener("click", () => (toast.hidden = true));
+  const tab = document.querySelector("nav [aria-current]");
+  if (tab) tab.parentElement.scrollLeft = tab.offsetLeft - tab.parentElement.clientWidth / 2;
   listen();
 }

@@ -1,11 +1,11 @@
 //! What several pages are made of.
 
 use maud::{Markup, html};
-use qlive_contracts::{Fact, InstanceName, Money, Record, Side, Symbol, cents};
+use qlive_contracts::{Fact, InstanceName, Money, PlanId, Record, Side, Symbol, cents};
 use qlive_reports::{i18n, tr};
 use rust_decimal::Decimal;
 
-use crate::view::View;
+use crate::{forms::encoded, view::View};
 
 /// Writes a number with separators of thousands.
 pub(crate) fn grouped(number: impl ToString) -> String {
@@ -61,15 +61,67 @@ pub(crate) fn text(value: impl ToString) -> Markup {
     html! { (value.to_string()) }
 }
 
+/// Shows named figures side by side.
+pub(crate) fn figures<'a>(all: impl IntoIterator<Item = (&'a str, Markup)>) -> Markup {
+    html! { dl.figures { @for (name, value) in all { div { dt { (name) } dd { (value) } } } } }
+}
+
+/// Shows how much of something is used or done, as a fraction.
+pub(crate) fn meter(fraction: Decimal, label: &str) -> Markup {
+    html! { progress max="1" value=(fraction.clamp(Decimal::ZERO, Decimal::ONE).round_dp(3)) aria-label=(label) {} }
+}
+
+pub(crate) fn instance_path(name: &InstanceName) -> String {
+    format!("/instances/{}", encoded(&name.to_string()))
+}
+
+pub(crate) fn plan_path(id: &PlanId) -> String {
+    format!("/plans/{}", encoded(id.as_str()))
+}
+
+/// A form starts with this, so that Enter in a field presses none of its buttons.
+pub(crate) fn no_default_button() -> Markup {
+    html! { button disabled hidden {} }
+}
+
 impl View<'_> {
+    pub(crate) fn reason_field(&self, is_required: bool) -> Markup {
+        html! { label.grow { (self.t("Why", "原因")) input name="reason" maxlength="1000" required[is_required]; } }
+    }
+
+    pub(crate) fn trade(&self, side: Side, symbol: Symbol) -> Markup {
+        html! { (self.side(side)) " " (self.instrument(symbol)) }
+    }
+
+    pub(crate) fn duration(&self, seconds: i64) -> String {
+        match seconds {
+            ..120 => tr!(self.language, "{seconds} s", "{seconds} 秒"),
+            120..7200 => tr!(self.language, "{} min", "{} 分钟", seconds / 60),
+            _ => tr!(self.language, "{} h", "{} 小时", seconds / 3600),
+        }
+    }
+
+    pub(crate) fn order_reason(&self, reason: &str) -> String {
+        self.sentence(i18n::order_reason(self.language, reason))
+    }
+
+    /// Stands for what is still being worked out. The page fills it in by itself.
+    pub(crate) fn pending(&self) -> Markup {
+        html! { p.quiet.pending { (self.t("This is being worked out…", "正在计算…")) } }
+    }
+
+    pub(crate) fn failure(&self, cause: impl ToString) -> Markup {
+        html! { p.note.bad { (self.sentence(cause)) } }
+    }
+
     pub(crate) fn instance(&self, name: &InstanceName) -> Markup {
         let venue = self.state.instances[name].spec.venue;
-        html! { span.named { (name) " " span.venue.(venue) { (self.term(venue)) } } }
+        html! { span.named { a href=(instance_path(name)) { (name) } " " span.venue.(venue) { (self.term(venue)) } } }
     }
 
     pub(crate) fn instrument(&self, symbol: Symbol) -> Markup {
         html! {
-            span.instrument {
+            a.instrument href={ "/stocks/" (symbol) } {
                 @if let Some(name) = self.service.security_master.profile(symbol).name { b { (*name) } " " small { (symbol) } } @else { b { (symbol) } }
             }
         }
@@ -83,7 +135,7 @@ impl View<'_> {
         let language = self.language;
         let told = |fact: &Fact| match fact {
             Fact::OrderUpdated { event, reason: Some(reason), .. } => {
-                tr!(language, "{}: {}", "{}：{}", self.term(event), i18n::order_reason(language, reason))
+                tr!(language, "{}: {}", "{}：{}", self.term(event), self.order_reason(reason))
             }
             Fact::OrderUpdated { event, .. } => self.term(event),
             Fact::Filled(fill) => tr!(

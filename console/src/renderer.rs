@@ -12,20 +12,16 @@ use axum::{
     http::StatusCode,
     response::{IntoResponse, Response},
 };
-use crossbeam::channel::{RecvTimeoutError, Sender, bounded};
+use crossbeam::channel::{RecvError, Sender, bounded, select};
 use qlive_reports::journal::LedgerReader;
 use qlive_runtime::{control::Service, locked};
 use tokio::sync::oneshot;
 
-use crate::{
-    reviews::Reviews,
-    session::Visitor,
-    view::{EventIndex, View},
-};
+use crate::{event_index::EventIndex, memory::Memory, review_cache::ReviewCache, session::Visitor, view::View};
 
 const MAX_WAITING: usize = 64;
-/// The ledger grows with the journal, so it is held only while somebody looks.
-const KEPT_IDLE: Duration = Duration::from_secs(900);
+/// After so long with no request, it looks whether anybody is still signed in.
+const IDLE: Duration = Duration::from_secs(900);
 
 struct Job {
     visitor: Visitor,
@@ -36,21 +32,31 @@ struct Job {
 pub(crate) struct Renderer(Sender<Job>);
 
 impl Renderer {
-    /// The journal is first read for the first page, so a console that nobody opens costs nothing.
-    pub(crate) fn start(service: Arc<Service>) -> Result<Self> {
+    /// The ledger grows with the journal, so it is held only while somebody is signed in or has just been given a link.
+    /// Their pages then need not wait for it to be read.
+    pub(crate) fn start(service: Arc<Service>, memory: Arc<Memory>) -> Result<Self> {
         let (jobs, waiting) = bounded::<Job>(MAX_WAITING);
         thread::Builder::new().name("console".to_owned()).spawn(move || {
-            let mut known = None;
-            let reviews = Reviews::default();
+            // A page reports whatever keeps the journal from being read.
+            let ready = |known| catch_unwind(AssertUnwindSafe(|| catch_up(&service, known))).ok()?.ok();
+            let ready_if_signed_in = |known| if memory.has_open_session() { ready(known) } else { None };
+            let mut known = ready_if_signed_in(None);
+            let reviews = ReviewCache::default();
             loop {
-                let Job { visitor, render, answer } = match waiting.recv_timeout(KEPT_IDLE) {
-                    Ok(job) if job.answer.is_closed() => continue,
-                    Ok(job) => job,
-                    Err(RecvTimeoutError::Timeout) => {
-                        known = None;
+                let Job { visitor, render, answer } = select! {
+                    recv(waiting) -> job => match job {
+                        Ok(job) if job.answer.is_closed() => continue,
+                        Ok(job) => job,
+                        Err(RecvError) => return,
+                    },
+                    recv(service.links_made) -> _ => {
+                        known = ready(known);
                         continue;
-                    }
-                    Err(RecvTimeoutError::Disconnected) => return,
+                    },
+                    default(IDLE) => {
+                        known = ready_if_signed_in(known);
+                        continue;
+                    },
                 };
                 let page = catch_unwind(AssertUnwindSafe(|| {
                     let caught_up = catch_up(&service, known.take())?;
@@ -65,6 +71,8 @@ impl Renderer {
                         state: &ledger.state,
                         events,
                         reviews: &reviews,
+                        memory: &memory,
+                        health: service.metrics().health(),
                         prices,
                     }))
                 }));
@@ -94,8 +102,11 @@ impl Renderer {
 fn catch_up(service: &Service, known: Option<(LedgerReader, EventIndex)>) -> Result<(LedgerReader, EventIndex)> {
     let Some((mut reader, mut events)) = known else {
         let mut events = EventIndex::default();
-        return Ok((LedgerReader::open_with(&service.context.home, |record, _| events.add(record))?, events));
+        return Ok((
+            LedgerReader::open_with(&service.context.home, |record, ledger| events.add(record, &ledger.state))?,
+            events,
+        ));
     };
-    reader.catch_up(|record, _| events.add(record))?;
+    reader.catch_up(|record, ledger| events.add(record, &ledger.state))?;
     Ok((reader, events))
 }

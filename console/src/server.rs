@@ -2,13 +2,14 @@
 
 use std::{
     net::{SocketAddr, TcpListener},
-    sync::Arc,
+    sync::{Arc, Mutex},
 };
 
 use anyhow::Result;
 use qlive_config::Tls;
 use qlive_contracts::{BadInput, Locate, files};
 use qlive_gateway::protocol::crypto_provider;
+use qlive_reports::AppContext;
 use qlive_runtime::{
     control::Service,
     web::{self, listen},
@@ -17,16 +18,16 @@ use rustls::{
     ServerConfig,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
-use tokio::sync::Semaphore;
 use tokio_rustls::TlsAcceptor;
 
-use crate::{renderer::Renderer, routes::router, session::Sessions, state::Console};
+use crate::{memory::Memory, renderer::Renderer, routes::router, session::Sessions, state::Console};
 
 pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
     host: Option<String>,
     tls: Option<TlsAcceptor>,
+    memory: Arc<Memory>,
 }
 
 pub fn acceptor(Tls { certificate_file, key_file }: &Tls) -> Result<TlsAcceptor, BadInput> {
@@ -43,11 +44,16 @@ pub fn acceptor(Tls { certificate_file, key_file }: &Tls) -> Result<TlsAcceptor,
 }
 
 impl Server {
-    pub fn bind(config: &qlive_config::Console) -> Result<Self> {
+    pub fn bind(context: &AppContext) -> Result<Self> {
+        let config = &context.config.console;
         let tls = config.tls.as_ref().map(acceptor).transpose()?;
-        let listener = listen(config.listen)?;
+        let memory = Arc::new(Memory::open(&context.home));
+        // Where any port will do, the last one is tried first, so that an open page finds the daemon again.
+        let last_port = memory.read(|remembered| remembered.port).filter(|_| config.listen.port() == 0);
+        let again = last_port.and_then(|port| listen(SocketAddr::new(config.listen.ip(), port)).ok());
+        let listener = again.map_or_else(|| listen(config.listen), Ok)?;
         let host = if tls.is_some() { config.hosts.first().cloned() } else { None };
-        Ok(Self { address: listener.local_addr()?, listener, host, tls })
+        Ok(Self { address: listener.local_addr()?, listener, host, tls, memory })
     }
 
     pub fn url(&self) -> String {
@@ -62,9 +68,12 @@ impl Server {
     }
 
     pub async fn serve(self, service: Arc<Service>) -> Result<()> {
-        let sessions = Sessions::new(self.address.port(), self.tls.is_some());
-        let renderer = Renderer::start(Arc::clone(&service))?;
-        let routes = router(Arc::new(Console { service, sessions, renderer, explaining: Semaphore::new(1) }));
+        let memory = self.memory;
+        let sessions =
+            Sessions::new(&service.context.home, Arc::clone(&memory), self.address.port(), self.tls.is_some());
+        let renderer = Renderer::start(Arc::clone(&service), Arc::clone(&memory))?;
+        let routes =
+            router(Arc::new(Console { service, sessions, memory, renderer, changing_users: Mutex::default() }));
         web::serve(self.listener, self.tls, routes).await
     }
 }

@@ -5,12 +5,12 @@ use std::{net::SocketAddr, sync::Arc};
 use axum::{
     Extension, Form,
     extract::{FromRequestParts, Query, State},
-    http::{HeaderMap, StatusCode, header, request::Parts},
+    http::{HeaderMap, Method, StatusCode, header, request::Parts},
     response::{IntoResponse, Redirect, Response},
 };
 
 use crate::{
-    forms::{Fields, field},
+    forms::{Fields, field, local_path},
     layout,
     preferences::Preferences,
     session::Visitor,
@@ -22,15 +22,18 @@ impl FromRequestParts<Arc<Console>> for Visitor {
 
     async fn from_request_parts(parts: &mut Parts, console: &Arc<Console>) -> Result<Self, Response> {
         console.sessions.visitor(parts, &console.service.access).ok_or_else(|| {
-            (StatusCode::UNAUTHORIZED, layout::sign_in(Preferences::of(&parts.headers), None)).into_response()
+            let asked = parts.uri.path_and_query().filter(|_| parts.method == Method::GET);
+            let back = asked.map_or("/", |path| local_path(path.as_str()));
+            (StatusCode::UNAUTHORIZED, layout::sign_in(Preferences::of(&parts.headers), None, back)).into_response()
         })
     }
 }
 
-fn sign_in(console: &Console, peer: SocketAddr, headers: &HeaderMap, token: &str) -> Response {
+fn sign_in(console: &Console, peer: SocketAddr, headers: &HeaderMap, fields: &Fields) -> Response {
+    let back = local_path(field(fields, "back"));
     let preferences = Preferences::of(headers);
     let refuse = |status, english, chinese| {
-        (status, layout::sign_in(preferences, Some(preferences.language.pick(english, chinese)))).into_response()
+        (status, layout::sign_in(preferences, Some(preferences.language.pick(english, chinese)), back)).into_response()
     };
     if !console.sessions.allows_attempt(peer.ip()) {
         return refuse(
@@ -39,17 +42,21 @@ fn sign_in(console: &Console, peer: SocketAddr, headers: &HeaderMap, token: &str
             "尝试次数过多，请一分钟后再试。",
         );
     }
-    let Some(caller) = console.service.access.sign_in(token) else {
+    let Some(caller) = console.service.access.sign_in(field(fields, "token")) else {
+        // A link works once, but the browser that used it may open it again.
+        if console.sessions.caller(headers, &console.service.access).is_some() && !fields.contains_key("back") {
+            return Redirect::to("/").into_response();
+        }
         tracing::warn!(%peer, "a sign-in to the console failed");
         return refuse(
             StatusCode::UNAUTHORIZED,
-            "That token is wrong, or the link has lapsed.",
-            "令牌不正确，或链接已失效。",
+            "That token is wrong, or the link has lapsed or been used.",
+            "令牌不正确，或链接已过期、已被使用。",
         );
     };
     tracing::info!(%peer, who = caller.name, "signed in to the console");
     match console.sessions.begin(&caller) {
-        Ok(cookie) => ([(header::SET_COOKIE, cookie)], Redirect::to("/")).into_response(),
+        Ok(cookie) => ([(header::SET_COOKIE, cookie)], Redirect::to(back)).into_response(),
         Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
     }
 }
@@ -61,8 +68,8 @@ pub(crate) async fn by_link(
     Query(fields): Query<Fields>,
 ) -> Response {
     match fields.get("token") {
-        Some(token) => sign_in(&console, peer, &headers, token),
-        None => layout::sign_in(Preferences::of(&headers), None).into_response(),
+        Some(_) => sign_in(&console, peer, &headers, &fields),
+        None => layout::sign_in(Preferences::of(&headers), None, "/").into_response(),
     }
 }
 
@@ -72,7 +79,7 @@ pub(crate) async fn by_form(
     headers: HeaderMap,
     Form(fields): Form<Fields>,
 ) -> Response {
-    sign_in(&console, peer, &headers, field(&fields, "token"))
+    sign_in(&console, peer, &headers, &fields)
 }
 
 pub(crate) async fn sign_out(State(console): Shared, visitor: Visitor, Form(fields): Form<Fields>) -> Redirect {

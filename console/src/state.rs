@@ -1,18 +1,18 @@
 //! What every request handler shares.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use qlive_runtime::control::Service;
-use tokio::sync::Semaphore;
 
-use crate::{renderer::Renderer, session::Sessions};
+use crate::{memory::Memory, renderer::Renderer, session::Sessions};
 
 pub(crate) struct Console {
     pub(crate) service: Arc<Service>,
     pub(crate) sessions: Sessions,
     pub(crate) renderer: Renderer,
-    /// Explaining an order scores a day again, so one is done at a time.
-    pub(crate) explaining: Semaphore,
+    pub(crate) memory: Arc<Memory>,
+    /// This is held while the users' file is read and written, so that one admin's change does not undo another's.
+    pub(crate) changing_users: Mutex<()>,
 }
 
 pub(crate) type Shared = axum::extract::State<Arc<Console>>;

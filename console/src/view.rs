@@ -1,40 +1,16 @@
 //! All that a page is made from.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
-use anyhow::Result;
 use qlive_config::Language;
-use qlive_contracts::{Book, Fact, Fill, Instance, InstanceName, NewOrder, OrderId, Price, Record, State, Symbol};
+use qlive_contracts::{Book, Instance, InstanceName, OpenPlan, Price, State, Symbol, Timestamp};
 use qlive_replay::Ledger;
 use qlive_reports::i18n;
-use qlive_runtime::control::Service;
+use qlive_runtime::{control::Service, proto::Health};
 
 use crate::{
-    reviews::{Explanation, Progress, Reviews},
-    session::Visitor,
+    event_index::EventIndex, hindrances::Conditions, memory::Memory, review_cache::ReviewCache, session::Visitor,
 };
-
-/// The facts that pages show and the ledger does not keep.
-#[derive(Default)]
-pub(crate) struct EventIndex {
-    /// What people, and the monitors, have done. Oldest first.
-    pub(crate) trail: Vec<Record>,
-    pub(crate) order_events: BTreeMap<OrderId, Vec<Record>>,
-}
-
-impl EventIndex {
-    pub(crate) fn add(&mut self, record: &Record) {
-        match &record.fact {
-            Fact::OrderPlaced(NewOrder { id: order, .. })
-            | Fact::OrderUpdated { order, .. }
-            | Fact::Filled(Fill { order, .. }) => {
-                self.order_events.entry(*order).or_default().push(record.clone());
-            }
-            fact if i18n::event(Language::English, fact).is_some() => self.trail.push(record.clone()),
-            _ => {}
-        }
-    }
-}
 
 /// All that a page is made from.
 pub(crate) struct View<'a> {
@@ -44,8 +20,10 @@ pub(crate) struct View<'a> {
     pub(crate) ledger: &'a Ledger,
     pub(crate) state: &'a State,
     pub(crate) events: &'a EventIndex,
-    pub(crate) reviews: &'a Reviews,
-    pub(crate) prices: BTreeMap<InstanceName, BTreeMap<Symbol, Price>>,
+    pub(crate) reviews: &'a ReviewCache,
+    pub(crate) memory: &'a Memory,
+    pub(crate) health: Health,
+    pub(crate) prices: BTreeMap<InstanceName, BTreeMap<Symbol, (Price, Timestamp)>>,
 }
 
 impl View<'_> {
@@ -57,23 +35,31 @@ impl View<'_> {
         i18n::term(self.language, word)
     }
 
-    pub(crate) fn progress(&self, instance: &Instance) -> Option<Arc<Progress>> {
-        self.reviews.progress(self.service, self.ledger, instance)
+    /// Translates a sentence that the program stored, or gave as an error.
+    pub(crate) fn sentence(&self, stored: impl ToString) -> String {
+        i18n::sentence(self.language, &stored.to_string())
     }
 
-    pub(crate) fn explanation(&self, instance: &Instance) -> Option<Arc<Result<Explanation>>> {
-        self.reviews.explanation(self.service, self.ledger, instance)
+    pub(crate) fn plan(&self, id: &str) -> Option<&OpenPlan> {
+        self.ledger.plans().rfind(|open| open.plan.id.as_str() == id)
+    }
+
+    pub(crate) fn conditions(&self) -> Conditions<'_> {
+        Conditions { language: self.language, state: self.state, health: &self.health }
+    }
+
+    /// Returns the feed's latest price of a holding and the time of its quote, while the day is on.
+    pub(crate) fn quoted(&self, name: &InstanceName, symbol: Symbol) -> Option<(Price, Timestamp)> {
+        // The engine publishes its prices twice a second, so for a moment they may still be yesterday's.
+        let today = self.state.current_day()?;
+        self.prices.get(name)?.get(&symbol).copied().filter(|(_, at)| at.day() == today)
     }
 
     /// Returns the instance's book at the latest prices while the day is on, and then at the closes.
     pub(crate) fn book(&self, instance: &Instance) -> Book {
         let mut book = instance.book.clone();
-        if self.state.current_day().is_some()
-            && let Some(prices) = self.prices.get(&instance.spec.name)
-        {
-            for (symbol, position) in &mut book.positions {
-                position.mark = prices.get(symbol).copied().unwrap_or(position.mark);
-            }
+        for (&symbol, position) in &mut book.positions {
+            position.mark = self.quoted(&instance.spec.name, symbol).map_or(position.mark, |(price, _)| price);
         }
         book
     }

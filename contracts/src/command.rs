@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Admission, DatedTargets, DealTerms, EnteredFill, GateResult, HaltScope, Hash, InstanceName, InstancePolicies,
-    InstanceSpec, Money, Monitor, OrderId, PlanId, Price, Shares, Stage, StrategyVersion, Strength, Switch, Symbol,
-    Verdict,
+    InstanceSpec, MandateTerms, Money, Monitor, OrderId, PlanId, Price, Shares, Stage, StrategyVersion, Strength,
+    Switch, Symbol, Verdict,
 };
 
 /// An instruction that the engine either carries out, by recording facts, or refuses.
@@ -38,6 +38,14 @@ pub enum Command {
     },
     Decide(Decision),
     Shrink(Shrink),
+    ApproveMandate {
+        instance: InstanceName,
+        terms: MandateTerms,
+    },
+    /// Also rejects what is left of the lines that the mandate has approved.
+    WithdrawMandate {
+        instance: InstanceName,
+    },
     Halt(Switch),
     /// With no strength, it lifts every switch on the scope.
     Resume(HaltScope, Option<Strength>),

@@ -6,7 +6,7 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantArray};
 
-use crate::{Side, TimeStep, text_type::word_type};
+use crate::{Intraday, Side, TimeStep, text_type::word_type};
 
 /// Which of the day's prices the research run dealt at.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantArray)]
@@ -40,12 +40,15 @@ pub struct DealTerms {
     /// The run dealt on the last day of each step, and held on the others.
     #[serde(default, skip_serializing_if = "TimeStep::is_day")]
     pub step: TimeStep,
+    /// The strategy decides during the day, and its prices are those of the bar after each decision.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub intraday: Option<Intraday>,
 }
 
 impl DealTerms {
     pub fn new(buy_timing: Timing, sell_timing: Timing, limit_threshold: Option<Decimal>) -> Self {
         let sell_timing = (sell_timing != buy_timing).then_some(sell_timing);
-        Self { buy_timing, sell_timing, limit_threshold, step: TimeStep::Day }
+        Self { buy_timing, sell_timing, limit_threshold, step: TimeStep::Day, intraday: None }
     }
 
     /// Both sides deal at one price, and no threshold holds them back.
@@ -63,9 +66,16 @@ impl DealTerms {
 
 impl fmt::Display for DealTerms {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(time @ Intraday::DaySoFar(_)) = self.intraday {
+            let when = if self.buy_timing == Timing::Close { "at the close" } else { "from then on" };
+            return write!(f, "decides at {time} on the day so far, and trades {when}");
+        }
         match self.sell_timing {
             Some(sell_timing) => write!(f, "buys at the {} and sells at the {sell_timing}", self.buy_timing)?,
             None => write!(f, "trades at the {}", self.buy_timing)?,
+        }
+        if let Some(length) = self.intraday {
+            return write!(f, " of each {length} bar, from the scores of the bar before");
         }
         match self.step {
             TimeStep::Day => Ok(()),

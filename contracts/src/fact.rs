@@ -6,10 +6,11 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Actor, Admission, Book, Breach, DatedTargets, Day, DealTerms, Decision, Difference, EnteredFill, Fill, GateResult,
-    HaltScope, Hash, InstanceName, InstancePolicies, InstanceSpec, LineEnd, Money, Monitor, Movement, NewOrder,
-    OrderEvent, OrderId, Owner, Passed, Plan, PlanId, Price, ProvisionalMatch, Receivable, Refusal, Scores, Shares,
-    Size, Stage, Stop, StrategyVersion, Strength, Switch, Symbol, Timestamp, Trade,
+    Actor, Admission, BarDecision, BarEnd, Book, Breach, DatedTargets, Day, DealTerms, Decision, Difference,
+    EnteredFill, Fill, GateResult, HaltScope, Hash, InstanceName, InstancePolicies, InstanceSpec, LineEnd,
+    MandateTerms, Money, Monitor, Movement, NewOrder, OrderEvent, OrderId, Owner, Passed, Plan, PlanId, Price,
+    ProvisionalMatch, Receivable, Refusal, Scores, Shares, Size, Stage, Stop, StrategyVersion, Strength, Switch,
+    Symbol, Timestamp, Trade,
 };
 
 /// One change to the engine's durable state.
@@ -155,6 +156,35 @@ pub enum Fact {
         day: Day,
         bundle: Hash,
         scores: Scores,
+    },
+    /// An intraday instance has decided. A plan follows if it has anything to trade.
+    BarDecided {
+        instance: InstanceName,
+        decision: BarDecision,
+    },
+    /// It made no decision on `count` bars of this trade day, of which `through` is the last. They are not caught up.
+    BarsSkipped {
+        instance: InstanceName,
+        through: BarEnd,
+        trade_day: Day,
+        count: u32,
+        reason: String,
+    },
+    /// The terms replace any others, and the approvals that those had.
+    MandateApproved {
+        instance: InstanceName,
+        terms: MandateTerms,
+        approvers: u8,
+        by: Actor,
+    },
+    /// These lines are inside the instance's mandate, and so count as approved by those who gave it.
+    MandateApplied {
+        plan: PlanId,
+        lines: Vec<u32>,
+    },
+    MandateWithdrawn {
+        instance: InstanceName,
+        by: Actor,
     },
     /// The instance has no plan yet for the day after `day`, and a person should know why.
     PlanDelayed {

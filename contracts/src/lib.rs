@@ -30,6 +30,9 @@ mod hash;
 mod input;
 mod instance;
 mod instrument;
+mod intraday;
+mod intraday_state;
+mod mandate;
 mod order;
 mod orders;
 mod performance;
@@ -41,6 +44,7 @@ mod reason;
 mod refusal;
 mod scores;
 mod side;
+mod stamp;
 mod state;
 mod stop;
 mod switch;
@@ -51,6 +55,7 @@ mod time;
 mod time_step;
 mod trade;
 mod units;
+mod volume_curve;
 
 pub use account::{
     BrokerAccount, Difference, Disagreement, Expected, Movement, MovementKind, ProvisionalMatch, ShareMovement,
@@ -71,6 +76,12 @@ pub use hash::{Hash, PartialHash};
 pub use input::{Event, Input};
 pub use instance::{Actor, InstanceName, InstancePolicies, InstanceSpec, PolicyRef, Stage, StrategyVersion, Venue};
 pub use instrument::{Distribution, InstrumentDay, PriceLimits};
+pub use intraday::{
+    BAR_GRACE_SECONDS, BarEnd, BarLength, CONTINUOUS_MINUTES, Intraday, MINUTES_A_DAY, closed_minutes, minute_end,
+    minute_of, minute_start,
+};
+pub use intraday_state::{BarDecision, IntradayState};
+pub use mandate::{Mandate, MandateTerms};
 pub use order::{Arrival, EnteredFill, Fill, NewOrder, Order, OrderEvent, OrderId, OrderState};
 pub use orders::{OrderGroup, Orders};
 pub use performance::{Breach, Monitor, Performance, percent};
@@ -82,6 +93,7 @@ pub use reason::{LineTarget, Rank, Reason};
 pub use refusal::{Passed, Refusal, RefusalCode};
 pub use scores::{Score, ScoreOutcome, ScoreRequest, ScoreResult, ScoreSource, Scores, StepScores};
 pub use side::Side;
+pub use stamp::Stamp;
 pub use state::{FeedKind, Instance, Notice, SegmentHeader, State};
 pub use stop::{Exit, Stop, StopKind};
 pub use switch::{Halt, HaltScope, Strength, Switch};
@@ -91,3 +103,4 @@ pub use time::{Day, TimeOfDay, Timestamp};
 pub use time_step::TimeStep;
 pub use trade::Trade;
 pub use units::{MAX_CAPITAL, Money, Price, Shares, Thousandths, VolumeUnit, cents, parse_capital, share_of};
+pub use volume_curve::{HALF_HOURS_A_DAY, VolumeCurve};

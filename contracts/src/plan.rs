@@ -1,8 +1,10 @@
-//! A plan: the trades that an instance intends for one day.
+//! A plan: the trades that an instance intends for one day, or for one bar of it.
 //!
 //! A [`Plan`] never changes once it is made, so a person approves exactly what was shown. Each [`Line`] is a parent
 //! order for one instrument and side. Its quantity is an estimate, and its [`Size`] says how the real orders are sized
 //! when their time comes. An [`OpenPlan`] keeps the changing part, a [`LineProgress`] for each line, beside the plan.
+
+use std::collections::BTreeMap;
 
 use std::sync::Arc;
 
@@ -12,8 +14,8 @@ use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantArray};
 
 use crate::{
-    Day, Hash, InstanceName, Money, Price, Reason, Refusal, ScoreSource, Shares, Side, Stage, Symbol, Timestamp,
-    text_type::word_type,
+    BarEnd, Day, Hash, InstanceName, Money, Price, Reason, Refusal, ScoreSource, Shares, Side, Stage, Symbol,
+    Timestamp, VolumeCurve, text_type::word_type,
 };
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
@@ -63,6 +65,12 @@ pub struct Plan {
     pub lines: Vec<Line>,
     /// Names that could not be bought, and gave way to the next best.
     pub passed_over: Vec<(Symbol, Refusal)>,
+    /// The moment that an intraday decision was made from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bar: Option<BarEnd>,
+    /// What the `vwap` algorithm follows. An instrument that has none here follows the usual curve.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub volume_curves: BTreeMap<Symbol, VolumeCurve>,
 }
 
 /// Sizes are estimates from `price`; the real ones are set at execution, within the bounds.
@@ -154,6 +162,9 @@ pub struct LineProgress {
     /// had closed when that was found.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub missed_after_days: Option<u32>,
+    /// The day's mandate approved the line, so its limits bind the line's orders too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_under_mandate: bool,
 }
 
 impl LineProgress {

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantArray};
 
 use crate::{
-    Bar, Day, Hash, InstanceName, InstanceSnapshot, InstrumentDay, Price, Profile, Symbol, Targets, Timestamp,
-    text_type::word_type,
+    Bar, BarEnd, Day, Hash, InstanceName, InstanceSnapshot, InstrumentDay, Price, Profile, Symbol, Targets, Timestamp,
+    VolumeCurve, text_type::word_type,
 };
 
 /// The engine's request to the scoring worker.
@@ -24,6 +24,9 @@ pub struct ScoreRequest {
     /// If this is set, the engine wants targets with the scores.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub snapshot: Option<Box<InstanceSnapshot>>,
+    /// If this is set, the engine wants the scores of this moment of the day, and not of the whole day.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bar: Option<BarEnd>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -71,6 +74,9 @@ pub struct Scores {
     /// step's last day.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub step: Option<Box<StepScores>>,
+    /// The curves of the names that have minute history. The journal keeps only those that a plan uses, in the plan.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub volume_curves: BTreeMap<Symbol, VolumeCurve>,
 }
 
 /// Each name's latest score in a week or a month, with the prices of the later day on which they are planned from.
@@ -91,7 +97,12 @@ impl Scores {
             missing: BTreeSet::new(),
             targets: None,
             step: None,
+            volume_curves: BTreeMap::new(),
         }
+    }
+
+    pub fn symbols(&self) -> Vec<Symbol> {
+        self.scores.iter().map(|score| score.symbol).collect()
     }
 
     /// The scores that a plan ranks.
@@ -111,4 +122,16 @@ pub struct Score {
     /// The adjustment factor, for a rule that divides its purchases by it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub factor: Option<f32>,
+}
+
+impl Score {
+    /// Names the scores, to their last bits.
+    pub fn digest(scores: &[Self]) -> Hash {
+        let mut bytes = Vec::with_capacity(scores.len() * 12);
+        for score in scores {
+            bytes.extend(score.symbol.number().to_le_bytes());
+            bytes.extend(score.value.to_le_bytes());
+        }
+        Hash::of(bytes)
+    }
 }

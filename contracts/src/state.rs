@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Admission, Book, Breach, BrokerAccount, Calendar, DatedTargets, Day, Exit, Halt, InstanceName, InstanceSnapshot,
-    InstanceSpec, LineProgress, Money, Monitor, OpenPlan, Orders, Owner, Performance, PlanId, PolicyRef, Purpose,
-    ScoreRequest, Side, Stage, StrategyVersion, Strength, Switch, Symbol, Timestamp, Venue,
+    InstanceSpec, IntradayState, LineProgress, Money, Monitor, OpenPlan, Orders, Owner, Performance, PlanId, PolicyRef,
+    Purpose, ScoreRequest, Side, Stage, StrategyVersion, Strength, Switch, Symbol, Timestamp, Venue,
 };
 
 /// All that the engine must remember across a restart.
@@ -137,6 +137,8 @@ pub struct Instance {
     /// The highest sequence number that targets have come with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub targets_sequence: Option<u64>,
+    #[serde(default, skip_serializing_if = "IntradayState::is_empty")]
+    pub intraday: IntradayState,
 }
 
 impl Instance {
@@ -164,6 +166,7 @@ impl Instance {
             decided_on: None,
             given_targets: DatedTargets::default(),
             targets_sequence: None,
+            intraday: IntradayState::default(),
             spec,
         }
     }
@@ -186,13 +189,14 @@ impl Instance {
         self.built_on = None;
         self.decided_on = None;
         self.given_targets = DatedTargets::default();
+        self.intraday.mandate = None;
     }
 
     /// The request for what its plan of signal day `day` is made from.
     pub fn score_request(&self, day: Day, as_of: Timestamp) -> ScoreRequest {
         let InstanceSpec { name, bundle, .. } = &self.spec;
         let snapshot = self.snapshot().map(Box::new);
-        ScoreRequest { instance: name.clone(), bundle: *bundle, day, as_of, bars_of: Vec::new(), snapshot }
+        ScoreRequest { instance: name.clone(), bundle: *bundle, day, as_of, bars_of: Vec::new(), snapshot, bar: None }
     }
 
     fn snapshot(&self) -> Option<InstanceSnapshot> {

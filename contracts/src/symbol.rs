@@ -69,7 +69,15 @@ impl Symbol {
 
 impl fmt::Display for Symbol {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{:06}", EXCHANGES[(self.0 / CODES) as usize].1[0], self.code())
+        let mut text = [0; 8];
+        let (exchange, digits) = text.split_at_mut(2);
+        exchange.copy_from_slice(EXCHANGES[(self.0 / CODES) as usize].1[0].as_bytes());
+        let mut code = self.code();
+        for digit in digits.iter_mut().rev() {
+            *digit = b'0' + (code % 10) as u8;
+            code /= 10;
+        }
+        f.write_str(str::from_utf8(&text).expect("letters and digits are text"))
     }
 }
 

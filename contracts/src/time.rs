@@ -51,7 +51,8 @@ impl Day {
 
     /// The date as `YYYYMMDD`, for identifiers.
     pub fn compact(self) -> String {
-        self.date().format("%Y%m%d").to_string()
+        let date = self.date();
+        (date.year() * 10_000 + date.month() as i32 * 100 + date.day() as i32).to_string()
     }
 
     fn date(self) -> NaiveDate {
@@ -104,6 +105,11 @@ impl TimeOfDay {
 
     pub fn millis(self) -> i64 {
         i64::from(self.0)
+    }
+
+    /// The result must be of the same day.
+    pub fn plus_seconds(self, seconds: i32) -> Self {
+        Self(self.0 + seconds * 1000)
     }
 }
 

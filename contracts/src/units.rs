@@ -19,6 +19,17 @@ pub fn share_of(cash: Money, share: Decimal) -> Money {
 
 /// Rounds half up to 0.01, and always shows two decimals.
 pub fn cents(amount: Money) -> Money {
+    cents_by_integers(amount).unwrap_or_else(|| cents_by_decimals(amount))
+}
+
+/// Integers are far quicker than decimals, and suffice for the fees of an order.
+fn cents_by_integers(amount: Money) -> Option<Money> {
+    let digits = i64::try_from(amount.mantissa()).ok().filter(|&digits| digits > 0)?;
+    let unit = 10_i64.checked_pow(amount.scale().checked_sub(2)?)?;
+    Some(Decimal::new(digits.checked_add(unit / 2)? / unit, 2))
+}
+
+fn cents_by_decimals(amount: Money) -> Money {
     let mut rounded = amount.round_dp_with_strategy(2, RoundingStrategy::MidpointAwayFromZero);
     rounded.rescale(2);
     rounded
@@ -229,6 +240,14 @@ mod tests {
         }
         let two_thirds = Decimal::TWO / Decimal::from(3);
         assert_eq!(Price(9000).scaled(two_thirds, Price(10), MidpointAwayFromZero), Price(6000));
+    }
+
+    #[test]
+    fn integers_round_to_cents_as_decimals_do() {
+        for amount in decimals("0.004 0.005 0.0149999 1.00 2.675 5.0000000001 99.995 123456789012.3450") {
+            let shown = cents_by_integers(amount).map(|rounded| rounded.to_string());
+            assert_eq!(shown, Some(cents_by_decimals(amount).to_string()));
+        }
     }
 
     #[test]

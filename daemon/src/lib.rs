@@ -16,6 +16,7 @@ mod startup;
 use std::{
     io::{Write, stderr},
     process::ExitCode,
+    thread,
 };
 
 use anyhow::{Result, bail};
@@ -23,6 +24,7 @@ use qlive_contracts::BadInput;
 use qlive_gateway::Clock;
 use qlive_reports::{ReadError, output};
 use qlive_store::JournalError;
+use rayon::ThreadPoolBuilder;
 use tracing::Level;
 
 /// `clock_offset_ms` moves the daemon's clock, so that a benchmark can trade at any hour.
@@ -42,11 +44,19 @@ pub fn run(clock_offset_ms: i64) -> ExitCode {
 }
 
 fn run_and_print(clock: Clock) -> Result<ExitCode> {
+    share_out_cores()?;
     let code = cli::run(clock)?;
     if let Some(error) = output::printing_failure() {
         bail!("the output could not be written: {error}");
     }
     Ok(code)
+}
+
+/// A command computes on every core, and its own thread is one of them. A daemon's own thread only waits, so its reviews
+/// leave one core to quotes and orders. They need a second thread even where there is no second core.
+fn share_out_cores() -> Result<()> {
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    Ok(ThreadPoolBuilder::new().num_threads(cores.max(2)).use_current_thread().build_global()?)
 }
 
 /// Returns whether a person must change something before another try can succeed.

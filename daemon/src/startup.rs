@@ -11,7 +11,7 @@ pub(crate) fn start(
     ahead: JournalAhead,
 ) -> Result<Daemon> {
     let starting = Starting::open(lease)?;
-    let console = qlive_console::Server::bind(&starting.context().config.console)?;
+    let console = qlive_console::Server::bind(starting.context())?;
     let daemon = starting.start(StartOptions { clock, gateway, ahead, console_url: console.url() })?;
     daemon.spawn_server("console", console.serve(daemon.service()));
     Ok(daemon)

@@ -28,8 +28,9 @@ use crate::{
 /// How often a stream of quotes makes the engine look over its plans.
 const REVIEW_INTERVAL_MS: i64 = 250;
 
-/// For each instance, the prices at which the monitors value its holdings, where there has been a trade today.
-pub type HoldingPrices = BTreeMap<InstanceName, BTreeMap<Symbol, Price>>;
+/// For each instance, the prices at which the monitors value its holdings, where there has been a trade today. Each
+/// has the time of its quote.
+pub type HoldingPrices = BTreeMap<InstanceName, BTreeMap<Symbol, (Price, Timestamp)>>;
 
 #[derive(Debug)]
 pub struct Engine {
@@ -111,7 +112,8 @@ impl Engine {
             has_changed |= prices.len() != known;
             for &symbol in positions.keys() {
                 if let Some(price) = pricer.price(instance, symbol) {
-                    has_changed |= prices.insert(symbol, price) != Some(price);
+                    let at = feed.quotes.get(symbol).map_or(Timestamp::default(), |quote| quote.at);
+                    has_changed |= prices.insert(symbol, (price, at)).is_none_or(|(before, _)| before != price);
                 }
             }
         }
@@ -143,7 +145,9 @@ fn on_event(step: &mut Step<'_>, session: &mut Session, event: &Event) -> Result
         && step.now < session.next_review
     {
         let news = quotes::on_quotes(step, session, quotes);
-        if news.has_reached_stop || news.has_filled {
+        if session.has_bar_closed(step) {
+            full_review(step, session);
+        } else if news.has_reached_stop || news.has_filled {
             trade(step, session);
         }
         return Ok(());
@@ -208,6 +212,7 @@ fn on_report(step: &mut Step<'_>, session: &mut Session, report: &Report) {
 /// Looks over everything that the passing of time, or the input, may have made due.
 fn full_review(step: &mut Step<'_>, session: &mut Session) {
     session.next_review = step.now.plus_millis(REVIEW_INTERVAL_MS);
+    session.note_closed_bars(step);
     contact::watch(step, &mut session.link);
     announcements::ask_if_due(step, &mut session.announcements, &session.feed);
     review::review_holdings(step, &mut session.announcements, &mut session.feed, &session.link);
@@ -216,7 +221,7 @@ fn full_review(step: &mut Step<'_>, session: &mut Session) {
     watch::watch_instances(step, &pricer, &session.outage);
     trade(step, session);
     commands::sweep_retired(step);
-    scoring::ask_for_scores(step, &mut session.score_requests, &session.link.view);
+    scoring::ask_for_scores(step, &mut session.score_requests, &session.feed, &session.link.view);
 }
 
 /// Exits are planned after cancels have freed their shares, and in time to trade on the same input.

@@ -38,7 +38,7 @@ pub use apply::apply;
 pub use commands::CommandError;
 pub use effects::Effects;
 pub use engine::{Engine, HoldingPrices};
-pub use planning::{is_open_to_revision, preview};
+pub use planning::{is_open_to_revision, preview, preview_bar};
 pub use qlive_execution::Contradiction;
 pub use qlive_risk::CheckedOrder;
 pub use rules::{DECISION_VERSION, Rules};

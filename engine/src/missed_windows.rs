@@ -36,7 +36,9 @@ pub(crate) fn note(step: &mut Step<'_>, last_review: Timestamp) {
     for open in step.state().plans.values() {
         let instance = &step.state().instances[&open.plan.instance];
         let is_wanted = step.instance_rules[&open.plan.instance].execution.paper.fill_missed_windows;
-        if instance.spec.venue != Venue::Paper || open.plan.purpose != Purpose::Strategy || !is_wanted {
+        // A day's bar says nothing of the price at which an intraday plan would have traded.
+        let is_daily = open.plan.purpose == Purpose::Strategy && open.plan.bar.is_none();
+        if instance.spec.venue != Venue::Paper || !is_daily || !is_wanted {
             continue;
         }
         let mut lines = Vec::new();

@@ -6,7 +6,7 @@ use crate::{
     broker::link::BrokerLink,
     corporate_actions::announcements::Announcements,
     feed::Feed,
-    planning::requests::ScoreRequests,
+    planning::{intraday::minutes_closed, requests::ScoreRequests},
     step::Step,
     trading::router::{Router, Venues},
     watch::{demotion::FeedOutage, prices::HoldingPricer},
@@ -22,9 +22,22 @@ pub(crate) struct Session {
     pub(crate) score_requests: ScoreRequests,
     pub(crate) outage: FeedOutage,
     pub(crate) next_review: Timestamp,
+    /// How many minutes had closed at the latest review. It is `None` unless an instance decides during the day.
+    minutes_closed: Option<u32>,
 }
 
 impl Session {
+    pub(crate) fn note_closed_bars(&mut self, step: &Step<'_>) {
+        let has_intraday = step.state().active_instances().any(|instance| instance.spec.deal.intraday.is_some());
+        self.minutes_closed = has_intraday.then(|| minutes_closed(step, &self.feed));
+    }
+
+    /// A bar's decision does not wait for the next review.
+    #[inline]
+    pub(crate) fn has_bar_closed(&self, step: &Step<'_>) -> bool {
+        self.minutes_closed.is_some_and(|reviewed| minutes_closed(step, &self.feed) > reviewed)
+    }
+
     pub(crate) fn router(&mut self) -> Router<'_> {
         Router { feed: &self.feed, link: &mut self.link, venues: &mut self.venues }
     }

@@ -18,7 +18,6 @@ mod parent_order;
 pub mod reconcile;
 mod schedule;
 mod sizing;
-mod volume_curve;
 
 pub use amount::Amount;
 pub use error::Contradiction;

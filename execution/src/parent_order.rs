@@ -137,7 +137,11 @@ impl ParentOrder<'_> {
 
     fn window(&self) -> Window {
         let context = &self.context;
-        let of_strategy = || self.policy.window(&context.account.instance.spec.deal, context.line.side);
+        let deal = &context.account.instance.spec.deal;
+        let of_strategy = || match deal.intraday.zip(context.plan.plan.bar) {
+            Some((schedule, bar)) => self.policy.window_within(deal, context.line.side, schedule.trade_minutes(bar)),
+            None => self.policy.window(deal, context.line.side),
+        };
         match context.plan.plan.purpose {
             // A bar has one price for the whole window.
             Purpose::Strategy if context.progress().missed_after_days.is_some() => of_strategy().crossing(),

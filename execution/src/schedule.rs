@@ -1,12 +1,10 @@
 //! The execution algorithms: how much of a line may be at the exchange now, and how eagerly. Each follows from
 //! the clock, the quote and what has filled, so a restart changes nothing. Time is trading time.
 
-use qlive_contracts::{Money, Shares, TimeOfDay};
+use qlive_contracts::{Money, Shares, TimeOfDay, VolumeCurve};
 use qlive_policies::{Algorithm, Phase, Window};
 use qlive_risk::{PreTrade, Tradable};
 use rust_decimal::{Decimal, prelude::ToPrimitive};
-
-use crate::volume_curve;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Schedule {
@@ -85,13 +83,16 @@ impl Schedule {
         if market.quote.touch(context.line.side).value_of(slice) < least { Shares::ZERO } else { slice }
     }
 
-    /// Each slice stands for an equal part of the usual volume between the line's start and its end. It is due in the
+    /// Each slice stands for an equal part of the expected volume between the line's start and its end. It is due in the
     /// middle of that part, so that even a line of one slice trades neither early nor late.
     fn vwap_slices_due(self, context: &PreTrade<'_>, slices: i64) -> i64 {
         let sessions = &context.limits.market.sessions;
-        let before = volume_curve::traded_by(sessions, start(context));
-        let so_far = volume_curve::traded_by(sessions, context.now.time()) - before;
-        let in_all = (volume_curve::traded_by(sessions, self.end) - before).max(1);
+        let curve = context.plan.plan.volume_curves.get(&context.line.symbol).unwrap_or(&VolumeCurve::USUAL);
+        let since_open = |time| sessions.trading_millis(sessions.morning, time);
+        let traded_by = |time| curve.traded_by(since_open(time), since_open(sessions.close));
+        let before = traded_by(start(context));
+        let so_far = traded_by(context.now.time()) - before;
+        let in_all = (traded_by(self.end) - before).max(1);
         (so_far * slices + in_all / 2) / in_all
     }
 }

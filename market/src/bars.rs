@@ -1,9 +1,9 @@
 //! Bars from exchange snapshots. Only exchange timestamps are used, never the time of arrival.
 
-use qlive_contracts::{Bar, Day, DayBars, Price, Quote, TimeOfDay, Timestamp};
+use qlive_contracts::{Bar, Day, DayBars, Event, Price, Quote, Timestamp};
 use qlive_policies::Sessions;
 
-const MINUTE_MS: i64 = 60_000;
+use crate::live_bars::LiveDay;
 
 /// The day so far. A snapshot's running totals count even the trades that fell between snapshots.
 fn day_bar(quote: &Quote) -> Option<Bar> {
@@ -39,52 +39,13 @@ pub fn day_bars<'a>(day: Day, last_quotes: impl IntoIterator<Item = &'a Quote>, 
 }
 
 /// One instrument-day's minute bars, each stamped with its end. A minute with no trade has no bar.
-pub fn minute_bars(quotes: &[Quote], sessions: &Sessions) -> Vec<(Timestamp, Bar)> {
-    let mut bars: Vec<(Timestamp, Bar)> = Vec::new();
-    let mut previous: Option<&Quote> = None;
+pub fn minute_bars(quotes: &[Quote]) -> Vec<(Timestamp, Bar)> {
+    let Some(first) = quotes.first() else { return Vec::new() };
+    let mut day = LiveDay::new(first.at.day());
+    let mut now = first.at;
     for quote in quotes {
-        if previous.is_some_and(|previous| !quote.follows(previous)) {
-            continue;
-        }
-        let before = previous.replace(quote).and_then(day_bar);
-        let Some(traded) = day_bar(quote).map(|now| since(before, now)) else { continue };
-        let end = minute_end(quote.at, sessions);
-        match bars.last_mut() {
-            // Some feeds restate the amount with no new volume.
-            Some((_, bar)) if !traded.volume.is_positive() => bar.amount_cents += traded.amount_cents,
-            Some((open_end, bar)) if *open_end == end => {
-                bar.high = bar.high.max(traded.high);
-                bar.low = bar.low.min(traded.low);
-                bar.close = traded.close;
-                bar.volume += traded.volume;
-                bar.amount_cents += traded.amount_cents;
-            }
-            _ => bars.push((end, traded)),
-        }
+        now = now.max(quote.at);
+        day.take(now, &Event::Quotes(vec![*quote]));
     }
-    bars
-}
-
-/// What traded between two snapshots. A new high or low of the day must have been made in between.
-fn since(before: Option<Bar>, now: Bar) -> Bar {
-    let Some(before) = before else { return now };
-    Bar {
-        open: now.close,
-        high: if now.high > before.high { now.high } else { now.close },
-        low: if now.low < before.low { now.low } else { now.close },
-        volume: now.volume - before.volume,
-        amount_cents: now.amount_cents - before.amount_cents,
-        ..now
-    }
-}
-
-/// The opening auction joins the first minute, and prints that trail a session join its last.
-fn minute_end(at: Timestamp, sessions: &Sessions) -> Timestamp {
-    let (start, end): (TimeOfDay, TimeOfDay) = if at.time() < sessions.afternoon {
-        (sessions.morning, sessions.lunch)
-    } else {
-        (sessions.afternoon, sessions.close)
-    };
-    let rounded_up = Timestamp::from_millis((at.millis() + MINUTE_MS - 1) / MINUTE_MS * MINUTE_MS);
-    rounded_up.max(at.day().at(start).plus_millis(MINUTE_MS)).min(at.day().at(end))
+    day.traded_minutes(first.symbol).map(|(end, bar)| (end.at(), bar)).collect()
 }

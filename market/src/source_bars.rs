@@ -6,7 +6,7 @@ use std::{
 };
 
 use qlive_contracts::{BadInput, Bar, Day, Locate, Symbol, files};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 /// A file's first byte.
 const FORMAT_VERSION: u8 = 1;
@@ -73,11 +73,7 @@ impl SourceBars {
     }
 
     pub fn read(path: &Path) -> Result<Self, BadInput> {
-        match files::read(path)?.split_first() {
-            Some((&FORMAT_VERSION, body)) => postcard::from_bytes(body).map_err(|_| "is damaged; delete its folder"),
-            _ => Err("is damaged, or a newer qlive wrote it"),
-        }
-        .at(path.display())
+        read_stored(path)
     }
 
     pub fn write(&self, path: &Path) -> Result<(), BadInput> {
@@ -85,6 +81,18 @@ impl SourceBars {
     }
 
     pub(crate) fn bytes(&self) -> Vec<u8> {
-        postcard::to_extend(self, vec![FORMAT_VERSION]).expect("numbers and names can be stored")
+        stored_bytes(self)
     }
+}
+
+pub(crate) fn read_stored<T: DeserializeOwned>(path: &Path) -> Result<T, BadInput> {
+    match files::read(path)?.split_first() {
+        Some((&FORMAT_VERSION, body)) => postcard::from_bytes(body).map_err(|_| "is damaged; delete its folder"),
+        _ => Err("is damaged, or a newer qlive wrote it"),
+    }
+    .at(path.display())
+}
+
+pub(crate) fn stored_bytes(bars: &impl Serialize) -> Vec<u8> {
+    postcard::to_extend(bars, vec![FORMAT_VERSION]).expect("numbers and names can be stored")
 }

@@ -258,7 +258,7 @@ fn exchange_snapshots_build_the_days_real_bar() {
     );
     assert_eq!((bar.close, bar.volume, bar.amount_cents), (price(1797.0), Shares(2_432_171), 437_367_173_548));
 
-    let minutes = minute_bars(&quotes, &sessions());
+    let minutes = minute_bars(&quotes);
     // Nothing trades in the two minutes inside the closing auction.
     assert_eq!(minutes.len(), 238);
     assert_eq!((minutes[0].0, minutes[0].1.open), (moment("2023-02-07 09:31:00"), price(1808.08)));
@@ -273,7 +273,7 @@ fn minute_bars_add_up_to_the_day_and_ignore_delayed_snapshots() {
     {
         let quotes = read_snapshots(&fixture!(format!("cn-intraday/{file}_snapshots.csv"))).unwrap();
         let last = quotes.last().unwrap();
-        let minutes = minute_bars(&quotes, &sessions());
+        let minutes = minute_bars(&quotes);
         let bars = || minutes.iter().map(|(_, bar)| bar);
         assert_eq!(bars().map(|bar| bar.volume).sum::<Shares>(), last.volume, "{file}");
         assert_eq!(bars().map(|bar| bar.amount_cents).sum::<i64>(), last.amount_cents, "{file}");
@@ -283,7 +283,7 @@ fn minute_bars_add_up_to_the_day_and_ignore_delayed_snapshots() {
 
         let delayed = (100..quotes.len()).flat_map(|n| [quotes[n], quotes[n - 100]]);
         let with_delayed: Vec<Quote> = quotes[..100].iter().copied().chain(delayed).collect();
-        assert_eq!(minute_bars(&with_delayed, &sessions()), minutes, "{file}");
+        assert_eq!(minute_bars(&with_delayed), minutes, "{file}");
 
         // A recording that ends inside the closing auction does not know the close.
         let day = day_bars(last.at.day(), [last], &sessions());

@@ -1,10 +1,15 @@
 //! When and how a plan's lines become orders. The built-in YAML files explain each setting.
 
-use qlive_contracts::{DealTerms, Money, Side, TimeOfDay, Timing};
+use std::ops::Range;
+
+use qlive_contracts::{CONTINUOUS_MINUTES, DealTerms, Money, Side, TimeOfDay, Timing, minute_end, minute_start};
 use rust_decimal::Decimal;
 use serde::Deserialize;
 
 use crate::{bounded, session::Sessions};
+
+/// A bar's last seconds are long enough for a sell to fill, and then the buy that it pays for.
+const LAST_SECONDS: i32 = 15;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -61,7 +66,7 @@ pub enum Algorithm {
         #[serde(deserialize_with = "bounded::money")]
         min_slice_value: Money,
     },
-    /// Equal slices, timed by how a usual day's volume is spread.
+    /// Equal slices, timed by how the instrument's volume is spread over its day.
     Vwap {
         max_slices: u32,
         #[serde(deserialize_with = "bounded::money")]
@@ -174,6 +179,32 @@ impl ExecutionPolicy {
             Timing::Close => self.close,
             Timing::Vwap => self.vwap.unwrap_or_else(|| self.close.spread_over_the_day()),
         }
+    }
+
+    /// Whether its plans need volume curves. Inside one bar, volume is taken to be even.
+    pub fn follows_volume(&self, deal: &DealTerms) -> bool {
+        let is_vwap = |side| matches!(self.window(deal, side).leg(side).algorithm, Algorithm::Vwap { .. });
+        deal.intraday.is_none() && (is_vwap(Side::Buy) || is_vwap(Side::Sell))
+    }
+
+    /// The window of an intraday plan that trades in these minutes. It keeps the algorithms of the day's window, and
+    /// whatever they leave crosses in the last seconds.
+    pub fn window_within(&self, deal: &DealTerms, side: Side, minutes: Range<u32>) -> Window {
+        let of_day = self.window(deal, side);
+        let until = minute_end(minutes.end);
+        let last_seconds = minute_end(minutes.end.min(CONTINUOUS_MINUTES)).plus_seconds(-LAST_SECONDS);
+        let leg = |of_day: Leg| match (deal.timing(side), of_day.algorithm) {
+            (Timing::Close, _) => Leg { from: last_seconds, algorithm: Algorithm::Cross },
+            (Timing::Open, algorithm) if minutes.start == 0 => {
+                Leg { from: of_day.from.min(minute_start(0)), algorithm }
+            }
+            (_, Algorithm::Auction) => Leg { from: minute_start(minutes.start), algorithm: Algorithm::Cross },
+            (_, algorithm) => Leg { from: minute_start(minutes.start), algorithm },
+        };
+        let (sells, buys) = (leg(of_day.sells), leg(of_day.buys));
+        let only_crosses = sells.algorithm == Algorithm::Cross && buys.algorithm == Algorithm::Cross;
+        let remainder = if only_crosses { Remainder::Drop } else { Remainder::CrossFrom(last_seconds) };
+        Window { sells, buys, remainder, until }
     }
 
     /// A plan must be made before either of its sides has run out of time.

@@ -23,13 +23,14 @@ pub mod ids {
     pub const GATES: &str = "gates_standard_v1";
     pub(crate) const PROMOTION: &str = "promotion_standard_v1";
     pub const RISK: &str = "risk_standard_v2";
+    pub const INTRADAY_RISK: &str = "risk_intraday_v1";
     pub const CONCENTRATED_RISK: &str = "risk_concentrated_v1";
     pub const RESEARCH_RISK: &str = "risk_research_v1";
 }
 
 const LOCK_FILE: &str = "lock.json";
 const BUILT_IN_LOCK: &str = include_str!("../frozen/lock.json");
-const BUILT_IN: [(&str, &str); 15] = [
+const BUILT_IN: [(&str, &str); 17] = [
     (ids::ACCOUNT, include_str!("../frozen/account_standard_v1.yaml")),
     (ids::MARKET, include_str!("../frozen/market_cn_v1.yaml")),
     (ids::AS_OF, include_str!("../frozen/as_of_standard_v1.yaml")),
@@ -37,12 +38,14 @@ const BUILT_IN: [(&str, &str); 15] = [
     (ids::EXECUTION, include_str!("../frozen/execution_standard_v1.yaml")),
     ("execution_auction_v1", include_str!("../frozen/execution_auction_v1.yaml")),
     ("execution_twap_v1", include_str!("../frozen/execution_twap_v1.yaml")),
+    ("execution_vwap_v1", include_str!("../frozen/execution_vwap_v1.yaml")),
     ("execution_participation_v1", include_str!("../frozen/execution_participation_v1.yaml")),
     ("execution_passive_v1", include_str!("../frozen/execution_passive_v1.yaml")),
     (ids::GATES, include_str!("../frozen/gates_standard_v1.yaml")),
     (ids::PROMOTION, include_str!("../frozen/promotion_standard_v1.yaml")),
     ("risk_standard_v1", include_str!("../frozen/risk_standard_v1.yaml")),
     (ids::RISK, include_str!("../frozen/risk_standard_v2.yaml")),
+    (ids::INTRADAY_RISK, include_str!("../frozen/risk_intraday_v1.yaml")),
     (ids::CONCENTRATED_RISK, include_str!("../frozen/risk_concentrated_v1.yaml")),
     (ids::RESEARCH_RISK, include_str!("../frozen/risk_research_v1.yaml")),
 ];

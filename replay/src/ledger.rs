@@ -108,6 +108,11 @@ pub struct Ledger {
 }
 
 impl Ledger {
+    /// A ledger that knows only what follows this state.
+    pub fn starting_from(state: State) -> Self {
+        Self { state, ..Self::default() }
+    }
+
     pub fn add(&mut self, record: &Record) -> Result<(), Contradiction> {
         if let Fact::PlanClosed { plan } = &record.fact {
             self.closed_plans.extend(self.state.plans.get(plan).cloned());

@@ -27,9 +27,9 @@ pub use analytics::{
 };
 pub use audit::{SegmentAudit, Verdict};
 pub use backtest::{
-    CurveBreaches, DayScores, ExecutionCost, KernelPosition, KernelReplay, MonitorBreaches, OrderRow, Period,
-    PositionRow, Replay, ReportRow, ResearchReplay, Trade, benchmark_returns, decide, replay_exchange, replay_research,
-    research_spec,
+    BarScores, CurveBreaches, DayScores, ExecutionCost, KernelPosition, KernelReplay, MonitorBreaches, OrderRow,
+    Period, PositionRow, Replay, ReportRow, ResearchReplay, Trade, benchmark_returns, decide, describe_market,
+    minute_folder, replay_exchange, replay_research, research_spec, simulated_market,
 };
 pub use ledger::{DayEnd, FillSource, Ledger, LedgerFill, LedgerMovement};
 pub use parity::{

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use qlive_contracts::{Day, Money};
+use qlive_strategies::portfolio::sort_key;
 use rust_decimal::prelude::ToPrimitive;
 use serde::Serialize;
 
@@ -96,19 +97,38 @@ pub(crate) fn slope(xs: &[f64], ys: &[f64]) -> Option<f64> {
     finite(joint_spread / spread)
 }
 
-/// Equal values share the mean of their ranks.
+/// Equal values share the mean of their ranks. The values must be finite.
 pub(crate) fn ranks(values: &[f64]) -> Vec<f64> {
-    let mut order: Vec<(f64, usize)> = values.iter().copied().zip(0..).collect();
-    order.sort_unstable_by(|one, other| one.0.total_cmp(&other.0));
-    let mut ranks = vec![0.0; values.len()];
-    let mut below = 0.0;
-    for equals in order.chunk_by(|one, other| one.0 == other.0) {
-        for &(_, at) in equals {
-            ranks[at] = below + (equals.len() as f64 + 1.0) / 2.0;
+    ranks_in(values, &ascending(values))
+}
+
+/// The ranks of the values at the positions in `order`, among themselves. The other positions get NaN.
+pub(crate) fn ranks_in(values: &[f64], order: &[usize]) -> Vec<f64> {
+    let mut ranks = vec![f64::NAN; values.len()];
+    let mut below = 0;
+    for equals in order.chunk_by(|&one, &next| values[one] == values[next]) {
+        for &at in equals {
+            ranks[at] = f64::from(2 * below + equals.len() as u32 + 1) / 2.0;
         }
-        below += equals.len() as f64;
+        below += equals.len() as u32;
     }
     ranks
+}
+
+/// The positions of the finite values, from the lowest value up.
+pub(crate) fn ascending(values: &[f64]) -> Vec<usize> {
+    // One number holds a value's leading bits and its position, because those sort twice as fast as pairs.
+    let position_bits = values.len().next_power_of_two() as i64 - 1;
+    let key = |(at, &value): (usize, &f64)| value.is_finite().then(|| sort_key(value) & !position_bits | at as i64);
+    let mut keys = Vec::with_capacity(values.len());
+    keys.extend(values.iter().enumerate().filter_map(key));
+    keys.sort_unstable();
+    for close in keys.chunk_by_mut(|one, next| one & !position_bits == next & !position_bits) {
+        if close.len() > 1 {
+            close.sort_unstable_by_key(|key| sort_key(values[(key & position_bits) as usize]));
+        }
+    }
+    keys.into_iter().map(|key| (key & position_bits) as usize).collect()
 }
 
 pub(crate) fn float(money: Money) -> f64 {
@@ -124,6 +144,10 @@ mod tests {
     #[test]
     fn ties_share_a_rank_and_a_constant_correlates_with_nothing() {
         assert_eq!(ranks(&[3.0, -1.0, 3.0, 0.0]), [3.5, 1.0, 3.5, 2.0]);
+        assert_eq!(
+            ranks(&[1.0_f64.next_up(), 1.0, -0.0, 0.0, -1.0, (-1.0_f64).next_down()]),
+            [6.0, 5.0, 3.5, 3.5, 2.0, 1.0]
+        );
         assert_eq!(correlation(&[1.0, 2.0, 3.0], &[1.0, 3.0, 2.0]), Some(0.5));
         assert_eq!(correlation(&[0.1; 3], &[1.0, 3.0, 2.0]), None);
     }

@@ -7,7 +7,7 @@ use std::{
 
 use proptest::prelude::*;
 use qlive_contracts::{
-    Day, Event, Fact, Hash, Price, Record, Timestamp,
+    Day, Event, Fact, Hash, Price, Record, Stamp, Timestamp,
     bundle::{Bundle, Manifest},
 };
 use qlive_engine::Rules;
@@ -18,7 +18,7 @@ use qlive_testkit::{day, repository, seeded};
 use serde_json::{Value, json};
 
 use crate::{
-    backtest::exchange::{Simulation, from_history},
+    backtest::{answers::from_history, simulation::Simulation},
     *,
 };
 
@@ -53,15 +53,16 @@ fn simulate(
     strategy: &Arc<Strategy>,
     data: &ProviderData,
     alter: impl Fn(Timestamp, &mut Event),
-) -> (Vec<Record>, Replay) {
+) -> (Vec<Record>, Replay<Stamp>) {
     let folder = tempfile::tempdir().unwrap();
     let rules = rules();
     data.write(folder.path()).unwrap();
     let provider = Provider::open(folder.path()).unwrap();
     let period = Period::new(&strategy.manifest().research, &provider, None, None).unwrap();
     let spec = research_spec("a".parse().unwrap(), Hash::default(), strategy, &period, &rules);
+    let instance = (spec, from_history(strategy, &provider, &rules).unwrap());
     let (mut simulation, mut records) =
-        Simulation::start(from_history(strategy, &provider, &rules).unwrap(), spec, &period, &rules).unwrap();
+        Simulation::start(instance, (&strategy.manifest().research, &provider), &period, &rules).unwrap();
     let market = SimulatedMarket::from_daily_bars(
         &provider,
         period.first_day(),
@@ -114,9 +115,9 @@ proptest! {
         prop_assert_eq!(until(&facts, midnight), until(&changed_facts, midnight));
         prop_assert_ne!(facts, changed_facts);
 
-        let known = |replay: &Replay| {
-            let scores: Vec<_> = replay.scores.clone().into_iter().filter(|(date, _)| *date <= last).collect();
-            let orders: Vec<_> = replay.orders.iter().filter(|order| order.date <= last).copied().collect();
+        let known = |replay: &Replay<Stamp>| {
+            let scores: Vec<_> = replay.scores.clone().into_iter().filter(|(date, _)| date.day <= last).collect();
+            let orders: Vec<_> = replay.orders.iter().filter(|order| order.date.day <= last).copied().collect();
             (scores, orders, replay.report[..index + 2].to_vec())
         };
         prop_assert_eq!(known(&research), known(&changed_research));

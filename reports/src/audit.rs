@@ -3,11 +3,12 @@
 use std::{ops::RangeInclusive, sync::Arc};
 
 use qlive_config::Home;
-use qlive_contracts::{Day, Fact, Record, State};
+use qlive_contracts::{Day, Fact, InstanceName, Record, State, Timestamp};
 use qlive_engine::apply;
 use qlive_policies::Library;
 use qlive_replay::{SegmentAudit, Verdict};
-use qlive_store::{Entry, TapeReader, segment_path, segments_beyond};
+use qlive_store::{Entry, Selection, TapeReader, segment_path, segments_beyond};
+use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use crate::{
@@ -25,6 +26,8 @@ pub struct Auditor {
     days: RangeInclusive<Day>,
     state: State,
     segment: SegmentAudit,
+    /// The segments that wait to be replayed side by side, each with its day and epoch.
+    waiting: Vec<(Day, u32, SegmentAudit)>,
     pub rows: Vec<Value>,
     /// The verdict behind each row, with its day.
     pub verdicts: Vec<(Day, Verdict)>,
@@ -39,6 +42,7 @@ impl Auditor {
             days,
             state: State::default(),
             segment: SegmentAudit::default(),
+            waiting: Vec::new(),
             rows: Vec::new(),
             verdicts: Vec::new(),
         })
@@ -48,15 +52,21 @@ impl Auditor {
     pub fn walk(&mut self, mut progress: impl FnMut(usize)) -> Result<u64, ReadError> {
         let Some(mut journal) = open_journal(&self.home)? else { return Ok(0) };
         let days = recover(&mut journal)?.days_closed as usize;
-        let facts = journal.read_after(0, |entry| match entry {
-            Entry::Fact(record) => self.take(record),
-            Entry::Checkpoint(saved) if *saved == self.state => {
-                progress(days);
-                Ok(())
-            }
-            Entry::Checkpoint(_) => Err("its checkpoint is not the sum of the facts before it".to_owned()),
-        })?;
+        let replayed = self.days.clone();
+        let scores = &|_: &InstanceName, at: Timestamp| replayed.contains(&at.day());
+        let facts =
+            journal.read(Selection { checkpoints: true, scores, ..Selection::facts_after(0) }, |entry| match entry {
+                Entry::Fact(record) => self.take(record),
+                Entry::Checkpoint(saved) if *saved == self.state => {
+                    progress(days);
+                    Ok(())
+                }
+                Entry::Checkpoint(_) => Err("its checkpoint is not the sum of the facts before it".to_owned()),
+            });
+        // What was found before any damage is still reported.
+        let facts = facts.inspect_err(|_| self.replay_waiting())?;
         self.finish_segment(None);
+        self.replay_waiting();
         for (day, epoch) in segments_beyond(&self.home.tapes(), self.state.epoch) {
             let detail = "the journal lacks this start: it has lost its end, or was replaced by an older copy";
             self.report(day, epoch, Verdict::Mismatch(detail.to_owned()), 0);
@@ -86,11 +96,25 @@ impl Auditor {
         if !self.days.contains(&day) {
             return;
         }
-        let verdict = match TapeReader::open(&segment_path(&self.home.tapes(), day, epoch)) {
-            Ok((header, mut tape)) => segment.run(header, || tape.next_input(), &self.library),
-            Err(error) => Verdict::Unchecked(error.to_string()),
+        self.waiting.push((day, epoch, segment));
+        if self.waiting.len() >= rayon::current_num_threads() {
+            self.replay_waiting();
+        }
+    }
+
+    fn replay_waiting(&mut self) {
+        let tapes = self.home.tapes();
+        let replay = |(day, epoch, segment): &(Day, u32, SegmentAudit)| {
+            let path = segment_path(&tapes, *day, *epoch);
+            match TapeReader::open(&path) {
+                Ok((header, mut tape)) => segment.run(header, || tape.next_input(), &self.library),
+                Err(error) => Verdict::Unchecked(error.to_string()),
+            }
         };
-        self.report(day, epoch, verdict, segment.records.len());
+        let verdicts: Vec<Verdict> = self.waiting.par_iter().map(replay).collect();
+        for ((day, epoch, segment), verdict) in std::mem::take(&mut self.waiting).into_iter().zip(verdicts) {
+            self.report(day, epoch, verdict, segment.records.len());
+        }
     }
 
     fn report(&mut self, day: Day, epoch: u32, verdict: Verdict, facts: usize) {

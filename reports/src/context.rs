@@ -65,7 +65,8 @@ impl AppContext {
     pub fn data_folder(&self) -> Result<Provider, BadInput> {
         let cause = "no history source is set; set `history` in qlive.yaml and restart the daemon";
         let folder = self.config.history.as_ref().ok_or(cause).at(self.home.config_path().display())?;
-        Provider::open(folder)?.with_volume_unit(self.config.history_volume_unit)
+        let provider = Provider::open(folder)?.with_volume_unit(self.config.history_volume_unit)?;
+        Ok(provider.with_minute_folder(self.config.minute_folder.as_ref().unwrap_or(folder)))
     }
 
     /// The bars that the feed gave for a day, if the daemon ran at its close.

@@ -1,10 +1,10 @@
 //! Reads a home's journal, beside its daemon or without one.
 
 use qlive_config::{Config, Home};
-use qlive_contracts::{BadInput, Locate, Record, State, files};
+use qlive_contracts::{BadInput, InstanceName, Locate, Record, State, files};
 use qlive_engine::apply;
 use qlive_replay::Ledger;
-use qlive_store::{Database, Entry, Journal, JournalError, JournalLocation};
+use qlive_store::{Database, Entry, Journal, JournalError, JournalLocation, Selection};
 
 use crate::error::ReadError;
 
@@ -31,7 +31,7 @@ pub fn open_journal(home: &Home) -> Result<Option<Journal>, ReadError> {
 pub fn recover(journal: &mut Journal) -> Result<State, JournalError> {
     let mut state = State::default();
     let checkpoint = journal.latest_checkpoint()?;
-    journal.read_after(checkpoint, |entry| match entry {
+    journal.read(Selection { checkpoints: true, ..Selection::facts_after(checkpoint) }, |entry| match entry {
         Entry::Fact(record) => apply(&mut state, &record).map_err(|contradiction| contradiction.0),
         Entry::Checkpoint(saved) => {
             state = *saved;
@@ -62,8 +62,17 @@ impl LedgerReader {
     }
 
     pub fn open_with(home: &Home, seen: impl FnMut(&Record, &Ledger)) -> Result<Self, ReadError> {
+        Self::open_with_scores(home, |_| false, seen)
+    }
+
+    /// Only this gives the lists of scores, and only for the instances that they are wanted of.
+    pub fn open_with_scores(
+        home: &Home,
+        is_wanted: impl Fn(&InstanceName) -> bool,
+        seen: impl FnMut(&Record, &Ledger),
+    ) -> Result<Self, ReadError> {
         let mut reader = Self::unread(home)?;
-        reader.catch_up(seen)?;
+        reader.read(Selection { scores: &|name, _| is_wanted(name), ..Selection::facts_after(0) }, seen)?;
         Ok(reader)
     }
 
@@ -73,9 +82,13 @@ impl LedgerReader {
     }
 
     /// `seen` gets each new fact, with the ledger after it.
-    pub fn catch_up(&mut self, mut seen: impl FnMut(&Record, &Ledger)) -> Result<(), JournalError> {
+    pub fn catch_up(&mut self, seen: impl FnMut(&Record, &Ledger)) -> Result<(), JournalError> {
+        self.read(Selection::facts_after(self.facts), seen)
+    }
+
+    fn read(&mut self, selection: Selection<'_>, mut seen: impl FnMut(&Record, &Ledger)) -> Result<(), JournalError> {
         let Some(journal) = &mut self.journal else { return Ok(()) };
-        self.facts = journal.read_after(self.facts, |entry| {
+        self.facts = journal.read(selection, |entry| {
             if let Entry::Fact(record) = entry {
                 self.ledger.add(&record).map_err(|contradiction| contradiction.0)?;
                 seen(&record, &self.ledger);

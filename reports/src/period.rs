@@ -2,10 +2,10 @@
 
 use qlive_contracts::{BadInput, Day};
 use qlive_market::Provider;
-use qlive_replay::Period;
+use qlive_replay::{Period, minute_folder};
 use qlive_strategies::Strategy;
 
-use crate::output::warn;
+use crate::{output::warn, untradable::check_minute_bars};
 
 /// Returns the period to replay, and warns of what the data lacks for it.
 pub fn checked_period(
@@ -18,6 +18,9 @@ pub fn checked_period(
     let period = Period::of(strategy, provider, start, end)?;
     warn(period.cut_from.map(|(from, to)| format!("the data covers only part of {from} to {to}")));
     warn(provider.passed_over_warning(&manifest.universe)?);
-    warn(provider.missing_field_warnings(&manifest.universe, &strategy.fields())?);
+    warn(provider.missing_field_warnings_for(manifest, &strategy.fields())?);
+    if let Some(minutes) = minute_folder(strategy, provider)? {
+        warn(check_minute_bars(provider, &manifest.universe, minutes.length())?);
+    }
     Ok(period)
 }

@@ -27,11 +27,18 @@ impl<'a> Review<'a> {
     }
 
     pub fn of_all(context: &'a AppContext, mut instance_histories: Vec<InstanceHistory>) -> Result<Self, ReadError> {
-        let reader = LedgerReader::open_with(&context.home, |record, ledger| {
-            for instance_history in &mut instance_histories {
-                instance_history.add(record, &ledger.state);
-            }
-        })?;
+        let needs_scores = |history: &&InstanceHistory| history.keeps_scores();
+        let scored: Vec<InstanceName> =
+            instance_histories.iter().filter(needs_scores).map(|it| it.name.clone()).collect();
+        let reader = LedgerReader::open_with_scores(
+            &context.home,
+            |name| scored.contains(name),
+            |record, ledger| {
+                for instance_history in &mut instance_histories {
+                    instance_history.add(record, &ledger.state);
+                }
+            },
+        )?;
         Ok(Self { context, rules: context.current_rules(), reader, instance_histories })
     }
 
@@ -44,7 +51,15 @@ impl<'a> Review<'a> {
         &self,
         ask: impl FnOnce(&AttributionContext<'_>) -> Result<T, BadInput>,
     ) -> Result<T, BadInput> {
-        ask(&self.attribution(&self.instance_histories[0], &self.context.history()?)?)
+        self.attribute_to(&self.instance_histories[0], ask)
+    }
+
+    pub fn attribute_to<T>(
+        &self,
+        instance_history: &InstanceHistory,
+        ask: impl FnOnce(&AttributionContext<'_>) -> Result<T, BadInput>,
+    ) -> Result<T, BadInput> {
+        ask(&self.attribution(instance_history, &self.context.history()?)?)
     }
 
     pub fn attribution<'b>(

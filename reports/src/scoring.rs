@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use qlive_contracts::{
     BadInput, Day, DayBars, Locate, ScoreRequest, ScoreSource, Scores, Symbol, Timestamp, Trade, bundle::Bundle,
 };
-use qlive_market::{History, NotAvailable, Provider};
+use qlive_market::{DaySoFar, FeedBars, History, NotAvailable, Provider};
 use qlive_policies::AsOfPolicy;
 use qlive_replay::{HistoryCheck, HistoryVerdict, contradiction, decide};
 use qlive_strategies::{Explanation, Scorer, Strategy, step_scores, targets::UserClass};
@@ -105,6 +105,21 @@ impl BundleScorer {
         stream.score_for_plan(context, &self.strategy, day, at)
     }
 
+    /// Scores the day that `feed` has so far, on top of the history up to the day before.
+    pub fn score_day_so_far(
+        &mut self,
+        context: &AppContext,
+        feed: &FeedBars,
+        at: Timestamp,
+    ) -> Result<(DaySoFar, Scores), ScoringError> {
+        let as_of = &context.rules.as_of;
+        let eve = context.current_calendar().previous_trading_day(feed.end.day).map_err(failed)?;
+        self.score(context, eve, at)?;
+        let Stream { history, scorer, .. } = self.stream.as_mut().expect("it has just scored");
+        let yesterday = history.as_of(at, as_of).day(eve).map_err(failed)?;
+        Ok(scorer.score_day_so_far(&self.strategy, (yesterday, feed), as_of.membership_carry_days, at)?)
+    }
+
     /// Scores a day for a preview or an explanation. It takes the history as it is, and waits for no single member.
     pub fn score_unchecked(&mut self, context: &AppContext, day: Day, at: Timestamp) -> Result<Scores, ScoringError> {
         let stream = refresh(&mut self.stream, &self.strategy, &context.history()?)?;
@@ -150,7 +165,7 @@ impl BundleScorer {
         let Some((snapshot, stream)) = request.snapshot.as_deref().zip(self.stream.as_ref()) else { return Ok(scores) };
         let rules = &context.current_rules();
         let row = stream.history.as_of(request.as_of, &rules.as_of).day(request.day).map_err(failed)?;
-        decide((&self.strategy, class), rules, (row, &scores), (snapshot, fills))?.map_err(failed)
+        decide((&self.strategy, class), rules, (row, None, &scores), (snapshot, fills))?.map_err(failed)
     }
 
     /// Explains a score of the day that was scored last. Returns `None` for signals, and for an instrument that had no

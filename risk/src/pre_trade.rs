@@ -2,7 +2,7 @@
 
 use qlive_contracts::{
     Arrival, InstrumentDay, Line, LineProgress, Money, NewOrder, OpenPlan, Order, OrderGroup, OrderId, Passed, Price,
-    Purpose, Quote, Refusal, RefusalCode, Shares, Side, Stage, Strength, SymbolMap, Timestamp,
+    Purpose, Quote, Refusal, RefusalCode, Shares, Side, Stage, Strength, SymbolMap, Timestamp, cents,
 };
 use qlive_policies::{Board, CostPolicy, Phase};
 use rust_decimal::Decimal;
@@ -242,6 +242,7 @@ impl<'a> PreTrade<'a> {
         if !self.is_bound_by_approval() {
             return Ok(());
         }
+        self.check_mandate(proposed, checks)?;
         let band = approved_band(&self.plan.plan, self.line, market.details, market.board.tick);
         require(band.contains(limit), || Refusal::new(code, format_args!("{} to {}", band.down, band.up), limit))?;
         match self.line.side {
@@ -250,6 +251,20 @@ impl<'a> PreTrade<'a> {
             Side::Sell => checks.passed(&[code]),
         }
         Ok(())
+    }
+
+    /// A mandate approves a line by its estimate, so the real orders are held to its limits too.
+    fn check_mandate(&self, proposed: ProposedOrder, checks: &mut CheckResults) -> Result<(), Refusal> {
+        let ProposedOrder { quantity, limit, .. } = proposed;
+        let instance = self.account.instance;
+        let mandate = instance.intraday.mandate.as_ref().filter(|_| self.progress().is_under_mandate);
+        let Some(terms) = mandate.map(|mandate| &mandate.terms) else { return Ok(()) };
+        let code = RefusalCode::OutsideApproval;
+        let most = |share: Decimal| Some(cents(share * instance.book.equity()));
+        let turnover = || self.account.turnover(self.now.day()) + limit.value_of(quantity);
+        checks.at_most(code, most(terms.max_turnover), turnover)?;
+        let gross = || self.with_exposure(quantity, limit, |exposure| exposure.values.values().sum());
+        checks.at_most(code, most(terms.max_gross_exposure).filter(|_| self.line.side == Side::Buy), gross)
     }
 
     fn check_exposure(

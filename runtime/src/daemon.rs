@@ -35,6 +35,8 @@ use crate::{
     },
     pipeline::{
         assembly::{PendingLink, Pipeline},
+        following::{Following, NeedsWatch},
+        intraday_watch::IntradayWatch,
         messages::ControlMessage,
         recovery::JournalAhead,
         revisions::watch_revisions,
@@ -88,7 +90,7 @@ impl Starting {
         let StartOptions { clock, gateway, ahead, console_url } = options;
         let context = Arc::new(context);
         let supervisor = Supervisor::new();
-        let Pipeline { engine, requests, score_requests, pending_engine, pending_link } =
+        let Pipeline { engine, requests, score_requests, live_bars, pending_engine, pending_link } =
             Pipeline::assemble(&context, &security_master, journal, clock, gateway, ahead, &supervisor)?;
         // Alerts start before the first fact of this start, so that a new webhook misses none.
         let alerts = Alerts::start(&context, &engine)?;
@@ -112,6 +114,8 @@ impl Starting {
         runtime.spawn(watch_halt_files(Arc::clone(&context), engine.clone()));
         runtime.spawn(watch_target_files(Arc::clone(&context), engine.clone()));
         runtime.spawn(watch_health(Arc::clone(&context), engine.clone()));
+        let intraday = IntradayWatch::new(engine.clone(), live_bars, score_requests.clone());
+        supervisor.spawn_thread("bars", move || intraday.run())?;
         runtime.spawn(watch_revisions(Arc::clone(&context), engine.clone(), score_requests));
         if history_fetcher.is_some() || context.config.nightly.is_some() {
             let keeper =
@@ -120,7 +124,10 @@ impl Starting {
         }
 
         let share_files = mirror.map(|mirror| Arc::new(move || mirror.sync()) as ShareFiles);
-        let service = Arc::new(Service { context, access, security_master, engine, console_url, share_files });
+        let (link_made, links_made) = crossbeam::channel::bounded(1);
+        let service =
+            Service { context, access, security_master, links_made, link_made, engine, console_url, share_files };
+        let service = Arc::new(service);
         let address = listener.local_addr()?;
         supervisor.spawn_server(&runtime, "control", server::serve(Arc::clone(&service), listener));
         files::write_whole(&service.context.home.control_address(), format!("{address}\n"))?;
@@ -196,9 +203,12 @@ impl Daemon {
         Ok(())
     }
 
-    pub fn connect(&mut self, endpoint: Endpoint) {
+    pub fn connect(&mut self, endpoint: Endpoint) -> Result<()> {
         let pending = self.pending_link.take().expect("a daemon has one link");
-        self.link_runtime.spawn(pending.into_link(endpoint, &self.service.engine).run());
+        let (link, following) = Following::new();
+        self.link_runtime.spawn(pending.into_link(endpoint, following, &self.service.engine).run());
+        let needs = NeedsWatch::new(Arc::clone(&self.service.context), self.service.engine.clone());
+        self.supervisor.spawn_thread("needs", move || needs.run(&link))
     }
 
     /// Takes quotes from a public source, in place of [`Daemon::connect`].

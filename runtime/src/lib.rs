@@ -37,7 +37,10 @@ pub use daemon::{Daemon, StartOptions, Starting};
 pub use disk::DiskStatus;
 pub use home_lock::HomeLock;
 pub use metrics::Metrics;
-pub use pipeline::recovery::{JournalAhead, check_recovered};
+pub use pipeline::{
+    recovery::{JournalAhead, check_recovered},
+    scoring::scoring_threads,
+};
 pub use security_master::SecurityMaster;
 pub use signals::EarlyStop;
 pub use sync::locked;

@@ -59,7 +59,7 @@ pub struct Metrics {
     pub(crate) alert_problems: Mutex<BTreeMap<usize, String>>,
     pub(crate) series_problem: Mutex<String>,
     /// The current problems, by the part that has each.
-    problems: Mutex<BTreeMap<&'static str, String>>,
+    problems: Mutex<BTreeMap<String, String>>,
     pub(crate) disk: Mutex<Option<DiskStatus>>,
     pub(crate) is_disk_exhausted: AtomicBool,
     pub(crate) is_stopping: AtomicBool,
@@ -96,6 +96,8 @@ pub struct Metrics {
     /// The time from an input's arrival to its facts being on disk.
     pub(crate) durable: Latency,
     pub(crate) scoring: Latency,
+    /// The time from the input that closed a bar to the engine having planned and checked that bar's orders.
+    pub(crate) bar: Latency,
     /// The time from a kill switch's arrival to its being in force.
     pub(crate) halt: Latency,
     queues: Mutex<Vec<(&'static str, usize, Arc<QueueMetrics>)>>,
@@ -117,10 +119,12 @@ impl Metrics {
     }
 
     /// Sets or clears the problem of `source`, and logs it when it begins.
-    pub(crate) fn note_problem(&self, source: &'static str, problem: Option<String>) {
+    pub(crate) fn note_problem(&self, source: &str, problem: Option<String>) {
         let mut problems = locked(&self.problems);
         match problem {
-            Some(problem) if problems.insert(source, problem.clone()).is_none() => tracing::warn!("{problem}"),
+            Some(problem) if problems.insert(source.to_owned(), problem.clone()).is_none() => {
+                tracing::warn!("{problem}")
+            }
             Some(_) => {}
             None => _ = problems.remove(source),
         }
@@ -131,12 +135,13 @@ impl Metrics {
     }
 
     /// Returns a copy of each latency histogram, in nanoseconds.
-    pub(crate) fn histograms(&self) -> [(&'static str, Histogram<u64>); 5] {
+    pub(crate) fn histograms(&self) -> [(&'static str, Histogram<u64>); 6] {
         let latencies = [
             ("frame", &self.frame),
             ("engine", &self.engine),
             ("durable", &self.durable),
             ("scoring", &self.scoring),
+            ("bar", &self.bar),
             ("halt", &self.halt),
         ];
         latencies.map(|(name, latency)| (name, locked(&latency.0).clone()))

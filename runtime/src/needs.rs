@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use qlive_contracts::{
-    BadInput, Hash, State, Symbol,
+    BadInput, Hash, Intraday, State, Symbol,
     bundle::{Bundle, Universe},
 };
 use qlive_market::Provider;
@@ -14,6 +14,8 @@ use qlive_strategies::Strategy;
 pub struct Needs {
     pub(crate) bundles: BTreeSet<Hash>,
     universes: Vec<Universe>,
+    /// The bundles that decide during the day, each with its universe and the instruments that its expressions name.
+    intraday: Vec<(Intraday, Universe, Vec<Symbol>)>,
     /// The benchmarks, and the instruments that expressions name.
     pub(crate) references: BTreeSet<Symbol>,
     /// Whether an expression reads a field that no bar has, such as `turnover_rate`.
@@ -28,6 +30,8 @@ impl Needs {
         let manifest = bundle.manifest();
         self.bundles.insert(bundle.hash());
         self.universes.push(manifest.universe.clone());
+        let intraday = manifest.research.deal_terms().intraday;
+        self.intraday.extend(intraday.map(|it| (it, manifest.universe.clone(), strategy.references().to_vec())));
         self.references.extend(strategy.references().iter().chain(&manifest.research.benchmark));
         self.has_tables |= !manifest.tables.is_empty();
         // A factor's code may read any field.
@@ -55,11 +59,31 @@ impl Needs {
         self.universes.iter().filter_map(name).collect()
     }
 
+    /// The instruments that each intraday bundle needs quoted.
+    pub(crate) fn intraday_instruments(
+        &self,
+        history: &Provider,
+    ) -> Result<Vec<(Intraday, BTreeSet<Symbol>)>, BadInput> {
+        let instruments = |(schedule, universe, references): &(Intraday, Universe, Vec<Symbol>)| {
+            Ok((*schedule, history.recent_members(universe)?.into_iter().chain(references.iter().copied()).collect()))
+        };
+        self.intraday.iter().map(instruments).collect()
+    }
+
     /// Every instrument whose daily bar is needed.
     pub(crate) fn instruments(&self, history: &Provider) -> Result<BTreeSet<Symbol>, BadInput> {
         let mut instruments = self.references.clone();
         for universe in &self.universes {
             instruments.extend(history.recent_members(universe)?);
+        }
+        Ok(instruments)
+    }
+
+    /// Every instrument that scoring loads. The feed's bars stand in for a late history only if they have them all.
+    pub(crate) fn past_and_present_members(&self, history: &Provider) -> Result<BTreeSet<Symbol>, BadInput> {
+        let mut instruments = self.references.clone();
+        for universe in &self.universes {
+            instruments.extend(history.last_days(universe)?.into_keys());
         }
         Ok(instruments)
     }

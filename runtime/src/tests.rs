@@ -10,13 +10,16 @@ use std::{
 
 use qlive_config::{Home, Setup};
 use qlive_contracts::{
-    Actor, Admission, Certificate, Command, Event, Fact, HaltScope, Hash, Level, Quote, Record, ScoreOutcome,
-    ScoreRequest, Scores, Shares, Stage, State, Switch, bundle::Bundle,
+    Actor, Admission, Certificate, Command, Event, Fact, HaltScope, Hash, InstrumentDay, Level, Quote, Record,
+    ScoreOutcome, ScoreRequest, Scores, Shares, Stage, State, Switch, bundle::Bundle,
 };
 use qlive_engine::is_admitted;
 use qlive_gateway::{
     Clock,
-    proto::{GatewayFrame, Greeting, InstrumentList, QuoteList, gateway_frame::Body},
+    proto::{
+        DaemonFrame, GatewayFrame, Greeting, InstrumentList, QuoteList, daemon_frame::Body as Request,
+        gateway_frame::Body,
+    },
     protocol::{Encoding, Endpoint},
 };
 use qlive_market::{Provider, SimulatedMarket, synthetic};
@@ -115,12 +118,29 @@ fn it_trades_and_halts_on_the_hosts_clock() {
         )
         .unwrap();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    daemon.connect(Endpoint::local(format!("ws://{}", listener.local_addr().unwrap()), String::new()));
+    daemon.connect(Endpoint::local(format!("ws://{}", listener.local_addr().unwrap()), String::new())).unwrap();
     let mut socket = accept(listener.accept().unwrap().0).unwrap();
-    let mut send =
-        |body| socket.send(Encoding::Protobuf.encode(&GatewayFrame { body: Some(body), time_ms: 0 })).unwrap();
-    send(Body::Greeting(Greeting { protocol_version: 1, ..Greeting::default() }));
-    send(Body::Instruments(InstrumentList { instruments: details.iter().map(Into::into).collect() }));
+    let frame = |body| Encoding::Protobuf.encode(&GatewayFrame { body: Some(body), time_ms: 0 });
+    socket
+        .send(frame(Body::Greeting(Greeting { protocol_version: 1, can_follow: true, ..Greeting::default() })))
+        .unwrap();
+    let outsiders = ["SH600020", "SH600021"].map(|name| InstrumentDay { symbol: symbol(name), ..details[0].clone() });
+    let instruments = details.iter().chain(&outsiders).map(Into::into).collect();
+    socket.send(frame(Body::Instruments(InstrumentList { instruments }))).unwrap();
+
+    // It asks for the universe and a sample of the rest.
+    let followed = loop {
+        let request = Encoding::Protobuf.decode::<DaemonFrame>(socket.read().unwrap()).unwrap().body;
+        if let Some(Request::Follow(follow)) = request
+            && follow.symbols.contains(&outsiders[0].symbol.to_string())
+        {
+            break follow.symbols;
+        }
+    };
+    let members = provider.last_days(&strategy.manifest().universe).unwrap();
+    assert!(members.keys().all(|member| followed.contains(&member.to_string())));
+    assert!(!followed.contains(&outsiders[1].symbol.to_string()));
+    let mut send = |body| socket.send(frame(body)).unwrap();
 
     // One lot is offered, so every order fills in part and then waits.
     let is_partly_filled = |state: &State| state.orders.open().filter(|order| order.filled == Shares(100)).count() == 8;
@@ -194,7 +214,7 @@ fn a_bundle_whose_scoring_hangs_or_panics_holds_up_no_other() {
     let worker = move |request: &ScoreRequest| match &*request.instance.to_string() {
         "stuck" => Err(held.recv().unwrap_err().into()),
         "broken" => panic!("a planted fault"),
-        _ => Ok(ScoreOutcome::Scores(Scores::from_history(Vec::new()))),
+        _ => Ok(Some(ScoreOutcome::Scores(Scores::from_history(Vec::new())))),
     };
     thread::spawn(move || scoring::dispatch(&to_score, &results, move || worker.clone()));
     for (name, bundle) in [("stuck", "1"), ("broken", "2"), ("sound", "2")] {
@@ -202,6 +222,7 @@ fn a_bundle_whose_scoring_hangs_or_panics_holds_up_no_other() {
         requests.send(ScoreRequest {
             bars_of: Vec::new(),
             snapshot: None,
+            bar: None,
             instance: name.parse().unwrap(),
             bundle: Hash::of(bundle),
             day: as_of.day(),

@@ -13,12 +13,15 @@ use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
+use qlive_contracts::State;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     sync::Semaphore,
     time::{sleep, timeout},
 };
 use tokio_rustls::TlsAcceptor;
+
+use crate::control::Service;
 
 /// This is well under the usual limit of open files, which the journal and the tapes share.
 const MAX_CONNECTIONS: usize = 256;
@@ -56,6 +59,11 @@ async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, routes: Router) {
     let mut connection = http1::Builder::new();
     connection.timer(TokioTimer::new()).header_read_timeout(HANDSHAKE_TIMEOUT);
     _ = connection.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes)).await;
+}
+
+/// Returns the state as far as it is on disk, so that a handler can tell what its command changed.
+pub fn recorded_state(service: &Service) -> State {
+    service.engine.snapshot()
 }
 
 pub fn listen(address: SocketAddr) -> Result<TcpListener> {

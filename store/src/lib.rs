@@ -5,7 +5,7 @@
 //! - [`Series`] copies the journal to QuestDB for dashboards. Nothing is lost if that copy is.
 //!
 //! With PostgreSQL, a standby waits as a [`LockCandidate`] for the journal's lock, and gets the home's other files from
-//! [`SharedFiles`].
+//! [`Selection, SharedFiles`].
 
 mod journal;
 mod packing;
@@ -15,8 +15,8 @@ mod tape;
 mod tests;
 
 pub use journal::{
-    Database, Entry, FileChange, Journal, JournalError, JournalLocation, KEEP_ALIVE, LockCandidate, SharedFiles,
-    postgres_options,
+    Database, Entry, FileChange, Journal, JournalError, JournalLocation, KEEP_ALIVE, LockCandidate, Selection,
+    SharedFiles, postgres_options,
 };
 pub use series::{Cell, Series, SeriesError, SeriesServer, Table};
 pub use tape::{TapeError, TapeReader, TapeWriter, segment_path, segments, segments_beyond};

@@ -6,7 +6,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, BufRead, BufReader, BufWriter, Read, Write},
+    io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
 };
 
@@ -159,6 +159,17 @@ impl TapeReader {
     /// `None` at the end of the file.
     pub fn next_input(&mut self) -> Result<Option<Input>, TapeError> {
         if self.file.fill_buf().is_ok_and(<[u8]>::is_empty) { Ok(None) } else { self.frame(decode_input).map(Some) }
+    }
+
+    /// For a tape that is still being written. A frame that is not whole yet is read again at the next call.
+    pub fn next_written_input(&mut self) -> Result<Option<Input>, TapeError> {
+        match self.next_input() {
+            Err(TapeError::Torn { offset, .. }) => {
+                let rewound = self.file.seek(SeekFrom::Start(offset));
+                rewound.map(|_| None).map_err(|source| TapeError::Io { path: self.path.clone(), source })
+            }
+            read => read,
+        }
     }
 
     fn frame<T>(&mut self, decode: impl FnOnce(&[u8], &mut QuotePacking) -> Result<T, String>) -> Result<T, TapeError> {

@@ -13,6 +13,6 @@ mod signal;
 pub mod targets;
 
 pub use signal::{
-    CompiledFilter, Dsl, Explanation, FactorStream, Factors, LookAhead, Method, NotForQlib, Pipeline, PipelineStream,
-    QlibExpression, Scorer, Signal, Strategy, latest_scores, step_scores, table_named_by,
+    BarScorer, BarSource, CompiledFilter, Dsl, Explanation, FactorStream, Factors, LookAhead, Method, NotForQlib,
+    Pipeline, PipelineStream, QlibExpression, Scorer, Signal, Strategy, latest_scores, step_scores, table_named_by,
 };

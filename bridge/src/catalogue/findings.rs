@@ -11,6 +11,9 @@ pub struct Task {
     pub factors: BTreeMap<String, Factor>,
     /// Whether the Results API serves a model for it that `qlive-export` takes.
     pub is_exportable: Option<bool>,
+    /// The address of the Results API that last told of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub api: Option<String>,
 }
 
 /// One experiment of a task, with the figures that RD-Agent claims for it.

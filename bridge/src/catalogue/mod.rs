@@ -45,6 +45,7 @@ impl Catalogue {
         for (id, found) in findings.tasks {
             let task = self.tasks.entry(id).or_default();
             task.is_exportable = found.is_exportable.or(task.is_exportable);
+            task.api = found.api.or(task.api.take());
             for (number, new) in found.loops {
                 let old = task.loops.remove(&number).unwrap_or_default();
                 let merged = Loop {

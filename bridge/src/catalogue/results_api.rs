@@ -18,7 +18,7 @@ fn text(value: &Value) -> Option<String> {
 pub fn read_results_api(remote: &Remote) -> Result<Findings, RemoteError> {
     let mut findings = Findings::default();
     for (id, has_best) in list_tasks(remote)? {
-        let mut task = Task::default();
+        let mut task = Task { api: Some(remote.url.clone()), ..Task::default() };
         let mut ask = |route: String| match remote.get(&route) {
             Err(refusal) if refusal.is_refusal => {
                 findings.warnings.push(refusal.to_string());

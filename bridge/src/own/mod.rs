@@ -4,6 +4,7 @@
 //! `signal` where the scores come from, and `portfolio` how scores become targets.
 
 mod portfolio;
+mod schedule;
 mod settings;
 mod signal;
 #[cfg(test)]

@@ -15,7 +15,7 @@ use qlive_strategies::Strategy;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{portfolio, signal};
+use super::{portfolio, schedule, signal};
 use crate::{node::Node, qlib};
 
 /// Every kind of strategy has these settings.
@@ -55,7 +55,7 @@ pub(crate) fn open(path: &Path) -> Result<Bundle, BadInput> {
         root.require_names(&format!("weights {SHARED}"))?;
         return of_table(read_weights_file(&signal::path_beside(path, &root.at("weights"))?)?, &root, path);
     }
-    root.require_names(&format!("universe factors scores portfolio schedule {SHARED}"))?;
+    root.require_names(&format!("universe factors scores portfolio schedule decide_at {SHARED}"))?;
     if !root.at("factors").is_given() && !root.at("scores").is_given() {
         return root.fail("a strategy file needs `factors`, `scores` or `weights`");
     }
@@ -114,7 +114,7 @@ fn seal(
         // It takes each day's scores, however often their run traded.
         backtest.step = Default::default();
     }
-    let schedule = root.at("schedule").optional(Node::parsed)?.unwrap_or_default();
+    let schedule = schedule::read(root, &source, &mut manifest.research)?;
     files.insert(TargetSettings::FILE.to_owned(), json(&TargetSettings { schedule, source }));
 
     let bundle = Bundle::seal(manifest, files, path.display().to_string());

@@ -128,6 +128,7 @@ fn without_model(universe: Universe) -> Manifest {
         benchmark: vec![Symbol::new(Exchange::Shanghai, 300)],
         backtest: Backtest::Qlib(backtest),
         objections: Vec::new(),
+        intraday: None,
     };
     Manifest {
         format_version: FORMAT_VERSION,

@@ -1,6 +1,7 @@
 //! An export folder: the plain files that describe a Qlib run.
 
 mod filters;
+mod intraday;
 mod model;
 mod processors;
 mod strategy;

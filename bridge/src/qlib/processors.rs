@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use qlive_contracts::{
-    BadInput, Day, Locate,
+    BadInput, Day, Locate, Stamp,
     bundle::{Fitted, Processor},
 };
 use serde_json::Value;
@@ -58,7 +58,7 @@ pub(super) fn read(
             }
             _ => return entry.fail(format!("{class} is not supported here")),
         });
-        until = until.max(entry.at("fit_end_time").parsed().ok());
+        until = until.max(entry.at("fit_end_time").parsed().ok().map(|stamp: Stamp| stamp.day));
     }
     match configured.as_array().map(Vec::len).zip(document.as_array().map(Vec::len)) {
         Some((expected, found)) if expected != found => {

@@ -1,13 +1,13 @@
 //! Reads a Qlib workflow file. Where a setting is absent, Qlib's own default stands.
 
 use qlive_contracts::{
-    BadInput, Day, MAX_CAPITAL, TimeStep,
-    bundle::{Backtest, Filter, Model, QlibBacktest, Research, Rule, Universe},
+    BadInput, BarLength, Day, Intraday, MAX_CAPITAL, Stamp, TimeStep,
+    bundle::{Backtest, Filter, IntradayRun, Model, QlibBacktest, Research, Rule, Universe},
     files,
 };
 use serde_json::{Value, json};
 
-use super::{filters, strategy};
+use super::{filters, intraday, strategy};
 use crate::node::Node;
 
 pub(super) struct Workflow {
@@ -31,14 +31,16 @@ pub(super) fn read(text: &str, file: &str, model: &Model, rule: Option<Rule>) ->
     let handler = root.at("task.dataset.kwargs.handler");
     let default_market = if handler.at("class").class()?.starts_with("Alpha") { "csi500" } else { "all" };
     let handler = handler.at("kwargs");
-    handler.at("freq").require_default(&["day"])?;
-    let stream_start = handler.at("start_time").optional(Node::parsed)?;
+    let freq = Some(handler.at("freq")).filter(Node::is_given).unwrap_or(handler.at("data_loader.kwargs.freq"));
+    let length = intraday::bar_length(&freq)?;
+    let stream_start: Option<Stamp> = handler.at("start_time").optional(Node::parsed)?;
 
     let test = root.at("task.dataset.kwargs.segments.test");
     let [first, last] = &test.list()?[..] else { return test.fail("expected a first and a last day") };
-    let handler_end: Option<Day> = handler.at("end_time").optional(Node::parsed)?;
-    let first: Day = first.parsed()?;
-    let Some(last) = last.optional(Node::parsed)?.or(handler_end) else {
+    let handler_end = handler.at("end_time").optional(Node::parsed)?.map(|end| intraday::last_row(end, length));
+    let first: Stamp = first.parsed()?;
+    let Some(last) = last.optional(Node::parsed)?.map(|end| intraday::last_row_of_segment(end, length)).or(handler_end)
+    else {
         return last.fail("neither the test segment nor the handler says when the run ended");
     };
     let signal_days = (first.max(stream_start.unwrap_or(first)), last.min(handler_end.unwrap_or(last)));
@@ -48,7 +50,7 @@ pub(super) fn read(text: &str, file: &str, model: &Model, rule: Option<Rule>) ->
 
     let last_of =
         |segment: &str| root.at("task.dataset.kwargs.segments").member(segment).list().ok()?.pop()?.parsed().ok();
-    let fitted_until: Option<Day> = last_of("train").max(last_of("valid"));
+    let fitted_until = last_of("train").max(last_of("valid")).map(|stamp: Stamp| stamp.day);
 
     let records = root.at("task.record");
     let is_backtest = |record: &Node<'_>| record.class().is_ok_and(|class| class == "PortAnaRecord");
@@ -63,14 +65,23 @@ pub(super) fn read(text: &str, file: &str, model: &Model, rule: Option<Rule>) ->
         Some(rule) => (rule, TimeStep::Day),
         None => {
             let rule = strategy::read(&config.at("strategy"))?;
-            (rule, time_step(&config.at("executor.kwargs.time_per_step"), rule)?)
+            let time_per_step = config.at("executor.kwargs.time_per_step");
+            if length.is_some() {
+                intraday::require_length(&time_per_step, length)?;
+                intraday::require_rule(&config.at("strategy"), rule)?;
+            }
+            (rule, if length.is_some() { TimeStep::Day } else { time_step(&time_per_step, rule)? })
         }
     };
     let universe = universe(&handler.at("instruments"), default_market)?;
     // Qlib filters only a market that is given by its name.
     let is_filtered = *model != Model::Given && matches!(universe, Universe::Market(_));
+    let mut research = Research { fitted_until, ..backtest(&config.at("backtest"), signal_days, step, length)? };
+    if let Some(run) = &mut research.intraday {
+        run.stream_from = stream_start.and_then(|stamp| stamp.time);
+    }
     Ok(Workflow {
-        stream_start,
+        stream_start: stream_start.map(|stamp| stamp.day),
         universe,
         filters: if is_filtered { filters::read(&handler.at("filter_pipe"), file)? } else { Vec::new() },
         infer_processors: if *model == Model::Given {
@@ -79,7 +90,7 @@ pub(super) fn read(text: &str, file: &str, model: &Model, rule: Option<Rule>) ->
             handler.at("infer_processors").value.clone()
         },
         rule,
-        research: Research { fitted_until, ..backtest(&config.at("backtest"), signal_days, step)? },
+        research,
     })
 }
 
@@ -138,8 +149,9 @@ fn time_step(setting: &Node<'_>, rule: Rule) -> Result<TimeStep, BadInput> {
 
 fn backtest(
     backtest: &Node<'_>,
-    (first_signal_day, last_signal_day): (Day, Day),
+    (first_signal, last_signal): (Stamp, Stamp),
     step: TimeStep,
+    length: Option<BarLength>,
 ) -> Result<Research, BadInput> {
     backtest.require_known("start_time end_time account benchmark exchange_kwargs pos_type")?;
     backtest.at("pos_type").require_default(&["Position"])?;
@@ -147,7 +159,8 @@ fn backtest(
     exchange.require_known(
         "freq codes subscribe_fields deal_price limit_threshold open_cost close_cost min_cost impact_cost trade_unit",
     )?;
-    exchange.at("freq").require_default(&["day"])?;
+    // Without a freq, the exchange takes that of the executor's steps.
+    exchange.at("freq").optional(|freq| intraday::require_length(freq, length))?;
     let mut account = backtest.at("account");
     if account.value.is_object() {
         account.require_known("cash")?;
@@ -178,11 +191,20 @@ fn backtest(
         },
         step,
     };
+    let start: Stamp = backtest.at("start_time").optional(Node::parsed)?.unwrap_or(first_signal);
+    let end = backtest.at("end_time").optional(Node::parsed)?.map(|end| intraday::last_row(end, length));
     let research = Research {
-        first_signal_day,
-        last_signal_day,
-        start: backtest.at("start_time").optional(Node::parsed)?.unwrap_or(first_signal_day),
-        end: backtest.at("end_time").optional(Node::parsed)?,
+        first_signal_day: first_signal.day,
+        last_signal_day: last_signal.day,
+        start: start.day,
+        end: end.map(|end| end.day),
+        intraday: length.map(|length| IntradayRun {
+            signals_from: first_signal.time,
+            signals_until: last_signal.time,
+            trades_from: start.time,
+            trades_until: end.and_then(|end| end.time),
+            ..IntradayRun::of_whole_days(Intraday::EachBar(length))
+        }),
         capital: account.optional(|node| node.between(1.0, MAX_CAPITAL as f64))?.unwrap_or(1e9),
         benchmark: benchmark.unwrap_or_else(|| "SH000300".parse().into_iter().collect()),
         fitted_until: None,

@@ -162,6 +162,7 @@ pub(crate) fn import(folder: &Path, policies: Option<&Path>) -> Result<Bundle, B
                 signals: hash(&metrics["signals_fingerprint"]),
             }),
             objections: verdict.objections,
+            intraday: None,
         },
         provenance,
         files: BTreeMap::new(),

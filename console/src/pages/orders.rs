@@ -1,46 +1,105 @@
-//! A day's orders with their lives, and the lines that never became orders.
-
-use std::collections::BTreeSet;
+//! Every order with its life and its cost, and the lines that never became orders.
 
 use axum::response::{Html, Response};
-use maud::html;
-use qlive_contracts::{Day, Line, LineProgress, OpenPlan, Order, OrderState};
-use qlive_reports::{i18n, output::rows, tr};
+use maud::{Markup, html};
+use qlive_contracts::{Day, Money, Order, OrderState, Side};
+use qlive_reports::{i18n, output::rows};
+use rust_decimal::prelude::ToPrimitive;
 
-use super::download::download;
+use super::{
+    download::download,
+    fills::{basis_points, slippage_note},
+};
 use crate::{
     forms::{Fields, field},
-    parts::{grouped, table, text},
+    listing::{Choice, Listing, paged},
+    parts::{grouped, plan_path, table, text, yuan},
     view::View,
 };
 
-const ORDERS_SHOWN: usize = 500;
-
 pub(crate) fn page(view: &View<'_>, query: &Fields) -> Html<String> {
-    let planned = view.ledger.plans().map(|open| open.plan.trade_day).filter(|&day| Some(day) <= view.state.opened_day);
-    let days: BTreeSet<Day> = planned.collect();
-    let day = field(query, "day").parse().ok().or(days.last().copied()).unwrap_or(view.service.now().day());
-    let orders: Vec<&Order> = view.ledger.orders().rev().filter(|order| order.placed_at.day() == day).collect();
-    let row = |order: &Order| {
+    let listing = Listing::new(view, query);
+    let is_listed = |order: &&Order| {
         let terms = &order.terms;
-        let events = view.events.order_events.get(&order.terms.id);
-        let is_bad = matches!(order.state, OrderState::Rejected | OrderState::Unknown);
+        listing.has_day(order.placed_at.day())
+            && listing.has_instance(Some(&terms.instance))
+            && listing.has("side", terms.side.word())
+            && listing.has("state", order.state.word())
+            && listing.has("plan", terms.plan.as_str())
+            && (listing.finds_instrument(terms.symbol) || listing.finds(|| terms.id.to_string()))
+    };
+    let mut orders: Vec<&Order> = view.ledger.orders().rev().filter(is_listed).collect();
+    if field(query, "sort") == "cost" {
+        orders.sort_by_cached_key(|order| -(slippage(order).unwrap_or_default() + order.fees));
+    }
+    let (shown, paging) = paged(view, query, &orders);
+    let states = OrderState::ALL.iter().map(|state| (state.to_string(), view.term(state)));
+    let sorts = [("", view.t("Latest first", "最新在前")), ("cost", view.t("Costliest first", "成本最高在前"))];
+    let sorts = sorts.map(|(word, label)| (word.to_owned(), label.to_owned())).into();
+    let choices = [
+        Choice::instance(view),
+        Choice::side(view),
+        Choice::among(view, "state", view.t("State", "状态"), states),
+        Choice { name: "sort", label: view.t("Sort", "排序"), options: sorts },
+    ];
+    let content = html! {
+        (listing.filters(view.t("Code, name or order", "代码、名称或委托编号"), &choices))
+        section #orders .card {
+            p.quiet { (slippage_note(view)) " " a href="/orders.csv" { (view.t("All as CSV", "导出全部（CSV）")) } }
+            (list(view, shown))
+            (paging)
+        }
+        @if let Some(today) = view.state.opened_day { (blocked(view, &listing, today.min(listing.last_day))) }
+    };
+    view.page(view.t("Orders", "委托"), &content)
+}
+
+/// Returns what the order's fills cost against the mid price as it left, in CNY.
+fn slippage(order: &Order) -> Option<Money> {
+    let terms = &order.terms;
+    if !order.filled.is_positive() || terms.missed_at.is_some() || !terms.arrival.middle.is_positive() {
+        return None;
+    }
+    let excess = order.filled_value - terms.arrival.middle.value_of(order.filled);
+    Some(if terms.side == Side::Buy { excess } else { -excess })
+}
+
+pub(super) fn slippage_cell(order: &Order) -> Markup {
+    let Some(cost) = slippage(order) else { return text("–") };
+    let fraction = cost.checked_div(order.terms.arrival.middle.value_of(order.filled));
+    html! { (yuan(cost)) br; small { (basis_points(fraction.and_then(|fraction| fraction.to_f64()))) } }
+}
+
+pub(super) fn fill_price(order: &Order) -> String {
+    order
+        .filled_value
+        .checked_div(order.filled.0.into())
+        .map_or("–".to_owned(), |price| format!("{:.3}", price.round_dp(3)))
+}
+
+pub(super) fn state_tag(view: &View<'_>, order: &Order) -> Markup {
+    let is_bad = matches!(order.state, OrderState::Rejected | OrderState::Unknown);
+    let reason = order.reason.as_ref().filter(|reason| !reason.is_empty() && order.state != OrderState::Filled);
+    html! {
+        span.tag.good[order.state == OrderState::Filled].bad[is_bad].warn[order.state.is_open() && !is_bad] { (view.term(order.state)) }
+        @if order.terms.missed_at.is_some() { " " span.tag.warn { (view.t("From the daily bar", "按日线补成交")) } }
+        @if let Some(reason) = reason { " " small { (view.order_reason(reason)) } }
+    }
+}
+
+fn list(view: &View<'_>, orders: &[&Order]) -> Markup {
+    let row = |order: &&Order| {
+        let terms = &order.terms;
         let cells = [
-            html! { (view.side(terms.side)) " " (view.instrument(terms.symbol)) },
-            html! { a href={ "/orders/" (terms.id) } { (terms.id) } " " small { (order.placed_at.time()) } },
+            html! { (view.trade(terms.side, terms.symbol)) " " (state_tag(view, order)) },
+            html! { a href={ "/orders/" (terms.id) } { (terms.id) } br; small { (order.placed_at) } },
             view.instance(&terms.instance),
-            text(terms.limit),
             text(format!("{} / {}", grouped(order.filled), grouped(terms.quantity))),
-            html! {
-                details {
-                    summary {
-                        span.tag.good[order.state == OrderState::Filled].bad[is_bad].warn[order.state.is_open() && !is_bad] { (view.term(order.state)) }
-                        @if terms.missed_at.is_some() { " " span.tag.warn { (view.t("From the daily bar", "按日线补成交")) } }
-                        @if let Some(reason) = order.reason.as_ref().filter(|reason| !reason.is_empty() && order.state != OrderState::Filled) { " " (i18n::order_reason(view.language, reason)) }
-                    }
-                    (view.life_cycle(events.map_or(&[], Vec::as_slice)))
-                }
-            },
+            text(terms.limit),
+            text(fill_price(order)),
+            text(yuan(order.filled_value)),
+            text(yuan(order.fees)),
+            slippage_cell(order),
         ];
         (format!("order-{}", terms.id), cells)
     };
@@ -48,40 +107,41 @@ pub(crate) fn page(view: &View<'_>, query: &Fields) -> Html<String> {
         (view.t("Trade", "方向与证券"), "wide first"),
         (view.t("Order", "委托"), ""),
         (view.t("Instance", "实例"), ""),
-        (view.t("Limit", "委托价"), "number"),
         (view.t("Filled", "成交 / 委托"), "number"),
-        (view.t("State and life cycle", "状态与过程"), "wide"),
+        (view.t("Limit", "委托价"), "number"),
+        (view.t("Fill price", "成交均价"), "number"),
+        (view.t("Value", "金额"), "number"),
+        (view.t("Fees", "费用"), "number"),
+        (view.t("Slippage", "滑点"), "number"),
     ];
-    let blocked_row = |(open, (line, progress)): (&OpenPlan, (&Line, &LineProgress))| {
-        let refusal = i18n::refusal(view.language, progress.obstacle.as_ref()?);
-        Some((
-            String::new(),
-            [
-                html! { (view.side(line.side)) " " (view.instrument(line.symbol)) },
-                view.instance(&open.plan.instance),
-                text(refusal),
-            ],
-        ))
-    };
-    let plans = view.ledger.plans().filter(|open| open.plan.trade_day == day);
-    let blocked = plans.flat_map(|open| open.lines().map(move |line| (open, line))).filter_map(blocked_row);
-    let content = html! {
-        div #days .row {
-            @if let Some(earlier) = days.range(..day).next_back() { a href={ "/orders?day=" (earlier) } { "← " (earlier) } }
-            b { (day) }
-            @if let Some(later) = days.range(day.plus(1)..).next() { a href={ "/orders?day=" (later) } { (later) " →" } }
-            a.end href="/orders.csv" { (view.t("All as CSV", "导出全部（CSV）")) }
+    table(columns, orders.iter().map(row), view.t("No order matches.", "没有符合条件的委托。"))
+}
+
+fn blocked(view: &View<'_>, listing: &Listing<'_>, day: Day) -> Markup {
+    let mut rows = Vec::new();
+    for open in view.ledger.plans().filter(|open| open.plan.trade_day == day) {
+        for (line, progress) in open.lines() {
+            if let Some(refusal) = &progress.obstacle
+                && listing.has_instance(Some(&open.plan.instance))
+                && listing.finds_instrument(line.symbol)
+            {
+                let plan = html! { a href=(plan_path(&open.plan.id)) { (open.plan.id) } };
+                let check = text(i18n::full_refusal(view.language, refusal));
+                rows.push((String::new(), [view.trade(line.side, line.symbol), plan, check]));
+            }
         }
-        section #orders .card {
-            (table(columns, orders.iter().copied().take(ORDERS_SHOWN).map(row), view.t("No orders on this day.", "当日没有委托。")))
-            @if orders.len() > ORDERS_SHOWN { p.quiet { (tr!(view.language, "The latest {ORDERS_SHOWN} of {}.", "共 {} 笔，仅显示最近 {ORDERS_SHOWN} 笔。", orders.len())) } }
-        }
+    }
+    let columns = [
+        (view.t("Trade", "方向与证券"), "wide first"),
+        (view.t("Plan", "计划"), ""),
+        (view.t("The check that last refused it", "最近一次未通过的检查"), "wide"),
+    ];
+    html! {
         section #blocked .card {
-            h2 { (view.t("Held back by risk", "被风控拦截")) }
-            (table([columns[0], columns[2], (view.t("Check", "检查项"), "wide")], blocked, view.t("Nothing.", "无。")))
+            h2 { (view.t("Held back by risk", "被风控拦截")) " " small { (day) } }
+            (table(columns, rows, view.t("Nothing.", "无。")))
         }
-    };
-    view.page(view.t("Orders", "委托"), true, &content)
+    }
 }
 
 pub(crate) fn sheet(view: &View<'_>, _: &Fields) -> Response {

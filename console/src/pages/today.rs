@@ -2,43 +2,75 @@
 
 use axum::response::Html;
 use maud::{Markup, html};
-use qlive_contracts::{Instance, Money, OpenPlan, Venue};
+use qlive_contracts::{Instance, Money, OpenPlan, Stage, Venue};
 use qlive_policies::calendar_warning;
-use qlive_replay::{FillSource, LedgerFill};
-use qlive_reports::{
-    i18n::{reconciliation_breaks, unplanned},
-    tr,
-};
-use qlive_runtime::proto::Health;
+use qlive_replay::LedgerFill;
+use qlive_reports::tr;
 
+use super::plan::{Place, card, unsent_lines};
 use crate::{
     forms::Fields,
-    parts::{change, grouped, table, text, yuan},
+    parts::{change, grouped, plan_path, table, text, yuan},
     view::View,
 };
 
-const FILLS_SHOWN: usize = 50;
+const FILLS_SHOWN: usize = 20;
 const NOTICE_DAYS: i32 = 14;
+const UNSENT_PLANS_SHOWN: usize = 5;
+const UNSENT_LINES_SHOWN: usize = 5;
 
 pub(crate) fn page(view: &View<'_>, _: &Fields) -> Html<String> {
     let state = view.state;
-    let health = view.service.metrics().health();
     let mut plans: Vec<&OpenPlan> = state.plans.values().collect();
-    plans.sort_by_key(|open| (!state.is_waiting(open), state.instances[&open.plan.instance].spec.venue != Venue::Live));
+    plans.sort_by_key(|open| state.instances[&open.plan.instance].spec.venue != Venue::Live);
+    let (waiting, others): (Vec<&OpenPlan>, Vec<&OpenPlan>) = plans.iter().partition(|open| state.is_waiting(open));
     let content = html! {
-        div #health .lights { (lights(view, &health)) }
-        div #warnings { @for warning in warnings(view, &health) { p.note.warn { (warning) } } }
-        section #profit .card { (profits(view)) }
-        div #plans {
-            @for open in &plans { (super::plan::card(view, open)) }
-            @if plans.is_empty() { p.quiet { (view.t("No plan is open. The next comes after the close.", "没有进行中的计划。下一份计划在收盘后生成。")) } }
+        div #health .lights { (lights(view)) }
+        div #warnings { @for warning in warnings(view) { p.note.warn { (warning) } } }
+        @if state.active_instances().next().is_none() { (super::deploy::first_steps(view)) } @else {
+            section #profit .card { (profits(view)) }
+            div #mandates { @for instance in state.active_instances() { (super::mandate::card(view, instance)) } }
+            div #plans {
+                @for open in waiting.iter().chain(&others) { (card(view, open, Place::AmongOthers)) }
+                @if plans.is_empty() { p.quiet { (view.t("No plan is open.", "没有进行中的计划。")) " " a href="/plans" { (view.t("Past plans", "历史计划")) } } }
+            }
+            (unsent(view))
+            section #fills .card { (fills(view)) }
         }
-        section #fills .card { (fills(view)) }
     };
-    view.page(view.t("Today", "今日"), true, &content)
+    view.page(view.t("Today", "今日"), &content)
 }
 
-fn lights(view: &View<'_>, health: &Health) -> Markup {
+/// Says what the latest trading day's plans left undone. At advice nothing is sent, so that is no news.
+fn unsent(view: &View<'_>) -> Markup {
+    let state = view.state;
+    let is_news = |open: &&OpenPlan| {
+        Some(open.plan.trade_day) >= state.closed_day
+            && state.instances[&open.plan.instance].stage > Stage::Advice
+            && !unsent_lines(view, open).is_empty()
+    };
+    let plans: Vec<&OpenPlan> = view.ledger.plans().rev().filter(is_news).take(UNSENT_PLANS_SHOWN).collect();
+    html! {
+        @if !plans.is_empty() { section #unsent .card {
+            h2 { (view.t("Expired before it was done", "过期时尚未完成")) }
+            @for open in plans {
+                @let count = unsent_lines(view, open).len();
+                p.note.warn {
+                    a href=(plan_path(&open.plan.id)) { (open.plan.id) }
+                    (tr!(view.language, " expired at {}. Lines not traded in full: {count}.", " 已于 {} 过期，{count} 行未全部成交。", open.plan.expires_at))
+                    @for (line, progress) in unsent_lines(view, open).into_iter().take(UNSENT_LINES_SHOWN) {
+                        br; (view.trade(line.side, line.symbol)) " " (grouped(progress.quantity_of(line) - progress.filled))
+                    }
+                    @if count > UNSENT_LINES_SHOWN { br; "…" }
+                }
+            }
+            p { a href="/plans?state=expired" { (view.t("All plans with expired lines", "所有含过期行的计划")) } }
+        } }
+    }
+}
+
+fn lights(view: &View<'_>) -> Markup {
+    let health = &view.health;
     let feed = match (health.feed_connected, health.feed_stale) {
         (false, _) => ("bad", view.t("Not connected", "未连接")),
         (true, true) => ("bad", view.t("Stale", "行情中断")),
@@ -63,11 +95,7 @@ fn lights(view: &View<'_>, health: &Health) -> Markup {
         ("good", view.t("Recording", "记录正常"))
     };
     let all = [(view.t("Feed", "行情"), feed), (view.t("Broker", "券商"), broker), (view.t("Store", "存储"), store)];
-    let age = match health.quote_age_seconds() {
-        Some(seconds) => tr!(view.language, "latest quote {seconds} s old", "最新行情距今 {seconds} 秒"),
-        None => view.t("no quote today", "今日暂无行情").to_owned(),
-    };
-    let details = [Some(format!("{}, {age}", health.feed_source)), None, None];
+    let details = [Some(format!("{} · {}", view.term(&health.feed_source), view.latest_quote())), None, None];
     html! {
         @for ((name, (class, said)), detail) in all.into_iter().zip(details) {
             p.light.(class) { span { (name) } " " b { (said) } @if let Some(detail) = detail { " " small { (detail) } } }
@@ -75,7 +103,8 @@ fn lights(view: &View<'_>, health: &Health) -> Markup {
     }
 }
 
-fn warnings(view: &View<'_>, health: &Health) -> Vec<String> {
+fn warnings(view: &View<'_>) -> Vec<String> {
+    let health = &view.health;
     let state = view.state;
     let language = view.language;
     let context = &view.service.context;
@@ -94,12 +123,21 @@ fn warnings(view: &View<'_>, health: &Health) -> Vec<String> {
     } else {
         calendar_warning(&context.current_calendar(), view.service.now().day())
     };
-    reconciliation_breaks(language, state)
-        .chain(problems)
-        .chain(unplanned(language, state))
-        .chain(calendar)
-        .chain(notices)
-        .collect()
+    let unplanned = state.active_instances().filter_map(|instance| {
+        let problem = view.sentence(instance.planning_problem.as_ref()?);
+        Some(tr!(language, "{} has no plan: {problem}", "{} 没有计划：{problem}", instance.spec.name))
+    });
+    let stored = problems.chain(calendar).chain(notices).map(|stored| view.sentence(stored));
+    let skipping = state.active_instances().filter_map(|instance| {
+        let count = Some(instance.intraday.skipped_on(state.opened_day?)).filter(|&count| count > 0)?;
+        Some(tr!(
+            language,
+            "Bars that {} has skipped today: {count}",
+            "{} 今日已跳过 {count} 根 K 线",
+            instance.spec.name
+        ))
+    });
+    unplanned.chain(skipping).chain(stored).collect()
 }
 
 fn profits(view: &View<'_>) -> Markup {
@@ -129,44 +167,17 @@ fn profits(view: &View<'_>) -> Markup {
         (view.t("Day's profit", "当日盈亏"), "number"),
         (view.t("Total profit", "累计盈亏"), "number"),
     ];
-    table(
-        columns,
-        view.state.active_instances().map(row),
-        view.t("Nothing is deployed. `qlive deploy` starts an instance.", "尚未部署任何实例。请运行 `qlive deploy`。"),
-    )
+    html! { (table(columns, view.state.active_instances().map(row), "")) (super::positions::valuation_note(view)) }
 }
 
 fn fills(view: &View<'_>) -> Markup {
-    let day = view.state.opened_day;
-    let todays: Vec<&LedgerFill> =
-        view.ledger.fills.iter().rev().take_while(|fill| Some(fill.trade.at.day()) == day).collect();
-    let row = |LedgerFill { owner, source, trade, fees, .. }: &LedgerFill| {
-        let cells = [
-            text(trade.at.time()),
-            owner.as_ref().map_or(text(view.t("Unassigned", "未分配")), |name| view.instance(name)),
-            html! { (view.side(trade.side)) " " (view.instrument(trade.symbol)) },
-            text(grouped(trade.quantity)),
-            text(trade.price),
-            text(yuan(*fees)),
-            html! {
-                @if let FillSource::Order { id, .. } | FillSource::DailyBar { id } = source { a href={ "/orders/" (id) } { (id) } }
-                @if !source.has_slippage() { " " span.tag.warn { (view.t("From the daily bar", "按日线补成交")) } }
-            },
-        ];
-        (String::new(), cells)
+    let Some(day) = view.state.opened_day else {
+        return html! { p.quiet { (view.t("No trading day has opened yet.", "尚未开始任何交易日。")) } };
     };
-    let columns = [
-        (view.t("Time", "时间"), ""),
-        (view.t("Instance", "实例"), ""),
-        (view.t("Trade", "成交"), "wide first"),
-        (view.t("Shares", "数量"), "number"),
-        (view.t("Price", "价格"), "number"),
-        (view.t("Fees", "费用"), "number"),
-        (view.t("Order", "委托"), ""),
-    ];
+    let todays: Vec<&LedgerFill> = view.ledger.fills.iter().rev().filter(|fill| fill.trade.at.day() == day).collect();
     html! {
-        h2 { (view.t("Fills", "成交")) @if let Some(day) = day { " " small { (day) " · " (todays.len()) } } }
-        (table(columns, todays.iter().copied().take(FILLS_SHOWN).map(row), view.t("None yet.", "暂无成交。")))
-        @if todays.len() > FILLS_SHOWN { p { a href="/orders" { (view.t("All of the day's orders", "当日全部委托")) } } }
+        h2 { (view.t("Fills", "成交")) " " small { (day) " · " (todays.len()) } }
+        (super::fills::list(view, &todays[..todays.len().min(FILLS_SHOWN)], view.t("None yet.", "暂无成交。")))
+        @if todays.len() > FILLS_SHOWN { p { a href={ "/fills?day=" (day) } { (view.t("All of the day's fills", "当日全部成交")) } } }
     }
 }

@@ -1,99 +1,116 @@
 //! One order, explained.
 
-use std::sync::Arc;
-
 use axum::{
-    extract::{Path, State},
     http::StatusCode,
-    response::{Html, Response},
+    response::{IntoResponse, Response},
 };
 use maud::{Markup, html};
-use qlive_contracts::{Passed, Rank, Stage};
+use qlive_contracts::{Order, Passed, Rank, Stage};
 use qlive_reports::{
     i18n, tr,
     why::{Factor, Factors, Why},
 };
 use qlive_strategies::Method;
 
+use super::orders::{fill_price, slippage_cell, state_tag};
 use crate::{
-    parts::{grouped, table, text},
-    session::Visitor,
-    state::Shared,
+    forms::Fields,
+    parts::{figures, grouped, plan_path, table, text, yuan},
     view::View,
 };
 
 const FACTORS_SHOWN: usize = 12;
+/// The program's own notes start like these. The others are the strategy's, and stand as they were written.
+const OWN_NOTES: [&str; 2] = ["as in the run, ", "it was decided on the market"];
 
-pub(crate) async fn page(State(console): Shared, Path(order): Path<String>, visitor: Visitor) -> Response {
-    let turn = console.explaining.acquire().await;
-    let context = Arc::clone(&console.service.context);
-    let explain = move || Why::of(&context, order.parse()?).map_err(|error| error.to_string());
-    let why = tokio::task::spawn_blocking(explain).await.unwrap_or_else(|error| Err(error.to_string()));
-    drop(turn);
-    let render = move |view: &View<'_>| match why {
-        Ok(why) => (StatusCode::OK, explained(view, &why)),
-        Err(cause) => {
-            (StatusCode::NOT_FOUND, view.page(view.t("Order", "委托"), false, &html! { p.note.bad { (cause) } }))
+pub(crate) fn page(view: &View<'_>, id: &str, _: &Fields) -> Response {
+    let Some(order) = id.parse().ok().and_then(|id| view.ledger.order(id)) else {
+        let cause = view.t("There is no such order.", "没有这笔委托。");
+        return view.refusal_page(StatusCode::NOT_FOUND, view.t("Order", "委托"), cause);
+    };
+    let events = view.events.order_events.get(&order.terms.id).map_or(&[][..], Vec::as_slice);
+    let content = html! {
+        section #order .card { (summary(view, order)) }
+        section #life .card { h2 { (view.t("Life cycle and fills", "过程与成交")) " " small { (order.placed_at.day()) } } (view.life_cycle(events)) }
+        @match view.why(order.terms.id) {
+            None => (view.pending()),
+            Some(Err(cause)) => (view.failure(cause)),
+            Some(Ok(why)) => { (reasons(view, &why)) (permission(view, &why)) (checks(view, &why)) }
         }
     };
-    console.renderer.render(visitor, render).await
+    view.page(&tr!(view.language, "Why {id}", "委托 {id} 的来龙去脉"), &content).into_response()
 }
 
-fn explained(view: &View<'_>, why: &Why) -> Html<String> {
-    let terms = &why.order.terms;
-    let language = view.language;
-    let mut figures = vec![
-        (view.t("Shares", "数量"), grouped(terms.quantity)),
-        (view.t("Limit", "委托价"), terms.limit.to_string()),
-        (view.t("State", "状态"), view.term(why.order.state)),
-    ];
-    if let Some(Rank { rank, of, score }) = why.standing {
-        figures.extend([
-            (view.t("Rank", "排名"), format!("{rank} / {of}")),
-            (view.t("Score", "得分"), format!("{score:.5}")),
-        ]);
+fn summary(view: &View<'_>, order: &Order) -> Markup {
+    let terms = &order.terms;
+    html! {
+        h2 { (view.trade(terms.side, terms.symbol)) " · " (view.instance(&terms.instance)) " " (state_tag(view, order)) }
+        (figures([
+            (view.t("Filled", "成交 / 委托"), text(format!("{} / {}", grouped(order.filled), grouped(terms.quantity)))),
+            (view.t("Limit", "委托价"), text(terms.limit)),
+            (view.t("Fill price", "成交均价"), text(fill_price(order))),
+            (view.t("Value", "金额"), text(yuan(order.filled_value))),
+            (view.t("Fees", "费用"), text(yuan(order.fees))),
+            (view.t("Slippage", "滑点"), slippage_cell(order)),
+        ]))
+        p { a href=(plan_path(&terms.plan)) { (tr!(view.language, "Line {} of {}", "第 {} 行，计划 {}", terms.line, terms.plan)) } }
     }
-    let check = |passed: &Passed| match passed {
-        Passed::Within(code, limit, observed) => {
-            Some((String::new(), [text(view.term(code)), text(grouped(observed)), text(grouped(limit))]))
-        }
-        Passed::Plainly(_) => None,
-    };
-    let plain =
-        why.checks.iter().filter_map(|passed| if let Passed::Plainly(code) = passed { Some(code) } else { None });
-    let content = html! {
-        section.card {
-            h2 { (view.side(terms.side)) " " (view.instrument(terms.symbol)) " · " (view.instance(&terms.instance)) }
-            dl.figures { @for (name, value) in figures { div { dt { (name) } dd { (value) } } } }
-            p { (tr!(language, "Line {} of {}: {}.", "第 {} 行，计划 {}：{}。", terms.line, why.plan.id, i18n::reason(language, &why.line.reason))) }
-            @for note in &why.notes { p { (note) } }
-            p { (tr!(language, "Rule: {}. Bundle {}.", "规则：{}。策略包 {}。", i18n::rule(language, &why.rule), why.bundle.short())) }
-        }
-        section.card {
+}
+
+fn reasons(view: &View<'_>, why: &Why) -> Markup {
+    let language = view.language;
+    html! {
+        section #reasons .card {
             h2 { (view.t("What drove the score", "得分的来源")) }
+            @if let Some(Rank { rank, of, score }) = why.standing {
+                (figures([(view.t("Rank", "排名"), text(format!("{rank} / {of}"))), (view.t("Score", "得分"), text(format!("{score:.5}")))]))
+            }
+            p { (tr!(language, "Reason: {}. Rule: {}. Bundle {}.", "原因：{}。规则：{}。策略包 {}。", i18n::reason(language, &why.line.reason), i18n::rule(language, &why.rule), why.bundle.short())) }
+            @for note in &why.notes { p { @if OWN_NOTES.iter().any(|start| note.starts_with(start)) { (view.sentence(note)) } @else { (note) } } }
             @match &why.factors {
                 Ok(factors) => (contributions(view, factors)),
                 Err(_) if why.standing.is_none() => p.quiet { (view.t("No model's score led to this order.", "这笔委托不是由模型得分产生的。")) },
-                Err(cause) => p.note.warn { (cause) },
+                Err(cause) => p.note.warn { (view.sentence(cause)) },
             }
         }
+    }
+}
+
+fn permission(view: &View<'_>, why: &Why) -> Markup {
+    let language = view.language;
+    html! {
         section.card {
             h2 { (view.t("Who allowed it", "审批")) }
             @if why.stage == Stage::Auto { p { (view.t("The instance was at stage Auto.", "实例当时处于全自动阶段。")) } }
             @else if why.plan.approvers == 0 { p { (view.t("It was authorised in advance, by a kill switch or by policy.", "已由熔断开关或风控规则预先授权。")) } }
             ol.life { @for record in &why.decisions {
-                @let by = i18n::author(language, &record.fact).unwrap_or_default();
+                @let by = i18n::full_author(language, &record.fact).unwrap_or_default();
                 li { time { (record.at) } " " b { (by.who) } " " (i18n::event(language, &record.fact).unwrap_or_default()) @if !by.reason.is_empty() { " · " (by.reason) } }
             } }
         }
-        section.card {
-            h2 { (view.t("Risk checks passed", "已通过的风控检查")) " " small { (why.risk_policy) } }
-            div.compact { (table([(view.t("Check", "检查项"), ""), (view.t("Observed", "实际"), "number"), (view.t("Limit", "限额"), "number")], why.checks.iter().filter_map(check), "")) }
-            p.tags { @for code in plain { span.tag.good { (view.term(code)) } " " } }
+    }
+}
+
+fn checks(view: &View<'_>, why: &Why) -> Markup {
+    let mut measured = Vec::new();
+    let mut plain = Vec::new();
+    for passed in &why.checks {
+        match passed {
+            Passed::Within(code, limit, observed) => {
+                measured.push((String::new(), [text(view.term(code)), text(grouped(observed)), text(grouped(limit))]));
+            }
+            Passed::Plainly(code) => plain.push(view.term(code)),
         }
-        section.card { h2 { (view.t("Life cycle and fills", "过程与成交")) " " small { (why.order.placed_at.day()) } } (view.life_cycle(&why.events)) }
-    };
-    view.page(&tr!(language, "Why {}", "委托 {} 的来龙去脉", terms.id), false, &content)
+    }
+    let columns =
+        [(view.t("Check", "检查项"), ""), (view.t("Observed", "实际"), "number"), (view.t("Limit", "限额"), "number")];
+    html! {
+        section.card {
+            h2 { (view.t("Risk checks passed", "已通过的风控检查")) " " small { code { (why.risk_policy) } } }
+            div.compact { (table(columns, measured, "")) }
+            p.tags { @for name in plain { span.tag.good { (name) } " " } }
+        }
+    }
 }
 
 fn contributions(view: &View<'_>, Factors { method, base, revised_score, all, .. }: &Factors) -> Markup {
@@ -109,7 +126,7 @@ fn contributions(view: &View<'_>, Factors { method, base, revised_score, all, ..
     };
     let named = shown.iter().map(|factor| {
         row(
-            html! { b { (factor.name) } " " small { (format!("= {:.4}", factor.input)) } br; code.quiet { (factor.expression) } },
+            html! { b translate="no" { (factor.name) } " " small { (format!("= {:.4}", factor.input)) } br; code.quiet { (factor.expression) } },
             factor.contribution,
             true,
         )

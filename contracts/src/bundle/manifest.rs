@@ -9,7 +9,7 @@ use strum::{IntoStaticStr, VariantArray};
 
 use super::{research::Research, rule::Rule, universe::Universe};
 use crate::{
-    Day, Hash,
+    Day, Hash, Stamp,
     text_type::{serde_as_text, word_type},
 };
 
@@ -37,6 +37,14 @@ pub struct Manifest {
 }
 
 impl Manifest {
+    /// The first row that the features are computed from.
+    pub fn first_stamp(&self) -> Stamp {
+        Stamp {
+            day: self.stream_start.unwrap_or(Day::MIN),
+            time: self.research.intraday.and_then(|run| run.stream_from),
+        }
+    }
+
     pub fn filters(&self) -> impl Iterator<Item = &Filter> {
         self.processors.iter().filter_map(|step| if let Processor::Filter(filter) = step { Some(filter) } else { None })
     }

@@ -13,7 +13,7 @@ pub use self::{
         EnsembleMember, Fill, Filter, FilterTest, Fitted, Manifest, Model, Processor, RollingPeriod, Sequence, TableId,
         TableTerms, TableValues,
     },
-    research::{Backtest, KernelRun, QlibBacktest, Research},
+    research::{Backtest, IntradayRun, KernelRun, QlibBacktest, Research},
     rule::{EnhancedTopk, Rebalancing, Rule, TargetWeights, TopkDropout, Weighting},
     target_settings::{Optimiser, PythonClass, Schedule, TargetSettings, TargetSource, Top},
     universe::Universe,

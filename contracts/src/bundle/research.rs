@@ -4,7 +4,7 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
 use super::universe::Universe;
-use crate::{Day, DealTerms, Hash, Symbol, TimeStep, Timestamp, Timing};
+use crate::{BarLength, Day, DealTerms, Hash, Intraday, Symbol, TimeOfDay, TimeStep, Timestamp, Timing};
 
 /// The research run that a bundle came from: its period, its capital and its backtest.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -23,6 +23,33 @@ pub struct Research {
     pub backtest: Backtest,
     /// What the research tool itself holds against the run. Each bars admission, as a failed gate does.
     pub objections: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub intraday: Option<IntradayRun>,
+}
+
+/// When an intraday strategy decides, and where its run began and ended inside the days that the manifest gives.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct IntradayRun {
+    pub schedule: Intraday,
+    /// Each is the time of a stamp. `None` stands for the whole day.
+    pub stream_from: Option<TimeOfDay>,
+    pub signals_from: Option<TimeOfDay>,
+    pub signals_until: Option<TimeOfDay>,
+    pub trades_from: Option<TimeOfDay>,
+    pub trades_until: Option<TimeOfDay>,
+}
+
+impl IntradayRun {
+    pub fn of_whole_days(schedule: Intraday) -> Self {
+        Self {
+            schedule,
+            stream_from: None,
+            signals_from: None,
+            signals_until: None,
+            trades_from: None,
+            trades_until: None,
+        }
+    }
 }
 
 impl Research {
@@ -44,6 +71,11 @@ impl Research {
         }
     }
 
+    /// `None` for a strategy that reads daily bars.
+    pub fn bar_length(&self) -> Option<BarLength> {
+        self.intraday?.schedule.bar_length()
+    }
+
     pub fn deal_terms(&self) -> DealTerms {
         let mut terms = match &self.backtest {
             Backtest::Qlib(backtest) => DealTerms::new(
@@ -54,6 +86,7 @@ impl Research {
             Backtest::QuantEam(run) => DealTerms::at(run.fills_at),
         };
         terms.step = self.time_step();
+        terms.intraday = self.intraday.map(|run| run.schedule);
         terms
     }
 }

@@ -33,8 +33,19 @@ pub fn has_ending(path: &Path, endings: &[&str]) -> bool {
 }
 
 pub fn read(path: &Path) -> Result<Vec<u8>, BadInput> {
+    read_known(path, &fs::metadata(path).at(path.display())?)
+}
+
+/// Returns `None` if there is no such file.
+pub fn read_if_there(path: &Path) -> Result<Option<Vec<u8>>, BadInput> {
+    match fs::metadata(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        metadata => read_known(path, &metadata.at(path.display())?).map(Some),
+    }
+}
+
+fn read_known(path: &Path, metadata: &fs::Metadata) -> Result<Vec<u8>, BadInput> {
     let place = path.display();
-    let metadata = fs::metadata(path).at(&place)?;
     if !metadata.is_file() {
         return Err(BadInput::new(place, "is not a regular file"));
     }
@@ -42,7 +53,8 @@ pub fn read(path: &Path) -> Result<Vec<u8>, BadInput> {
         return Err(BadInput::new(place, "is larger than the limit of 1 GiB"));
     }
     let mut bytes = Vec::with_capacity(metadata.len() as usize);
-    File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)).at(&place)?;
+    // A bare file would be asked for its size again, which counts in a folder of 40,000.
+    File::open(path).and_then(|file| file.take(u64::MAX).read_to_end(&mut bytes)).at(&place)?;
     Ok(bytes)
 }
 

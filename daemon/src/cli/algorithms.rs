@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 use clap::Args;
-use qlive_contracts::{DealTerms, Locate, Side, Trade};
+use qlive_contracts::{BarLength, DealTerms, Locate, Side, Stamp, Trade};
 use qlive_engine::Rules;
-use qlive_market::{Provider, describe_simulation};
+use qlive_market::Provider;
 use qlive_policies::{Algorithm, ExecutionPolicy, ids};
-use qlive_replay::{ExecutionCost, OwnBacktest, Replay, research_spec};
+use qlive_replay::{ExecutionCost, OwnBacktest, Replay, describe_market, minute_folder, research_spec};
 use qlive_reports::{
     checked_period,
     output::{Progress, table, warn},
@@ -34,14 +34,16 @@ impl Options {
     pub(super) fn run(self) -> Result<()> {
         let inputs = &self.inputs;
         inputs.check_period()?;
-        let (library, policy_ids) = inputs.policies.load()?;
         let bundle = open_strategy(&inputs.strategy)?;
+        let (library, policy_ids) = inputs.policies.load(&bundle)?;
         let strategy = &Strategy::load(&bundle, None)?;
         let provider = &inputs.open_data(&bundle)?;
         let period = &checked_period(strategy, provider, inputs.start, inputs.end)?;
         let rules = &Rules::new(library, &policy_ids.market, &policy_ids.as_of, provider.calendar()?).at("policies")?;
         let mut process = PythonProcess::of(&bundle, strategy)?;
 
+        let research = &bundle.manifest().research;
+        let own_bars = minute_folder(strategy, provider)?.map(|minutes| minutes.length());
         let policies: Vec<&str> = rules.library.execution_ids().collect();
         let mut progress = Progress::new("replaying");
         let mut rows = Vec::new();
@@ -52,7 +54,7 @@ impl Options {
             spec.policies = rules.pin(&policy_ids.cost, ids::RESEARCH_RISK, execution).at("policies")?;
             spec.capital = inputs.capital;
             let deal = spec.deal;
-            let replay: Replay = OwnBacktest {
+            let replay = OwnBacktest {
                 strategy,
                 class: process.as_mut().map(|process| process as &mut dyn UserClass),
                 spec,
@@ -63,7 +65,7 @@ impl Options {
                 progress: &mut |days| progress.day_done(days * policies.len()),
             }
             .run()?;
-            let lengths = bar_seconds_of_fills(&replay, provider);
+            let lengths = bar_seconds_of_fills(&replay, provider, own_bars);
             let longest = lengths.iter().flatten().copied().max().unwrap_or_default();
             if passive_seconds(&*rules.library.execution(execution)?, &deal)
                 .is_some_and(|wait| i64::from(wait) < longest)
@@ -73,7 +75,7 @@ impl Options {
             }
             real_fills += lengths.iter().flatten().count();
             all_fills += lengths.len();
-            rows.push(row(execution, &ExecutionCost::of(&replay, deal, provider, &rules.as_of)?));
+            rows.push(row(execution, &ExecutionCost::of(&replay, research, provider, &rules.as_of)?));
         }
         drop(progress);
         warn(warnings);
@@ -88,15 +90,19 @@ impl Options {
             return Ok(());
         }
         let (first, last) = (period.first_day(), period.last_day());
-        say!("The strategy {}. Its costs from {first} to {last}:\n", bundle.manifest().research.deal_terms());
-        say!("{}\n\n{}", table(&rows, COLUMNS), describe_simulation(provider));
+        say!("The strategy {}. Its costs from {first} to {last}:\n", research.deal_terms());
+        say!("{}\n\n{}", table(&rows, COLUMNS), describe_market(strategy, provider));
         Ok(())
     }
 }
 
-/// For each fill, the length of the minute bars that its day followed, if it had any.
-fn bar_seconds_of_fills(replay: &Replay, provider: &Provider) -> Vec<Option<i64>> {
+/// For each fill, the length of the minute bars that its day followed, if it had any. An intraday strategy follows
+/// its `own`.
+fn bar_seconds_of_fills(replay: &Replay<Stamp>, provider: &Provider, own: Option<BarLength>) -> Vec<Option<i64>> {
     let length = |trade: &Trade| {
+        if let Some(length) = own {
+            return Some(60 * i64::from(length.minutes()));
+        }
         let bar = provider.minutes()?.of(trade.symbol, trade.at.day())?.first()?;
         Some(i64::from(bar.to_second - bar.from_second))
     };

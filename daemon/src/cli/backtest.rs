@@ -75,8 +75,8 @@ impl Options {
         let inputs = &self.inputs;
         inputs.check_period()?;
         Backtest::check_folder(&self.out)?;
-        let (library, ids) = inputs.policies.load()?;
         let bundle = open_strategy(&inputs.strategy)?;
+        let (library, ids) = inputs.policies.load(&bundle)?;
         let provider = inputs.open_data(&bundle)?;
         let job = Job { path: &inputs.strategy, bundle: &bundle, provider: &provider, capital: inputs.capital };
         job.run((inputs.start, inputs.end), (&library, &ids), |backtest| {

@@ -11,7 +11,7 @@ use qlive_reports::say;
 
 use super::{
     account, alerts, algorithms, audit, backtest, backup, books, catalogue, console, data, deliver, deploy, doctor,
-    gateway, help, instance, listings, operate,
+    gateway, help, instance, listings, mandate, operate,
     options::{HomeOption, Listing},
     paper, parity, policies, questdb, quote, research, review, serve, slippage, status, targets, trades, users, why,
 };
@@ -73,6 +73,8 @@ enum Command {
     Retire(instance::Retire),
     /// Give an instance its next target weights
     Targets(targets::Options),
+    /// Show, approve or withdraw what an intraday instance may do on one day
+    Mandate(mandate::Options),
     /// Let a plan, or some of its lines, trade
     Approve(operate::Decide),
     /// Stop a plan, or some of its lines, for good
@@ -188,6 +190,7 @@ pub(crate) fn run(host_clock: Clock) -> Result<ExitCode> {
         Command::Algorithms(options) => options.run(),
         Command::Backtest(options) => options.run(),
         Command::Targets(options) => options.run(),
+        Command::Mandate(options) => options.run(),
         Command::Stage(options) => options.run(),
         Command::Approve(options) => options.run(Verdict::Approved),
         Command::Reject(options) => options.run(Verdict::Rejected),

@@ -6,7 +6,7 @@ use clap::Command;
 pub(super) const GROUPS: &[(&str, &str)] = &[
     ("Start here", "demo paper backtest parity init run deploy console status"),
     ("Prepare data and strategies", "data quote import factors replay algorithms"),
-    ("Trade each day", "targets plans approve reject shrink halt resume basket trades"),
+    ("Trade each day", "targets mandate plans approve reject shrink halt resume basket trades"),
     ("See what happened", "orders fills positions equity movements why audit"),
     ("Promote and change an instance", "gates stage go-live acknowledge capital replace rollback retire policies"),
     ("Reconcile with the broker", "account settle adopt adjust"),
@@ -41,6 +41,7 @@ pub(super) const EXAMPLES: &[(&str, &[&str])] = &[
     ("import", &["qlive import export --out bundle"]),
     ("replay", &["qlive replay bundle --data cn_data --rules exchange --capital 2000000 --out results"]),
     ("plans", &["qlive plans", "qlive plans alpha-20260105"]),
+    ("mandate", &["qlive mandate alpha", "qlive mandate alpha --turnover 1.5 --loss 0.01 --approve"]),
     ("approve", &["qlive approve alpha", "qlive approve alpha-20260105 --line 1,2"]),
     ("reject", &["qlive reject alpha-20260105 --line 4"]),
     ("shrink", &["qlive shrink alpha-20260105 --line 3 --quantity 500", "qlive shrink alpha-20260105 --percent 50"]),

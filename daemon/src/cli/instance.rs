@@ -8,7 +8,7 @@ use qlive_contracts::{
 use qlive_engine::CommandError;
 use qlive_reports::{
     AppContext,
-    assessment::{assess, steps_up},
+    assessment::{Assessor, steps_up},
     journal::read_state,
     output::{list, warn},
     say,
@@ -76,8 +76,9 @@ impl Gates {
         let instance = recorded(&self.home, &self.instance)?;
         let mut rows = Vec::new();
         let row = |(venue, stage): (Venue, Stage), result: GateResult| json!({"venue": venue, "stage": stage, "gate": result.gate, "limit": result.limit, "observed": result.observed, "passed": result.has_passed});
+        let mut assessor = Assessor::of(&context, &instance)?;
         for step in steps_up(&instance) {
-            rows.extend(assess(&context, &instance, step)?.into_iter().map(|result| row(step, result)));
+            rows.extend(assessor.assess(step)?.into_iter().map(|result| row(step, result)));
         }
         list("gates stand above it", &rows, "venue stage gate limit observed passed", self.json);
         Ok(())

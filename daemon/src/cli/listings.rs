@@ -6,6 +6,7 @@ use qlive_contracts::{BadInput, Day, InstanceName, State};
 use qlive_replay::Ledger;
 use qlive_reports::{
     journal::{LedgerReader, read_state},
+    one_day,
     output::{list, rows, shell_word},
     say,
 };
@@ -64,9 +65,14 @@ pub(super) struct Dated {
 
 impl Dated {
     fn ledger(&self) -> Result<Ledger> {
-        let ledger = LedgerReader::open(&self.options.home.open()?)?.ledger;
-        self.options.check_instance(&ledger.state)?;
-        Ok(ledger)
+        let home = self.options.home.open()?;
+        if self.options.instance.is_some() {
+            self.options.check_instance(&read_state(&home)?)?;
+        }
+        Ok(match self.day {
+            Some(day) => one_day::ledger_of(&home, day)?,
+            None => LedgerReader::open(&home)?.ledger,
+        })
     }
 
     fn wants<'a>(&self, owner: impl Into<Option<&'a InstanceName>>, day: Day) -> bool {

@@ -20,6 +20,7 @@ mod gateway;
 mod help;
 mod instance;
 mod listings;
+pub(crate) mod mandate;
 mod operate;
 mod options;
 mod paper;

@@ -80,7 +80,8 @@ impl VolumeUnitOption {
 
 #[derive(Args)]
 pub(super) struct MinutesOption {
-    /// Minute bars for simulated quotes to follow: a file, a folder of files, or a Qlib folder
+    /// Minute bars for simulated quotes to follow: a file, a folder of files, or a Qlib folder. An intraday strategy reads
+    /// this folder, if its bars are not in the data folder
     #[arg(long, value_name = "PATH")]
     pub(super) minutes: Option<PathBuf>,
 }
@@ -101,7 +102,9 @@ impl MinutesOption {
         bundle: &Bundle,
         (start, end): (Option<Day>, Option<Day>),
     ) -> Result<Provider, BadInput> {
-        if self.minutes.is_none() {
+        let Some(path) = &self.minutes else { return Ok(provider) };
+        let provider = provider.with_minute_folder(path);
+        if bundle.manifest().research.intraday.is_some() {
             return Ok(provider);
         }
         let period = Period::of(&*Strategy::load(bundle, None)?, &provider, start, end)?;
@@ -121,15 +124,13 @@ pub(super) struct PolicySource {
 }
 
 impl PolicySource {
-    pub(super) fn load(&self) -> Result<(Arc<Library>, PolicyIds), BadInput> {
+    pub(super) fn load(&self, bundle: &Bundle) -> Result<(Arc<Library>, PolicyIds), BadInput> {
         let (library, mut ids) = match self.home.as_deref().map(Home::open).transpose()? {
             Some(home) => (Library::open(&home.policies())?, home.config()?.policies),
             None => (Library::built_in(), PolicyIds::built_in()),
         };
-        if let Some(id) = &self.risk_policy {
-            library.risk(id).at("--risk-policy")?;
-            ids.risk.clone_from(id);
-        }
+        ids.risk = self.risk_policy.as_deref().unwrap_or(ids.risk_for(bundle)).to_owned();
+        library.risk(&ids.risk).at("--risk-policy")?;
         Ok((Arc::new(library), ids))
     }
 }

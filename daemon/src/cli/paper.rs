@@ -173,7 +173,7 @@ impl Options {
         let provider = context.data_folder()?;
         check_tradable(&provider, &bundle.manifest().universe, &context.rules.market)?;
         let mut ids = context.config.policies.clone();
-        ids.risk = self.policies.risk_policy.clone().unwrap_or(ids.risk);
+        ids.risk = self.policies.risk_policy.as_deref().unwrap_or(ids.risk_for(bundle)).to_owned();
         let policies = (&context.rules.library, &ids);
         let (files, admission) = if bundle.manifest().rule.follows_targets() {
             say!("Backtesting the strategy.");

@@ -22,6 +22,9 @@ pub(super) struct Options {
     data: PathBuf,
     #[command(flatten)]
     unit: VolumeUnitOption,
+    /// An intraday run's minute bars, if they are not in the data folder
+    #[arg(long, value_name = "DIR")]
+    minutes: Option<PathBuf>,
     /// The capital that you mean to trade, for the gate of exchange rules [default: the research run's]
     #[arg(long, value_name = "CNY", value_parser = parse_capital)]
     capital: Option<Money>,
@@ -35,9 +38,9 @@ pub(super) struct Options {
 impl Options {
     pub(super) fn run(self) -> Result<ExitCode> {
         files::require_new_folder(&self.out)?;
-        let (library, ids) = self.policies.load()?;
         let bundle = qlive_bridge::open(&self.bundle)?;
-        let provider = self.unit.open(&self.data)?;
+        let (library, ids) = self.policies.load(&bundle)?;
+        let provider = self.unit.open(&self.data)?.with_minute_folder(self.minutes.as_ref().unwrap_or(&self.data));
         let dossier = Dossier::prove(&bundle, &provider, self.capital, (&library, &ids))?;
         dossier.files().write(&self.out)?;
 

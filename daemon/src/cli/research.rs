@@ -11,7 +11,7 @@ use qlive_contracts::{
 };
 use qlive_market::Provider;
 use qlive_policies::{Library, ids};
-use qlive_replay::{ResearchReplay, replay_exchange, replay_research, research_spec};
+use qlive_replay::{ResearchReplay, describe_market, replay_exchange, replay_research, research_spec};
 use qlive_reports::{
     check_tradable, checked_period,
     output::{FactorFile, Progress, check_replay_folder, printable, warn, write_kernel_replay, write_replay},
@@ -183,12 +183,18 @@ impl Replay {
         let bundle = qlive_bridge::open(&self.bundle)?;
         let strategy = Strategy::load(&bundle, self.tables.as_deref())?;
         let provider = match self.rules {
-            ReplayRules::Research if self.minutes.minutes.is_some() => {
-                return Err(
-                    BadInput::new("--minutes", "research rules know only daily bars; use --rules exchange").into()
-                );
+            ReplayRules::Research
+                if self.minutes.minutes.is_some() && strategy.manifest().research.intraday.is_none() =>
+            {
+                return Err(BadInput::new(
+                    "--minutes",
+                    "the research rules of a daily run know only daily bars; use --rules exchange",
+                )
+                .into());
             }
-            ReplayRules::Research => Provider::open(&self.data)?,
+            ReplayRules::Research => {
+                self.minutes.add_for(Provider::open(&self.data)?, &bundle, (self.start, self.end))?
+            }
             ReplayRules::Exchange => {
                 self.minutes.add_for(self.unit.open(&self.data)?, &bundle, (self.start, self.end))?
             }
@@ -229,7 +235,12 @@ impl Replay {
             (ResearchReplay::Qlib(replay), _) => {
                 write_replay(&replay, &self.out)?;
                 let idle = replay.idle.len();
-                warn(replay.idle.first().map(|(day, why)| format!("{idle} days gave no plan, the first {day}: {why}")));
+                warn(
+                    replay
+                        .idle
+                        .first()
+                        .map(|(day, why)| format!("{idle} decisions gave no plan, the first {day}: {why}")),
+                );
                 let account = replay.report.last().map_or(0.0, |row| row.account);
                 format!("{} orders, final account {account:.2} CNY", replay.orders.len())
             }
@@ -238,7 +249,7 @@ impl Replay {
         let last = period.last_day();
         say!("Replayed {first} to {last}: {summary}. Results are in {}.", self.out.display());
         if matches!(self.rules, ReplayRules::Exchange) {
-            say!("{}", qlive_market::describe_simulation(&provider));
+            say!("{}", describe_market(&strategy, &provider));
         }
         Ok(())
     }

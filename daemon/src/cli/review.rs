@@ -88,6 +88,12 @@ impl Gap {
                 let simulated = if venue == Venue::Paper { " Its fills are simulated." } else { "" };
                 say!("Profit of {} in CNY, from {first} to {last}.{simulated}\n", self.subject.instance);
                 say!("{}", if self.daily { daily_table(&ladder) } else { total_table(&ladder) });
+                if let Some(profit) = ladder.t_plus_one {
+                    say!(
+                        "\nT+1 accounts for {} of exchange_rules: the research run may sell what it bought on the same day.",
+                        amount(profit)
+                    );
+                }
             }
         }
         Ok(())

@@ -27,6 +27,9 @@ pub(super) struct Init {
     data: Option<PathBuf>,
     #[command(flatten)]
     unit: VolumeUnitOption,
+    /// The minute bars of intraday strategies, if they are not in the data folder
+    #[arg(long, value_name = "DIR", requires = "data")]
+    minutes: Option<PathBuf>,
     /// Follow the clock of `qlive gateway simulate`, not this machine's
     #[arg(long)]
     simulated: bool,
@@ -67,6 +70,11 @@ impl Init {
         home.create(&Setup {
             history,
             history_volume_unit: self.unit.volume_unit,
+            minute_folder: self
+                .minutes
+                .as_ref()
+                .map(|folder| path::absolute(folder).at(folder.display()))
+                .transpose()?,
             clock,
             account: self.account,
             calendar,
@@ -124,7 +132,7 @@ pub(super) fn serve(
     tracing::info!("serving gRPC on {}", daemon.address());
     tracing::info!("serving the console on {}; `qlive console` prints a link that signs in", daemon.console_url());
     if let Some(endpoint) = endpoint {
-        daemon.connect(endpoint);
+        daemon.connect(endpoint)?;
     }
     if let Some(vendors) = vendors {
         daemon.poll(vendors)?;

@@ -75,6 +75,12 @@ fn instance_row(
         "open_orders": state.orders.open().filter(|order| order.terms.instance == spec.name).count(),
         "plans_waiting": waiting.count(),
         "planning_problem": planning_problem,
+        "intraday": spec.deal.intraday.map(|schedule| json!({
+            "schedule": schedule,
+            "last_bar": instance.intraday.last_bar,
+            "bars_skipped": state.opened_day.map_or(0, |day| instance.intraday.skipped_on(day)),
+            "mandate": instance.intraday.mandate,
+        })),
     })
 }
 
@@ -196,6 +202,9 @@ fn describe(home: &Home, daemon: &Value, instances: &[Value]) {
     for row in instances {
         for gate in row["overridden_gates"].as_array().into_iter().flatten() {
             say!("Warning: {} was admitted past the failed gate {}", text(&row["instance"]), text(gate));
+        }
+        if let Some(count @ 1..) = row["intraday"]["bars_skipped"].as_u64() {
+            say!("Warning: {} has skipped {count} bars on its latest trading day", text(&row["instance"]));
         }
         for breach in row["breaches"].as_array().into_iter().flatten() {
             say!("Warning: {} breached {}", text(&row["instance"]), text(breach));

@@ -8,7 +8,10 @@ use qlive_config::Home;
 use qlive_contracts::{DatedTargets, InstanceName};
 use qlive_market::user_files::read_weights_file;
 use qlive_reports::{journal::read_state, say};
-use qlive_runtime::{control::Client, proto};
+use qlive_runtime::{
+    control::{Client, target_rows},
+    proto,
+};
 
 use super::options::DaemonOptions;
 
@@ -40,18 +43,7 @@ pub(super) fn give(
     reason: String,
 ) -> Result<()> {
     let mut client = Client::connect(home)?;
-    // Years of past dates would not fit in one request.
-    let state = read_state(home)?;
-    let planned = state.instances.get(name).and_then(|instance| instance.last_signal_day);
-    let mut rows = Vec::new();
-    for (date, targets) in &table.without_past(planned, state.last_at.day()).0 {
-        rows.extend(targets.items.iter().map(|item| proto::TargetRow {
-            date: date.to_string(),
-            instrument: item.symbol.to_string(),
-            weight: item.weight,
-            note: item.note.clone(),
-        }));
-    }
+    let rows = target_rows(table, &read_state(home)?, name);
     let instance = name.to_string();
     let request = proto::SetTargetsRequest { instance, rows, sequence, reason };
     let dates = client.call(request, async |stub, request| stub.set_targets(request).await)?.dates;

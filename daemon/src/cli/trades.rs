@@ -4,19 +4,16 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
-use qlive_contracts::{
-    BadInput, Day, InstanceName, Line, Locate, OpenPlan, PlanId, Side, Stage, Symbol, TimeOfDay, Verdict,
-    files::StagedFile,
-};
+use qlive_contracts::{BadInput, Day, InstanceName, Locate, PlanId, Side, Stage, Symbol, TimeOfDay, files::StagedFile};
 use qlive_market::user_files::{TradeRow, parse_instrument, read_trade_file};
 use qlive_reports::{
-    AppContext,
+    AppContext, by_hand,
     journal::read_state,
     note,
     output::{printable, table, warn},
     say,
 };
-use qlive_runtime::proto;
+use qlive_runtime::{control::trade_message, proto};
 use serde_json::{Value, json};
 
 use super::options::{DaemonOptions, HomeOption};
@@ -57,43 +54,14 @@ impl Basket {
         }
         let mut file = StagedFile::create(&self.out)?;
         let mut sheet = csv::Writer::from_writer(&mut file);
-        let mut orders = 0;
-        sheet.write_record(
-            "date plan_id line instrument side quantity price lowest_price highest_price reason".split(' '),
-        )?;
-        for line in &plan.lines {
-            let Some(board) = market.board(line.symbol) else { continue };
-            if let Some(reason) = reason_to_leave_out(open, line) {
+        for (line, progress) in open.lines() {
+            if let Some(reason) = by_hand::reason_to_leave_out(line, progress) {
                 note!("Left out line {}, to {} {}: {reason}", line.number, line.side, line.symbol);
-                continue;
-            }
-            let mut left = open.progress[line.number as usize - 1].quantity_of(line);
-            let mut available = instance.book.held(line.symbol);
-            loop {
-                let quantity = if line.side == Side::Buy {
-                    board.lot.largest_buy(left)
-                } else {
-                    board.lot.largest_sell(left, available)
-                };
-                if !quantity.is_positive() {
-                    break;
-                }
-                left -= quantity;
-                available -= quantity;
-                orders += 1;
-                let prices = [line.price, line.lowest_price, line.highest_price].map(|price| price.to_string());
-                sheet.serialize((
-                    plan.trade_day,
-                    &plan.id,
-                    line.number,
-                    line.symbol.to_string(),
-                    line.side,
-                    quantity,
-                    prices,
-                    line.reason.to_string(),
-                ))?;
             }
         }
+        let rows = by_hand::basket(&market, open, &instance.book);
+        let orders = rows.len() - 1;
+        rows.iter().try_for_each(|row| sheet.write_record(row))?;
         sheet.flush().at(self.out.display())?;
         drop(sheet);
         file.commit()?;
@@ -103,17 +71,6 @@ impl Basket {
             self.out.display()
         );
         Ok(())
-    }
-}
-
-fn reason_to_leave_out(open: &OpenPlan, line: &Line) -> Option<String> {
-    let progress = &open.progress[line.number as usize - 1];
-    if progress.end.is_some() || progress.verdict == Some(Verdict::Rejected) {
-        Some("it is over".to_owned())
-    } else if line.size.is_conditional() {
-        Some(format!("it depends on the day's price: {}", line.reason))
-    } else {
-        line.warning.as_ref().map(ToString::to_string)
     }
 }
 
@@ -238,18 +195,8 @@ impl Add {
 impl Import {
     fn run(self) -> Result<()> {
         let file = read_trade_file(&self.file, self.day)?;
-        let message = |row: &TradeRow| proto::Trade {
-            trade_id: row.id.clone(),
-            day: row.day.to_string(),
-            time: text(row.time),
-            instrument: row.symbol.to_string(),
-            side: row.side.to_string(),
-            quantity: row.quantity.0,
-            price: row.price.to_string(),
-            fees: text(row.fees),
-        };
         let instance = self.instance.to_string();
-        let trades = file.trades.iter().map(message).collect();
+        let trades = file.trades.iter().map(trade_message).collect();
         let outcomes = enter(
             &self.daemon,
             proto::EnterTradesRequest {

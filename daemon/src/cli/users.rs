@@ -41,7 +41,7 @@ impl UserCommand {
         let mut known = Users::read(&home)?;
         match self {
             Self::Add { name, role, .. } => {
-                let token = known.add(&name, role)?;
+                let token = known.add(&name, role, None)?;
                 known.write(&home)?;
                 note!(
                     "Added {name} as {role}. This token signs in to the console, and serves as QLIVE_TOKEN. It is shown only now."
@@ -49,7 +49,7 @@ impl UserCommand {
                 say!("{token}");
             }
             Self::Remove { name, .. } => {
-                known.remove(&name)?;
+                known.remove(&name, None)?;
                 known.write(&home)?;
                 say!("Removed {name}.");
             }

@@ -1,5 +1,6 @@
 //! `qlive demo`: the simulated gateway and the real daemon in one process, with one paper instance.
 
+mod approval;
 mod narrator;
 mod options;
 mod setup;
@@ -18,7 +19,7 @@ use qlive_gateway::{
     protocol::Endpoint,
     simulator::{ClockControl, Simulator},
 };
-use qlive_market::{INVENTED_PATH, SimulatedMarket};
+use qlive_market::{INVENTED_INSIDE_BARS, INVENTED_PATH, SimulatedMarket};
 use qlive_reports::{
     journal::LedgerReader,
     output::{Progress, rows::money, shell_word},
@@ -35,11 +36,18 @@ pub(crate) use options::Options;
 const INSTANCE: &str = "demo";
 /// This pause makes a day last about four seconds.
 const WATCHABLE_PAUSE: Duration = Duration::from_millis(130);
+/// A day of minute bars has many more steps. This pause makes 15 minutes last about half a second.
+const INTRADAY_PAUSE: Duration = Duration::from_millis(40);
 const LINK_LIFE: Duration = Duration::from_secs(86_400);
 
 pub(crate) fn run(options: &Options) -> Result<()> {
     let name: InstanceName = INSTANCE.parse().at("name")?;
     let Prepared { home, lock, spec, market } = setup::prepare(options, name.clone())?;
+    let (watchable_pause, invented) = if spec.deal.intraday.is_some() {
+        (INTRADAY_PAUSE, INVENTED_INSIDE_BARS)
+    } else {
+        (WATCHABLE_PAUSE, INVENTED_PATH)
+    };
     let days = market.days().to_vec();
     let first_day = market.days()[0];
     let last_day = market.days()[market.days().len() - 1];
@@ -58,14 +66,14 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         Some(_) => Command::SetStage { instance: name.clone(), stage, admission: None, gates: None },
     };
     daemon.command(command, Actor { who: "qlive demo".to_owned(), reason: String::new() })?;
-    say!("Paper-trading instance {name} at stage {stage}, {first_day} to {last_day}.\n{INVENTED_PATH}");
+    say!("Paper-trading instance {name} at stage {stage}, {first_day} to {last_day}.\n{invented}");
     let link = daemon.owners_link(LINK_LIFE)?;
     say!("Home: {}\nControl: {}\nConsole: {link}", home.root().display(), daemon.address());
 
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     let token = new_token()?;
     let url = format!("ws://{}", listener.local_addr()?);
-    let pause = if options.headless { Duration::ZERO } else { WATCHABLE_PAUSE };
+    let pause = if options.headless { Duration::ZERO } else { watchable_pause };
     let mut simulator = Simulator { market, last_day, broker: None, token: Some(token.clone()), pause };
     let narrator = (!options.headless).then(|| Narrator::new(&home, last_day, link)).transpose()?;
     let (finished, done) = oneshot::channel();
@@ -82,7 +90,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         };
         _ = finished.send(served);
     });
-    daemon.connect(Endpoint::local(url, token));
+    daemon.connect(Endpoint::local(url, token))?;
     let mut connection = None;
     daemon.run_until(async {
         connection = Some(done.await.context("the simulated gateway failed")??);

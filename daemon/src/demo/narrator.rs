@@ -1,36 +1,29 @@
 //! Tells what the journal has recorded, and holds the simulated clock while a plan waits for a person.
 
 use std::{
-    env,
     io::{IsTerminal, stdin},
-    path::Path,
     thread,
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use anyhow::Result;
 use crossbeam::channel::{Receiver, bounded, never};
 use qlive_config::Home;
-use qlive_contracts::{Day, Fact, PlanId, Record, Verdict};
+use qlive_contracts::{Day, Fact, PlanId, Record};
 use qlive_gateway::simulator::ClockControl;
 use qlive_replay::Ledger;
-use qlive_reports::{
-    journal::LedgerReader,
-    note,
-    output::{rows, shell_word},
-    say,
-};
-use qlive_runtime::control::Client;
+use qlive_reports::{journal::LedgerReader, note, output::rows, say};
 
-const APPROVAL_TIMEOUT: Duration = Duration::from_secs(120);
+use super::approval::{self, Question};
 
 pub(super) struct Narrator {
     home: Home,
     reader: LedgerReader,
     last_day: Day,
     link: String,
-    /// The plans shown, and when.
-    shown: Vec<(PlanId, Instant)>,
+    shown: Vec<PlanId>,
+    /// The latest question, and when it was asked.
+    asked: Option<(Question, Instant)>,
     enter: Option<Receiver<()>>,
 }
 
@@ -45,7 +38,15 @@ impl Narrator {
             });
             enter
         });
-        Ok(Self { home: home.clone(), reader: LedgerReader::open(home)?, last_day, link, shown: Vec::new(), enter })
+        Ok(Self {
+            home: home.clone(),
+            reader: LedgerReader::open(home)?,
+            last_day,
+            link,
+            shown: Vec::new(),
+            asked: None,
+            enter,
+        })
     }
 
     pub(super) fn after_step(&mut self) -> Result<ClockControl> {
@@ -53,46 +54,30 @@ impl Narrator {
         let is_pressed = self.enter.as_ref().unwrap_or(&never()).try_recv().is_ok();
         self.reader.catch_up(tell)?;
         let state = &self.reader.ledger.state;
-        self.shown.retain(|(id, _)| state.plans.contains_key(id));
+        self.shown.retain(|id| state.plans.contains_key(id));
         let mut clock = ClockControl::Advance;
         for open in state.plans.values().filter(|open| open.plan.trade_day <= self.last_day) {
-            let id = &open.plan.id;
-            let is_waiting = state.is_waiting(open);
-            match self.shown.iter().find(|(shown, _)| shown == id) {
-                None => {
+            let question = Question::of(open, state);
+            let is_new = question.as_ref().is_some_and(|it| self.asked.as_ref().is_none_or(|(asked, _)| asked != it));
+            if !self.shown.contains(&open.plan.id) {
+                self.shown.push(open.plan.id.clone());
+                // A table at each bar would bury the fills.
+                if open.plan.bar.is_none() || is_new {
                     say!("\n{}", rows::plan_in_full(open, state));
-                    if is_waiting {
-                        self.explain_approval(id);
-                    }
-                    self.shown.push((id.clone(), Instant::now()));
                 }
-                Some((_, since)) if since.elapsed() > APPROVAL_TIMEOUT => continue,
-                Some(_) if is_waiting && is_pressed => {
-                    let approved = Client::connect(&self.home).and_then(|mut client| {
-                        let plan = client.open_plan(id.as_str())?;
-                        client.decide(plan, &[], Verdict::Approved, String::new())
-                    });
-                    _ = approved.inspect_err(|error| note!("{error}"));
-                }
-                Some(_) => {}
             }
-            if is_waiting {
-                clock = ClockControl::Hold;
+            let Some(question) = question else { continue };
+            if is_new {
+                question.ask(&self.home, &self.link, self.enter.is_some());
+                self.asked = Some((question, Instant::now()));
+            } else if self.asked.as_ref().is_some_and(|(_, since)| since.elapsed() > approval::TIMEOUT) {
+                continue;
+            } else if is_pressed {
+                _ = question.approve(&self.home).inspect_err(|error| note!("{error}"));
             }
+            clock = ClockControl::Hold;
         }
         Ok(clock)
-    }
-
-    fn explain_approval(&self, plan: &PlanId) {
-        let program = shell_word(&env::current_exe().unwrap_or(Path::new("qlive").to_owned()));
-        let enter = if self.enter.is_some() { "press Enter, or " } else { "" };
-        say!("\nThe plan is waiting. Answer it in the console: {}", self.link);
-        say!("Or to approve it here, {enter}run in another terminal:");
-        say!("  {program} approve {plan} --home {}", shell_word(self.home.root()));
-        say!(
-            "`reject` turns it down. The simulated clock waits {} s; unanswered, nothing is sent.",
-            APPROVAL_TIMEOUT.as_secs()
-        );
     }
 }
 
@@ -102,6 +87,19 @@ fn tell(Record { at, fact, .. }: &Record, ledger: &Ledger) {
         Fact::Decided { decision, .. } => {
             say!("{at}  {} {} lines of {}", decision.verdict, decision.lines.len(), decision.plan)
         }
+        Fact::BarDecided { decision, .. } => {
+            let kept = match decision.unsettled.len() {
+                0 => String::new(),
+                count => format!("; T+1 keeps {count} that it would sell"),
+            };
+            say!("{at}  bar   {} stocks scored{kept}", decision.scored);
+        }
+        Fact::PlanMade { plan, .. } if plan.bar.is_some() => {
+            let lines: Vec<String> = plan.lines.iter().map(|line| format!("{} {}", line.side, line.symbol)).collect();
+            say!("{at}  plan  {}", lines.join(", "));
+        }
+        Fact::BarsSkipped { count, reason, .. } => say!("{at}  {count} bars skipped: {reason}"),
+        Fact::MandateApproved { terms, .. } => say!("{at}  approved the mandate for {}", terms.day),
         Fact::Filled(fill) => {
             let order = &state.orders[fill.order].terms;
             say!(

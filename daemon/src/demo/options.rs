@@ -19,6 +19,9 @@ pub(crate) struct Options {
     /// Run flat out, and wait for nobody
     #[arg(long)]
     pub(super) headless: bool,
+    /// Trade a strategy that decides every 15 minutes
+    #[arg(long, conflicts_with = "bundle")]
+    pub(super) intraday: bool,
     /// A bundle, or anything that `qlive import` reads [default: the built-in bundle]
     #[arg(long, value_name = "B", requires = "data")]
     pub(super) bundle: Option<PathBuf>,

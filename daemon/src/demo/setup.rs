@@ -9,7 +9,7 @@ use anyhow::Result;
 use qlive_config::{ClockSource, Home, Setup};
 use qlive_contracts::{BadInput, Calendar, Hash, InstanceName, InstanceSpec, Locate, Symbol, bundle::Bundle, files};
 use qlive_market::{Provider, SimulatedMarket, synthetic};
-use qlive_replay::research_spec;
+use qlive_replay::{research_spec, simulated_market};
 use qlive_reports::{check_tradable, checked_period, output::warn};
 use qlive_runtime::HomeLock;
 use qlive_strategies::Strategy;
@@ -27,6 +27,9 @@ const BUILT_IN_EXPORT: [(&str, &[u8]); 4] = [
     ("processors.json", include_bytes!("../../../examples/demo/run/processors.json")),
     ("model.txt", include_bytes!("../../../examples/demo/run/model.txt")),
 ];
+
+const INTRADAY_STRATEGY: (&str, &str) =
+    ("intraday_dips.yaml", include_str!("../../../examples/strategies/intraday_dips.yaml"));
 
 /// Says that a home is a demo's, so that simulated days never enter a real one.
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -48,6 +51,7 @@ pub(super) fn prepare(options: &Options, name: InstanceName) -> Result<Prepared>
     let given_data = options.data.as_ref().map(|data| fs::canonicalize(data).at(data.display())).transpose()?;
     let (bundle, data) = match (&options.bundle, &stored, &options.home) {
         (Some(bundle), ..) => (qlive_bridge::open(bundle)?, given_data),
+        (None, ..) if options.intraday => (intraday_bundle()?, None),
         (None, Some(marker), Some(root)) => (Bundle::open(&Home::at(root).bundle(marker.bundle))?, marker.data.clone()),
         _ => (
             qlive_bridge::import_files(
@@ -86,7 +90,10 @@ pub(super) fn prepare(options: &Options, name: InstanceName) -> Result<Prepared>
                 };
                 let rows: String = market.instruments.iter().map(|instrument| row(instrument.symbol)).collect();
                 files::write_whole(&home.instruments(), format!("instrument,name\n{rows}"))?;
-                market.write(&history)?;
+                let length = bundle.manifest().research.bar_length();
+                let minutes =
+                    length.map(|it| synthetic::minutes(&market, synthetic::DEMO_SEED, it, synthetic::DAYS_OF_MINUTES));
+                market.write_with(minutes.as_ref(), &history)?;
             }
             simulate(&bundle, &history, options, &name)?
         }
@@ -99,6 +106,13 @@ pub(super) fn prepare(options: &Options, name: InstanceName) -> Result<Prepared>
         home.create(&Setup { history, clock: ClockSource::Gateway, calendar: Some(calendar), ..Setup::default() })?;
     }
     Ok(Prepared { home, lock, spec, market })
+}
+
+fn intraday_bundle() -> Result<Bundle> {
+    let folder = tempfile::tempdir()?;
+    let (name, text) = INTRADAY_STRATEGY;
+    fs::write(folder.path().join(name), text)?;
+    Ok(qlive_bridge::open(&folder.path().join(name))?)
 }
 
 fn read_marker(root: &Path) -> Result<Option<Marker>, BadInput> {
@@ -140,6 +154,6 @@ fn simulate(
     let rules = built_in_rules(provider.calendar()?);
     warn(check_tradable(&provider, &bundle.manifest().universe, &rules.market)?);
     let spec = research_spec(name.clone(), bundle.hash(), &strategy, &period, &rules);
-    let market = SimulatedMarket::from_daily_bars(&provider, period.first_day(), last_day, rules.market, &rules.as_of)?;
+    let market = simulated_market(&strategy, &provider, (period.first_day(), last_day), &rules)?;
     Ok((spec, market, rules.calendar))
 }

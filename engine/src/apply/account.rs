@@ -6,7 +6,10 @@ use qlive_contracts::{
 };
 use qlive_execution::{Contradiction, books, orders};
 
-use super::lookup::{find, progress, unknown};
+use super::{
+    intraday,
+    lookup::{find, progress, unknown},
+};
 
 pub(super) fn book<'a>(state: &'a mut State, owner: &Owner) -> Result<&'a mut Book, Contradiction> {
     match owner {
@@ -46,6 +49,7 @@ pub(super) fn fill(state: &mut State, fill: &Fill, at: Timestamp) -> Result<(), 
     let order = &state.orders[fill.order];
     let terms = order.terms.clone();
     let trade = fill.trade(&order.terms);
+    intraday::note_purchase(state, &terms)?;
     instance_trade(state, &terms.instance, &trade, fill.fees, terms.same_day_resale || is_past(state, &trade))?;
     if let Ok(line) = progress(state, &terms.plan, terms.line) {
         line.filled += fill.quantity;

@@ -17,6 +17,7 @@ pub(super) fn reset(state: &mut State, today: Day, signal_day: Day, trade_day: D
         instance.last_signal_day = instance.last_signal_day.min(Some(signal_day));
         instance.committed_on = instance.committed_on.min(Some(trade_day));
         instance.planning_problem = None;
+        instance.intraday.last_bar.take_if(|bar| bar.day > trade_day);
         for breach in instance.breaches.values_mut() {
             breach.day = breach.day.min(today);
         }

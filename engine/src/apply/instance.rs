@@ -36,6 +36,7 @@ pub(super) fn change_stage(state: &mut State, name: &InstanceName, stage: Stage)
     instance.stage = stage;
     instance.rejects_in_a_row = 0;
     instance.has_automatic_stops = false;
+    instance.intraday.mandate = None;
     let plans = state.plans.values_mut().filter(|open| open.plan.instance == *name);
     for line in plans.flat_map(|open| &mut open.progress) {
         if line.end.is_none() && line.verdict != Some(Verdict::Rejected) {
@@ -43,6 +44,7 @@ pub(super) fn change_stage(state: &mut State, name: &InstanceName, stage: Stage)
             line.decided_at = None;
             line.approved_by = Vec::new();
             line.is_automatic = false;
+            line.is_under_mandate = false;
         }
     }
     Ok(())
@@ -85,7 +87,9 @@ pub(super) fn update_deal_terms(instance: &mut Instance, bundle: Hash, deal: Dea
 }
 
 pub(super) fn open_day(instance: &mut Instance, day: Day) {
-    let Instance { performance, book, exits, .. } = instance;
+    let Instance { performance, book, exits, intraday, .. } = instance;
+    intraday.bought_after.retain(|symbol, _| book.positions.contains_key(symbol));
+    intraday.mandate.take_if(|mandate| mandate.terms.day < day);
     performance.open_day(book.equity());
     exits.retain(|symbol, exit| {
         book.positions.contains_key(symbol) && exit.overruled_on.is_none_or(|through| through >= day)

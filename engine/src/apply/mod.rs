@@ -4,6 +4,7 @@
 mod account;
 mod clock;
 mod instance;
+mod intraday;
 mod lookup;
 mod marks;
 mod plan;
@@ -112,6 +113,17 @@ pub fn apply(state: &mut State, record: &Record) -> Result<(), Contradiction> {
                 instance.decided_on = Some(*day);
             }
         }
+        Fact::BarDecided { instance, decision } => {
+            intraday::decide(find(&mut state.instances, instance)?, decision.bar)
+        }
+        Fact::BarsSkipped { instance, through, trade_day, count, reason } => {
+            intraday::skip(find(&mut state.instances, instance)?, *through, (*trade_day, *count), reason);
+        }
+        Fact::MandateApproved { instance, terms, approvers, by } => {
+            intraday::approve_mandate(find(&mut state.instances, instance)?, terms, *approvers, by);
+        }
+        Fact::MandateApplied { plan, lines } => intraday::apply_mandate(state, plan, lines, at)?,
+        Fact::MandateWithdrawn { instance, .. } => find(&mut state.instances, instance)?.intraday.mandate = None,
         Fact::PlanDelayed { instance, reason, .. } => {
             find(&mut state.instances, instance)?.planning_problem = Some(reason.clone());
         }
@@ -124,6 +136,7 @@ pub fn apply(state: &mut State, record: &Record) -> Result<(), Contradiction> {
             let instance = find(&mut state.instances, instance)?;
             let before = instance.replans.filter(|(of, _)| of == day).map_or(0, |(_, count)| count);
             instance.last_signal_day = None;
+            instance.intraday.last_bar = None;
             instance.replans = Some((*day, before + 1));
         }
         Fact::PlanMade { plan, hash } => plan::make(state, plan, *hash, at)?,

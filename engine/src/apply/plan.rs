@@ -33,6 +33,7 @@ pub(super) fn return_line(line: &mut LineProgress, cause: Refusal) {
         return;
     }
     line.is_returned = true;
+    line.is_under_mandate = false;
     line.verdict = None;
     line.decided_at = None;
     line.approved_by.clear();

@@ -28,6 +28,11 @@ pub(super) fn replace_bundle(
     if spec.bundle == edition.bundle {
         return Ok(());
     }
+    if spec.deal.intraday != edition.deal.intraday {
+        return refuse(format!(
+            "this bundle decides at other times of the day than {name}; deploy it as a new instance"
+        ));
+    }
     let replaced = InstanceSpec { bundle: edition.bundle, ..spec.clone() };
     check_admission(step, &replaced, Stage::Approve, edition.admission.as_ref())?;
     check_idle(step, name)?;

@@ -7,6 +7,7 @@ mod entered_fills;
 mod error;
 mod holdings;
 mod instances;
+mod mandates;
 mod settlement;
 mod switches;
 mod targets;
@@ -59,6 +60,8 @@ pub(crate) fn handle_command(
         }
         Command::Decide(decision) => approvals::decide(step, decision, by),
         Command::Shrink(shrink) => approvals::shrink(step, shrink, by),
+        Command::ApproveMandate { instance, terms } => mandates::approve(step, feed, instance, terms, by),
+        Command::WithdrawMandate { instance } => mandates::withdraw(step, instance, by),
         Command::Halt(switch) => switches::throw(step, switch, by),
         Command::Resume(scope, strength) => switches::resume(step, scope, *strength, by),
         Command::Acknowledge { instance, restores_auto_for } => {

@@ -17,7 +17,8 @@ pub(crate) fn replan_moved_trade_days(step: &mut Step<'_>, requests: &mut ScoreR
         let Some(signal_day) = instance.last_signal_day else { return };
         let Ok(trade_day) = step.rules.calendar.next_trading_day(signal_day) else { return };
         let has_moved = |plan: &Plan| {
-            plan.signal_day == signal_day && plan.trade_day != trade_day && committed_on < Some(plan.trade_day)
+            let is_overnight = plan.signal_day == signal_day && plan.trade_day > signal_day;
+            is_overnight && plan.trade_day != trade_day && committed_on < Some(plan.trade_day)
         };
         if !withdraw_strategy_plans(step, name, has_moved).is_empty() {
             step.record(Fact::Replanned { instance: name.clone(), day: signal_day });

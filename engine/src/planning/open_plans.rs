@@ -1,9 +1,12 @@
 //! Opens and withdraws plans, and says which day is being planned.
 
-use qlive_contracts::{Day, Fact, Hash, InstanceName, LineEnd, OpenPlan, OutsideCalendar, Plan, Purpose};
+use qlive_contracts::{BarEnd, Day, Fact, Hash, InstanceName, LineEnd, OpenPlan, OutsideCalendar, Plan, Purpose};
 
-use super::requests::ScoreRequests;
+use super::{bars, requests::ScoreRequests};
 use crate::step::Step;
+
+/// Earlier versions hashed the whole of every plan, and their tapes must still replay to the same facts.
+const FIRST_VERSION_WITH_SHORT_HASHES: u32 = 2;
 
 /// The latest day whose bars are final, and the trading day after it.
 pub(crate) fn signal_and_trade_day(step: &Step<'_>) -> Result<(Day, Day), OutsideCalendar> {
@@ -17,14 +20,21 @@ pub(crate) fn signal_and_trade_day(step: &Step<'_>) -> Result<(Day, Day), Outsid
 /// Whether the instance's window on `trade_day` has passed, so that no plan can be made for it.
 pub(crate) fn is_too_late(step: &Step<'_>, name: &InstanceName, trade_day: Day) -> bool {
     let deal = &step.state().instances[name].spec.deal;
-    step.now >= trade_day.at(step.instance_rules[name].execution.planning_deadline(deal))
+    match deal.intraday {
+        Some(schedule) => step.now >= bars::deadline(schedule, BarEnd::close_of(trade_day), trade_day),
+        None => step.now >= trade_day.at(step.instance_rules[name].execution.planning_deadline(deal)),
+    }
 }
 
 /// The plan's hash is what an approval cites.
 pub(crate) fn record_plan(step: &mut Step<'_>, plan: Plan) {
-    let mut text = Vec::with_capacity(1024);
-    serde_json::to_writer(&mut text, &plan).expect("a plan has only text keys");
-    let hash = Hash::of(text);
+    let is_exit = plan.purpose != Purpose::Strategy && step.rules.decision_version >= FIRST_VERSION_WITH_SHORT_HASHES;
+    let hash = if is_exit {
+        // Its order waits for this. A plan never changes, so its id and the input that made it name it as surely.
+        Hash::of_parts([plan.id.as_str().as_bytes(), &step.input.to_le_bytes(), &step.now.millis().to_le_bytes()])
+    } else {
+        Hash::of(serde_json::to_vec(&plan).expect("a plan has only text keys"))
+    };
     step.record(Fact::PlanMade { plan, hash });
 }
 
@@ -54,10 +64,18 @@ pub(crate) fn replan(step: &mut Step<'_>, requests: &mut ScoreRequests, name: &I
     let instance = &step.state().instances[name];
     let Ok((day, trade_day)) = signal_and_trade_day(step) else { return };
     let has_begun = instance.committed_on >= Some(trade_day);
-    if instance.last_signal_day != Some(day) || has_begun || is_too_late(step, name, trade_day) {
+    // Only a decision at the close waits overnight. A later bar starts from the new book in any case.
+    let has_nothing_waiting = instance.intraday.last_bar.is_some_and(|bar| !bar.is_close());
+    if instance.last_signal_day != Some(day) || has_nothing_waiting || has_begun || is_too_late(step, name, trade_day) {
         return;
     }
     withdraw_strategy_plans(step, name, |plan| plan.trade_day == trade_day);
     step.record(Fact::Replanned { instance: name.clone(), day });
     requests.forget(name);
+}
+
+pub(super) fn report_delay(step: &mut Step<'_>, name: &InstanceName, day: Day, reason: String) {
+    if step.state().instances[name].planning_problem.as_ref() != Some(&reason) {
+        step.record(Fact::PlanDelayed { instance: name.clone(), day, reason });
+    }
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use qlive_contracts::{
-    Day, Instance, InstanceName, InstrumentDay, Line, Money, Plan, PlanId, Price, Purpose, Refusal, RefusalCode, Score,
-    Scores, Shares, Side, Size, Symbol, SymbolMap, bundle::Rule, cents,
+    BarEnd, Day, Instance, InstanceName, InstrumentDay, Intraday, Line, Money, Plan, PlanId, Price, Purpose, Refusal,
+    RefusalCode, Score, Scores, Shares, Side, Size, Symbol, SymbolMap, bundle::Rule, cents,
 };
 use qlive_execution::Amount;
 use qlive_policies::{PolicyError, Unbuyable};
@@ -15,6 +15,7 @@ use rust_decimal::{
     RoundingStrategy::{AwayFromZero, MidpointAwayFromZero, ToZero},
 };
 
+use super::bars;
 use crate::{
     feed::Feed,
     rules::{InstanceRules, Rules},
@@ -25,14 +26,18 @@ use crate::{
 pub fn preview(rules: &Rules, instance: &Instance, scores: &Scores, signal_day: Day) -> Result<Plan, PolicyError> {
     let policies = &rules.of_instance(&instance.spec.policies)?;
     let trade_day = rules.calendar.next_trading_day(signal_day).unwrap_or(signal_day.plus(1));
-    Ok(Planner { rules, policies, instance, details: &SymbolMap::default() }.plan(scores, signal_day, trade_day))
+    Ok(Planner { rules, policies, instance, details: &SymbolMap::default(), bar: None }
+        .plan(scores, signal_day, trade_day))
 }
 
+#[derive(Clone, Copy)]
 pub(crate) struct Planner<'a> {
-    rules: &'a Rules,
+    pub(super) rules: &'a Rules,
     pub(crate) policies: &'a InstanceRules,
-    instance: &'a Instance,
-    details: &'a SymbolMap<InstrumentDay>,
+    pub(super) instance: &'a Instance,
+    pub(super) details: &'a SymbolMap<InstrumentDay>,
+    /// The moment that an intraday plan is made from.
+    pub(super) bar: Option<BarEnd>,
 }
 
 impl<'a> Planner<'a> {
@@ -42,7 +47,7 @@ impl<'a> Planner<'a> {
 
     pub(super) fn with_details(step: &'a Step<'_>, name: &InstanceName, details: &'a SymbolMap<InstrumentDay>) -> Self {
         let instance = &step.state().instances[name];
-        Self { rules: step.rules, policies: &step.instance_rules[name], instance, details }
+        Self { rules: step.rules, policies: &step.instance_rules[name], instance, details, bar: None }
     }
 
     pub(super) fn plan(&self, scores: &Scores, signal_day: Day, trade_day: Day) -> Plan {
@@ -71,6 +76,8 @@ impl<'a> Planner<'a> {
             Some((day, count)) if day == signal_day => format!("-V{}", count + 1),
             _ => String::new(),
         };
+        let sliced = lines.iter().filter(|_| self.policies.execution.follows_volume(&spec.deal));
+        let curves = sliced.filter_map(|line| Some((line.symbol, *scores.volume_curves.get(&line.symbol)?)));
         Plan {
             id: PlanId::new(format!("{}-{}{version}", spec.name, trade_day.compact())),
             instance: spec.name.clone(),
@@ -82,8 +89,10 @@ impl<'a> Planner<'a> {
             source: Some(scores.source),
             members_as_of: scores.members_as_of,
             follows: None,
+            volume_curves: curves.collect(),
             lines,
             passed_over,
+            bar: self.bar,
         }
     }
 
@@ -123,7 +132,7 @@ impl<'a> Planner<'a> {
 
         let mut days_held = BTreeMap::new();
         for (&symbol, position) in book.positions.iter().filter(|(symbol, _)| !scores.missing.contains(symbol)) {
-            days_held.insert(symbol, spec.deal.step.steps_held(position.opened_on, signal_day, &self.rules.calendar));
+            days_held.insert(symbol, self.steps_held(symbol, position.opened_on, signal_day));
         }
         let is_out = |symbol| scores.missing.contains(&symbol) || passed_over.iter().any(|(name, _)| *name == symbol);
         let day = SignalDay {
@@ -138,7 +147,8 @@ impl<'a> Planner<'a> {
             factor_of: &factor_of,
             is_tradable: &is_tradable,
         };
-        let intents = trade_intents(&spec.rule, &day);
+        let intents: Vec<TradeIntent> =
+            trade_intents(&spec.rule, &day).into_iter().map(|it| self.settled(it)).collect();
 
         let mut cash = book.cash;
         if !self.policies.execution.buys_come_first(&spec.deal) {
@@ -153,6 +163,28 @@ impl<'a> Planner<'a> {
         let limits = self.rules.limits(&self.policies.risk);
         review_lines(&mut lines, (self.instance, trade_day), limits, &profiles, is_suspended);
         lines
+    }
+
+    /// How long a holding has been held, as `hold_thresh` counts: in days, in longer steps or in bars.
+    fn steps_held(&self, symbol: Symbol, opened_on: Day, signal_day: Day) -> u32 {
+        let Instance { spec, intraday, .. } = self.instance;
+        let calendar = &self.rules.calendar;
+        let Some((bar, length)) = self.bar.zip(spec.deal.intraday.and_then(Intraday::bar_length)) else {
+            return spec.deal.step.steps_held(opened_on, signal_day, calendar);
+        };
+        let bought_after = intraday.bought_after.get(&symbol).copied();
+        bars::count(length, bought_after.unwrap_or(BarEnd { day: opened_on, minutes: 0 }), bar, calendar)
+    }
+
+    /// A sell that trades on the day of its decision is cut to the shares that have settled (T+1).
+    fn settled(&self, intent: TradeIntent) -> TradeIntent {
+        let book = &self.instance.book;
+        let wanted = if let Size::Shares(shares) = intent.size { shares } else { book.held(intent.symbol) };
+        let is_same_day = self.bar.is_some_and(|bar| !bar.is_close());
+        if is_same_day && intent.side == Side::Sell && book.sellable(intent.symbol) < wanted {
+            return TradeIntent { size: Size::Shares(book.sellable(intent.symbol)), ..intent };
+        }
+        intent
     }
 
     /// The signal day's close, or else the holding's mark.
@@ -185,6 +217,9 @@ impl<'a> Planner<'a> {
         let warning = match board {
             Some(board) if side == Side::Buy && !quantity.is_positive() => {
                 Some(Refusal::new(RefusalCode::BelowOneLot, price.value_of(board.lot.minimum), cents(value)))
+            }
+            _ if self.bar.is_some() && size == Size::Shares(Shares::ZERO) => {
+                Some(Refusal::new(RefusalCode::SellableShares, quantity, held))
             }
             _ => None,
         };

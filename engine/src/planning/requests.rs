@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use qlive_contracts::{Day, InstanceName, ScoreRequest, Symbol, Timestamp};
+use qlive_contracts::{BarEnd, Day, InstanceName, ScoreRequest, Symbol, Timestamp};
 
 /// Each instance's latest request of today.
 #[derive(Debug, Default)]
@@ -18,8 +18,24 @@ struct Asked {
 impl ScoreRequests {
     /// It is not, if the same is awaited or was answered too recently.
     pub(super) fn is_due(&self, name: &InstanceName, day: Day, bars_of: &[Symbol], now: Timestamp) -> bool {
-        let earlier = self.0.get(name).filter(|asked| asked.request.day == day && asked.request.bars_of == bars_of);
+        self.may_ask(name, now, |request| request.day == day && request.bars_of == bars_of)
+    }
+
+    pub(super) fn is_due_for_bar(&self, name: &InstanceName, bar: BarEnd, now: Timestamp) -> bool {
+        self.may_ask(name, now, |request| request.bar == Some(bar))
+    }
+
+    fn may_ask(&self, name: &InstanceName, now: Timestamp, is_same: impl Fn(&ScoreRequest) -> bool) -> bool {
+        let earlier = self.0.get(name).filter(|asked| is_same(&asked.request));
         earlier.is_none_or(|asked| asked.ask_again_at.is_some_and(|at| now >= at))
+    }
+
+    pub(super) fn bar_asked_for(&self, name: &InstanceName) -> Option<BarEnd> {
+        self.0.get(name)?.request.bar
+    }
+
+    pub(super) fn is_awaited(&self, name: &InstanceName) -> bool {
+        self.0.get(name).is_some_and(|asked| asked.ask_again_at.is_none())
     }
 
     pub(super) fn begin(&mut self, request: &ScoreRequest) {

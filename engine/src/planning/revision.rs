@@ -16,7 +16,7 @@ const SMALL_REVISION: Decimal = dec!(0.02);
 /// Whether the plan of signal day `day` has been made, and neither an order nor a person has committed it yet.
 pub fn is_open_to_revision(instance: &Instance, day: Day) -> bool {
     let is_planned = instance.last_signal_day == Some(day) && instance.planning_problem.is_none();
-    is_planned && !instance.is_retired && instance.committed_on <= Some(day)
+    is_planned && !instance.is_retired && instance.spec.deal.intraday.is_none() && instance.committed_on <= Some(day)
 }
 
 /// The plan is replaced only if it would trade otherwise, because replacing it ends its approvals.

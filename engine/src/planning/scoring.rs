@@ -6,19 +6,23 @@ use qlive_contracts::{Day, Fact, InstanceName, OrderState, ScoreOutcome, ScoreRe
 use qlive_risk::BrokerView;
 
 use super::{
-    open_plans::{is_too_late, signal_and_trade_day},
+    intraday,
+    open_plans::{is_too_late, report_delay, signal_and_trade_day},
     requests::ScoreRequests,
     revision, strategy_plan,
 };
 use crate::{feed::Feed, step::Step};
 
-pub(crate) fn ask_for_scores(step: &mut Step<'_>, requests: &mut ScoreRequests, broker: &BrokerView) {
+pub(crate) fn ask_for_scores(step: &mut Step<'_>, requests: &mut ScoreRequests, feed: &Feed, broker: &BrokerView) {
     if !step.has_time() {
         return;
     }
     let days = signal_and_trade_day(step);
     step.for_each_instance(|step, name| match &days {
-        Ok((day, trade_day)) => ask_for_instance(step, requests, broker, name, *day, *trade_day),
+        Ok((day, trade_day)) => match step.state().instances[name].spec.deal.intraday {
+            Some(schedule) => intraday::ask(step, (requests, feed), name, schedule, *day),
+            None => ask_for_instance(step, requests, broker, name, *day, *trade_day),
+        },
         Err(outside) if step.state().instances[name].spec.first_signal_day > Some(outside.day) => {}
         Err(outside) => report_delay(step, name, step.today(), outside.to_string()),
     });
@@ -84,6 +88,9 @@ fn ask_for_bars(step: &mut Step<'_>, requests: &mut ScoreRequests, name: &Instan
 /// A result that was not asked for may revise the plan. One that comes after the plan's window is discarded.
 pub(crate) fn on_scores(step: &mut Step<'_>, requests: &mut ScoreRequests, feed: &Feed, result: &ScoreResult) {
     let ScoreResult { request, outcome } = result;
+    if let Some(bar) = request.bar {
+        return intraday::on_scores(step, requests, feed, result, bar);
+    }
     let ask_again_at = step.now.plus_seconds(step.rules.as_of.retry_seconds.max(1));
     if !requests.end(request, ask_again_at) {
         revision::on_revised_scores(step, feed, request, outcome);
@@ -104,11 +111,5 @@ pub(crate) fn on_scores(step: &mut Step<'_>, requests: &mut ScoreRequests, feed:
             strategy_plan::make(step, feed, request, trade_day, scores);
         }
         ScoreOutcome::Scores(_) | ScoreOutcome::Bars(_) => {}
-    }
-}
-
-fn report_delay(step: &mut Step<'_>, name: &InstanceName, day: Day, reason: String) {
-    if step.state().instances[name].planning_problem.as_ref() != Some(&reason) {
-        step.record(Fact::PlanDelayed { instance: name.clone(), day, reason });
     }
 }

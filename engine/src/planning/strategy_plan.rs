@@ -1,6 +1,6 @@
 //! Records a strategy's plan, with the scores that it came from.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use qlive_contracts::{Day, Fact, InstanceName, Plan, PlanId, ScoreRequest, Scores, Symbol, SymbolMap};
 
@@ -22,7 +22,8 @@ pub(super) fn make(step: &mut Step<'_>, feed: &Feed, request: &ScoreRequest, tra
     if let Some(earlier) = withdrawn.iter().rfind(|earlier| earlier.trade_day == trade_day) {
         plan.id = PlanId::new(format!("{}-R", earlier.id));
     }
-    step.record(Fact::ScoresUsed { instance: name.clone(), day: *day, bundle: *bundle, scores: scores.clone() });
+    let used = Scores { volume_curves: BTreeMap::new(), ..scores.clone() };
+    step.record(Fact::ScoresUsed { instance: name.clone(), day: *day, bundle: *bundle, scores: used });
     record_plan(step, plan);
     if !scores.missing.is_empty() && !Planner::of(step, feed, name).holds_on(trade_day) {
         report_missing_data(step, name, &scores.missing);

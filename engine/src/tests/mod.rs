@@ -11,6 +11,7 @@ mod evening_data;
 mod ex_dates;
 mod floor;
 mod funds;
+mod intraday;
 mod life;
 mod live;
 mod marks;

@@ -1,5 +1,7 @@
 //! Plans that only sell: for stops, and for a switch that flattens. What one day leaves is planned again for the next.
 
+use std::collections::BTreeMap;
+
 use qlive_contracts::{
     Day, Instance, Line, Money, Plan, PlanId, Purpose, Reason, Refusal, RefusalCode, Side, Size, State, Strength,
     Symbol,
@@ -111,9 +113,11 @@ fn exit_plan(
         approvers: if needs_no_approval { 0 } else { planner.approvers(&lines) },
         source: None,
         members_as_of: None,
+        volume_curves: BTreeMap::new(),
         follows: None,
         lines,
         passed_over: Vec::new(),
+        bar: None,
     }
 }
 

@@ -8,6 +8,8 @@ use crate::{feed::Feed, step::Step};
 
 /// Fewer stocks than this say nothing about the market.
 const FEWEST_STOCKS: usize = 20;
+/// A gateway quotes every stock as the daemon connects, and then only those in use. An older quote is one of the others.
+const LONGEST_LAG_MS: i64 = 300_000;
 
 /// For a daily loss that is past its limit. If the market explains it, buys stop for the day and this is true.
 pub(super) fn pause_buys_if_shared(step: &mut Step<'_>, feed: &Feed, name: &InstanceName, loss: Decimal) -> bool {
@@ -29,8 +31,10 @@ fn median_fall(feed: &Feed, market: &MarketPolicy, instance: &Instance) -> Optio
     let mut falls_in_millionths = Vec::new();
     for quote in feed.quotes.values() {
         let is_other = !instance.book.positions.contains_key(&quote.symbol);
+        let is_recent = market.sessions.trading_millis(quote.at.time(), feed.latest_quote.time()) <= LONGEST_LAG_MS;
         if let Some(last) = quote.traded()
             && is_other
+            && is_recent
             && market.board(quote.symbol).is_some()
         {
             falls_in_millionths.push((quote.reference - last).0 * 1_000_000 / quote.reference.0.max(1));

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// The terminal may have to download the bars first.
-const HISTORY_TIMEOUT: Duration = Duration::from_secs(600);
+pub(super) const HISTORY_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// Returns every instrument that the gateway lists today.
 pub async fn listed_instruments(endpoint: &Endpoint) -> Result<Vec<Symbol>> {
@@ -43,7 +43,9 @@ pub async fn daily_bars(session: &mut Session, symbols: &[Symbol], first: Day, l
     let names = symbols.iter().map(Symbol::to_string).collect();
     let first_day = first.to_string();
     let last_day = last.to_string();
-    let query = |id| Request::QueryHistory(QueryHistory { id, symbols: names, first_day, last_day, with_bars: true });
+    let query = |id| {
+        Request::QueryHistory(QueryHistory { id, symbols: names, first_day, last_day, with_bars: true, bar_minutes: 0 })
+    };
     let Body::History(report) = session.ask(HISTORY_TIMEOUT, query).await? else { bail!("the answer is not history") };
     for action in &report.actions {
         CorporateAction::try_from(action).map_err(|cause| anyhow!("an action of {}: {cause}", action.symbol))?;

@@ -146,6 +146,7 @@ impl Session {
             Body::Account(report) if report.id == id => Some(Ok(body)),
             Body::Calendar(report) if report.id == id => Some(Ok(body)),
             Body::History(report) if report.id == id => Some(Ok(body)),
+            Body::Minutes(report) if report.id == id => Some(Ok(body)),
             _ => None,
         };
         self.wait("the answer", time_limit, answer).await?

@@ -47,6 +47,7 @@ pub fn query(query: &Query) -> Body {
             first_day: first_day.to_string(),
             last_day: last_day.to_string(),
             with_bars: false,
+            bar_minutes: 0,
         }),
     }
 }

@@ -114,14 +114,14 @@ impl<'a> Fields<'a> {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use proptest::prelude::*;
     use prost::Message;
 
     use super::*;
     use crate::proto::{self, GatewayFrame, QuoteList, gateway_frame::Body};
 
-    fn sound_quote() -> impl Strategy<Value = proto::Quote> {
+    pub(crate) fn sound_quote() -> impl Strategy<Value = proto::Quote> {
         let symbol = prop::sample::select(vec!["SH600000", "000001.SZ", "920002.BJ", "sh.600519"]);
         (symbol, 100..9999i32, any::<bool>(), 0..1i64 << 40, [0..8i32, 0..8]).prop_map(
             |(symbol, cents, has_traded, volume, [bids, asks])| {
@@ -147,9 +147,11 @@ mod tests {
     }
 
     fn general(bytes: &[u8]) -> Option<(i64, Vec<Quote>)> {
-        let GatewayFrame { body: Some(Body::Quotes(list)), time_ms } = GatewayFrame::decode(bytes).ok()? else {
-            return None;
-        };
+        usable_quotes(GatewayFrame::decode(bytes).ok()?)
+    }
+
+    pub(crate) fn usable_quotes(frame: GatewayFrame) -> Option<(i64, Vec<Quote>)> {
+        let GatewayFrame { body: Some(Body::Quotes(list)), time_ms } = frame else { return None };
         Some((time_ms, list.quotes.iter().map(|quote| quote.try_into().ok()).collect::<Option<_>>()?))
     }
 

@@ -108,6 +108,7 @@ impl Simulator {
             name: "qlive simulator".into(),
             simulated_clock: true,
             epoch: self.broker.as_ref().map_or(0, |broker| broker.epoch),
+            can_follow: false,
         };
         socket.send(frame(Body::Greeting(greeting), Timestamp::default()))?;
         let admitted = match receive(&mut socket)? {

@@ -1,4 +1,4 @@
-//! Public sources of quotes and daily bars: Tencent, Sina, TDX and Tushare.
+//! Public sources of quotes and bars: Tencent, Sina, TDX and Tushare.
 //!
 //! Only Tushare publishes its interface, so each reader checks what it gets, and passes over what it cannot use. Every
 //! call blocks until its source's rate allows it.
@@ -6,11 +6,13 @@
 //! - A [`QuoteClient`] asks one vendor for [`Snapshot`]s. [`Failover`] chooses the vendor, and leaves one that refuses
 //!   alone for a while. [`DayOfQuotes`] turns snapshots into the inputs that a gateway would have given.
 //! - [`Tushare`] gives the whole market one day at a time, and a [`BarClient`] gives one instrument at a time.
+//! - A [`MinuteClient`] gives one instrument's minute bars from any source that has them.
 
 mod bar_client;
 mod day_of_quotes;
 mod error;
 mod failover;
+mod minute_client;
 mod pace;
 mod quote_client;
 pub mod sina;
@@ -29,6 +31,7 @@ pub use self::{
     day_of_quotes::{DayOfQuotes, News},
     error::SourceError,
     failover::Failover,
+    minute_client::{MinuteClient, MinuteRows},
     quote_client::{QuoteClient, Reply},
     snapshot::{Snapshot, Snapshots, Status},
     tushare::Tushare,

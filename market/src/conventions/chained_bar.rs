@@ -24,6 +24,7 @@ pub(crate) struct LastTrade {
 
 impl LastTrade {
     pub(crate) const FIELDS: [&str; 3] = ["close", "factor", "volume"];
+    pub(crate) const UNKNOWN: Self = Self { adjusted_close: f64::NAN, factor: f64::NAN, volume: f64::NAN };
 
     /// What a new listing starts from.
     pub(crate) fn before_first(bar: &Bar, conventions: &Conventions) -> Self {
@@ -50,6 +51,11 @@ impl ChainedBar {
         let is_ex_date = bar.reference.is_positive() && (previous_close - bar.reference.as_f64()).abs() > noise;
         let factor = if is_ex_date { last.adjusted_close / bar.reference.as_f64() } else { last.factor };
         Self { bar, factor, previous_close, previous_volume: last.volume }
+    }
+
+    /// For a bar whose day's factor has been settled.
+    pub(crate) fn with_factor(bar: Bar, factor: f64) -> Self {
+        Self { bar, factor, previous_close: f64::NAN, previous_volume: f64::NAN }
     }
 
     pub(crate) fn as_last_trade(&self, conventions: &Conventions) -> LastTrade {

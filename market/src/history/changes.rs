@@ -68,6 +68,7 @@ impl History {
         Self {
             origin: self.origin.clone(),
             days: self.days.clone(),
+            times: self.times.clone(),
             first_row: self.first_row,
             symbols: indices.iter().map(|&index| self.symbols[index]).collect(),
             rows: indices.iter().map(|&index| self.rows[index].clone()).collect(),

@@ -1,18 +1,24 @@
 //! The loaded bars, and the views through which they are read.
 
-use std::{ops::Range, sync::Arc};
+use std::{collections::BTreeMap, ops::Range, path::Path, sync::Arc};
 
-use qlive_contracts::{Day, Hash, Price, Shares, Symbol, Timestamp};
+use qlive_contracts::{BarEnd, Day, Hash, Price, Shares, Stamp, Symbol, Timestamp};
 use qlive_policies::AsOfPolicy;
 
-use super::exact_bar::{ExactBar, TimedBars};
+use super::{
+    bar_times::BarTimes,
+    exact_bar::{ExactBar, TimedBars},
+};
 use crate::conventions::{Conventions, ExDates};
 
 /// Rows are numbered as the source's calendar is, and those from `first_row` on are held.
 #[derive(Debug, Clone)]
 pub struct History {
     pub(crate) origin: String,
+    /// The day of each row.
     pub(crate) days: Vec<Day>,
+    /// `None` for daily bars.
+    pub(crate) times: Option<BarTimes>,
     pub(crate) first_row: usize,
     /// The instruments are sorted, and an instrument's position here is its index everywhere else.
     pub(crate) symbols: Vec<Symbol>,
@@ -28,6 +34,9 @@ pub struct History {
     /// For each instrument, if they were loaded as bars and the folder's `change` does not give them.
     pub(crate) ex_dates: Vec<ExDates>,
 }
+
+/// An instrument's folder name, as the source spells it, and its membership spans.
+pub(crate) type Listed = BTreeMap<Symbol, (String, Vec<(Day, Day)>)>;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Column {
@@ -56,14 +65,66 @@ pub enum NotAvailable {
 }
 
 impl History {
-    /// The as-of guard: a view that holds only what was available at `at`.
-    pub fn as_of(&self, at: Timestamp, policy: &AsOfPolicy) -> Visible<'_> {
-        Visible { history: self, end: self.days.partition_point(|&day| policy.bar_available_at(day) <= at) }
+    pub(crate) fn new(
+        origin: &Path,
+        days: Vec<Day>,
+        first_row: usize,
+        (listed, references): (Listed, &[Symbol]),
+        rows: Vec<Range<usize>>,
+        columns: Vec<Column>,
+        conventions: Conventions,
+    ) -> Self {
+        let symbols: Vec<Symbol> = listed.keys().copied().collect();
+        Self {
+            origin: origin.display().to_string(),
+            days,
+            times: None,
+            first_row,
+            references: (0..symbols.len()).filter(|&index| references.contains(&symbols[index])).collect(),
+            symbols,
+            rows,
+            membership: listed.into_values().map(|(_, spans)| spans).collect(),
+            columns,
+            snapshot: None,
+            conventions,
+            ex_dates: Vec::new(),
+        }
     }
 
-    /// A day as it was seen when its bars became final.
-    pub fn at_close(&self, day: Day, policy: &AsOfPolicy) -> Result<Row<'_>, NotAvailable> {
-        self.as_of(policy.bar_available_at(day), policy).day(day)
+    /// The as-of guard: a view that holds only what was available at `at`. A minute bar is available from its end.
+    pub fn as_of(&self, at: Timestamp, policy: &AsOfPolicy) -> Visible<'_> {
+        let end = match &self.times {
+            Some(times) => times.rows_ended(&self.days, at),
+            None => self.days.partition_point(|&day| policy.bar_available_at(day) <= at),
+        };
+        Visible { history: self, end }
+    }
+
+    /// A row as it was seen when its day's bars became final.
+    pub fn at_close(&self, stamp: impl Into<Stamp>, policy: &AsOfPolicy) -> Result<Row<'_>, NotAvailable> {
+        let stamp = stamp.into();
+        self.as_of(policy.bar_available_at(stamp.day), policy).row(stamp)
+    }
+
+    /// The number of the first row at or after `stamp`.
+    fn row_from(&self, stamp: Stamp) -> usize {
+        match &self.times {
+            Some(times) => times.row_from(&self.days, stamp),
+            None => self.days.partition_point(|&day| Stamp::from(day) < stamp),
+        }
+    }
+
+    fn stamp(&self, number: usize) -> Stamp {
+        Stamp { day: self.days[number], time: self.times.as_ref().map(|times| times.time(number)) }
+    }
+
+    /// The stamp of the row that ends then. For daily bars that is the day.
+    pub fn stamp_of(&self, bar: BarEnd) -> Stamp {
+        Stamp { day: bar.day, time: self.times.as_ref().map(|times| times.time_of(bar.minutes)) }
+    }
+
+    pub(crate) fn rows_a_day(&self) -> usize {
+        self.times.as_ref().map_or(1, |times| times.length.bars_a_day())
     }
 
     pub fn symbols(&self) -> &[Symbol] {
@@ -128,35 +189,43 @@ impl<'a> Visible<'a> {
     pub fn content_hash(self) -> Hash {
         let day = |row: Row<'_>| {
             let members = row.members(u32::MAX).map(|members| members.indices).unwrap_or_default();
-            let mut bytes = row.day().to_string().into_bytes();
+            let columns: Vec<&[f32]> = self.history.columns.iter().map(|column| row.values(&column.field)).collect();
+            let mut members = members.into_iter().peekable();
+            let mut bytes = row.stamp().to_string().into_bytes();
             for (index, symbol) in row.symbols().iter().enumerate().filter(|&(index, _)| row.has_row(index)) {
-                bytes.extend([symbol.exchange() as u8, members.binary_search(&index).is_ok().into()]);
+                while members.next_if(|&member| member < index).is_some() {}
+                bytes.extend([symbol.exchange() as u8, (members.peek() == Some(&index)).into()]);
                 bytes.extend(symbol.code().to_le_bytes());
-                bytes.extend(
-                    self.history.columns.iter().flat_map(|column| row.value(&column.field, index).to_le_bytes()),
-                );
+                for values in &columns {
+                    bytes.extend(values[index].to_le_bytes());
+                }
             }
             bytes
         };
         Hash::of_parts((self.history.first_row..self.end).map(|number| day(self.history.row(number))))
     }
 
-    /// The trading day that is `count` after `day`, if it is visible.
-    pub fn days_after(self, day: Day, count: usize) -> Option<Row<'a>> {
-        let number = self.day(day).ok()?.number + count;
+    /// The row that is `count` after the one with `stamp`, if it is visible.
+    pub fn rows_after(self, stamp: impl Into<Stamp>, count: usize) -> Option<Row<'a>> {
+        let number = self.row(stamp).ok()?.number + count;
         (number < self.end).then(|| self.history.row(number))
     }
 
-    pub fn day(self, day: Day) -> Result<Row<'a>, NotAvailable> {
-        match self.history.days.binary_search(&day) {
-            Ok(number) if number >= self.end => Err(NotAvailable::NotYet(day)),
-            Ok(number) if number >= self.history.first_row => Ok(self.history.row(number)),
-            _ => Err(NotAvailable::NoSuchDay(day)),
+    pub fn row(self, stamp: impl Into<Stamp>) -> Result<Row<'a>, NotAvailable> {
+        let (history, stamp) = (self.history, stamp.into());
+        let number = history.row_from(stamp);
+        if !(history.first_row..history.days.len()).contains(&number) || history.stamp(number) != stamp {
+            return Err(NotAvailable::NoSuchDay(stamp.day));
         }
+        if number < self.end { Ok(history.row(number)) } else { Err(NotAvailable::NotYet(stamp.day)) }
+    }
+
+    pub fn day(self, day: Day) -> Result<Row<'a>, NotAvailable> {
+        self.row(day)
     }
 }
 
-/// One visible day. It leads to earlier days, never to later ones.
+/// One visible day, or one bar of a day. It leads to earlier rows, never to later ones.
 #[derive(Debug, Clone, Copy)]
 pub struct Row<'a> {
     history: &'a History,
@@ -181,6 +250,18 @@ impl<'a> Row<'a> {
         self.history.days[self.number]
     }
 
+    pub fn stamp(self) -> Stamp {
+        self.history.stamp(self.number)
+    }
+
+    /// When its bar ends.
+    pub fn end(self) -> BarEnd {
+        match &self.history.times {
+            Some(times) => BarEnd { day: self.day(), minutes: times.minutes_by(self.number) },
+            None => BarEnd::close_of(self.day()),
+        }
+    }
+
     pub fn symbols(self) -> &'a [Symbol] {
         &self.history.symbols
     }
@@ -191,12 +272,14 @@ impl<'a> Row<'a> {
     }
 
     /// One value for each instrument. The field must be one that was loaded.
+    #[inline]
     pub fn values(self, field: &str) -> &'a [f32] {
         let column = self.history.columns.iter().find(|column| column.field == field);
         let width = self.history.symbols.len();
         &column.expect("the field was loaded").values[(self.number - self.history.first_row) * width..][..width]
     }
 
+    #[inline]
     pub fn value(self, field: &str, index: usize) -> f32 {
         self.values(field)[index]
     }
@@ -213,6 +296,7 @@ impl<'a> Row<'a> {
     }
 
     /// False only if the source says that the instrument's bar came later.
+    #[inline]
     pub fn had_arrived(self, index: usize, at: Timestamp) -> bool {
         self.in_snapshot(index).is_none_or(|&(_, arrived)| arrived <= Some(at))
     }
@@ -231,11 +315,13 @@ impl<'a> Row<'a> {
         rows.filter(|row| row.had_arrived(index, at)).filter_map(|row| row.bar(index)).collect()
     }
 
+    #[inline]
     pub(crate) fn has_row(self, index: usize) -> bool {
         self.history.rows[index].contains(&self.number)
     }
 
     /// How many rows the instrument has had, this one included; 0 if it has none today.
+    #[inline]
     pub fn age(self, index: usize) -> usize {
         if self.has_row(index) { self.number - self.history.rows[index].start + 1 } else { 0 }
     }
@@ -246,8 +332,8 @@ impl<'a> Row<'a> {
         let with_rows = (0..self.history.symbols.len()).filter(|&index| has_reference || self.has_row(index));
         let day = self.day();
         let known_until = self.history.membership_known_until().unwrap_or(day);
-        let days_past = (self.number + 1).saturating_sub(self.history.days.partition_point(|&d| d <= known_until));
-        if days_past > carry_days as usize {
+        let rows_past = (self.number + 1).saturating_sub(self.history.days.partition_point(|&d| d <= known_until));
+        if rows_past.div_ceil(self.history.rows_a_day()) > carry_days as usize {
             return Err(NotAvailable::Membership { day, known_until, carry_days });
         }
         let on = day.min(known_until);
@@ -256,6 +342,7 @@ impl<'a> Row<'a> {
     }
 
     /// The latest row up to this one on which the instrument traded.
+    #[inline]
     pub fn last_traded(self, index: usize) -> Option<Self> {
         let first = self.history.rows[index].start.max(self.history.first_row);
         (first..=self.number)
@@ -265,6 +352,7 @@ impl<'a> Row<'a> {
     }
 
     /// An adjusted price field as the exchange quoted it, to the nearest `tick`.
+    #[inline]
     pub fn raw_price(self, field: &str, index: usize, tick: Price) -> Option<Price> {
         nearest_tick(f64::from(self.value(field, index)) / f64::from(self.value("factor", index)), tick)
     }

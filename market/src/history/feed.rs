@@ -1,21 +1,29 @@
 //! Continues history with bars built from the feed, where its source has not been updated.
 
-use qlive_contracts::{BadInput, Bar, DayBars};
+use qlive_contracts::{BadInput, Bar, BarEnd, DayBars};
 
-use super::daily::History;
+use super::daily::{History, Row};
 use crate::conventions::{ChainedBar, Conventions, LastTrade, can_build, checked_units};
 
 impl History {
     /// Appends the trading day after the last. `factor` and `volume` must have been loaded.
     pub fn append(&mut self, feed: &DayBars) -> Result<(), BadInput> {
+        self.append_day(feed, true)
+    }
+
+    pub(super) fn append_day(&mut self, feed: &DayBars, is_whole_day: bool) -> Result<(), BadInput> {
         let refuse = |cause: String| {
-            BadInput::new(&self.origin, format!("lacks {}, and the feed's bars cannot stand in: {cause}", feed.day))
+            if is_whole_day {
+                BadInput::new(&self.origin, format!("lacks {}, and the feed's bars cannot stand in: {cause}", feed.day))
+            } else {
+                BadInput::new(format_args!("the bars of {} so far", feed.day), cause)
+            }
         };
         if let Some(symbol) = feed.unfinished.iter().find(|&&symbol| self.index_of(symbol).is_some()) {
             return Err(refuse(format!("the quotes of {symbol} stopped before the close")));
         }
         let number = self.days.len();
-        let joined = self.join(feed, number).map_err(refuse)?;
+        let joined = self.join(feed, number, is_whole_day).map_err(refuse)?;
         let previous = self.row(number - 1);
         let is_expected =
             |&index: &usize| !previous.value("close", index).is_nan() && !feed.suspended.contains(&self.symbols[index]);
@@ -29,14 +37,9 @@ impl History {
             return Err(refuse(format!("they have none for {}, which the features read", self.symbols[index])));
         }
 
-        self.days.push(feed.day);
-        for column in &mut self.columns {
-            column.values.resize(column.values.len() + self.symbols.len(), f32::NAN);
-        }
+        self.push_row(BarEnd::close_of(feed.day));
         self.mark_suspensions(feed);
-        for (index, bar) in &joined.bars {
-            self.write_bar(number, *index, bar, &joined.conventions);
-        }
+        self.write_bars(number, &joined);
         Ok(())
     }
 
@@ -44,11 +47,9 @@ impl History {
     /// as it will have in the source once it trades again. One that traded loses the empty row that says otherwise.
     pub fn mark_suspensions(&mut self, feed: &DayBars) {
         let Some(number) = self.loaded_row_of(feed) else { return };
-        for symbol in &feed.suspended {
-            if let Some(index) = self.index_of(*symbol).filter(|&index| !self.rows[index].is_empty()) {
-                self.extend_rows(index, number);
-            }
-        }
+        let known = feed.suspended.iter().filter_map(|&symbol| self.index_of(symbol));
+        let with_rows: Vec<usize> = known.filter(|&index| !self.rows[index].is_empty()).collect();
+        self.extend_all_rows(&with_rows, number);
         for symbol in feed.bars.iter().map(|bar| bar.symbol).chain(feed.unfinished.iter().copied()) {
             if let Some(index) = self.index_of(symbol).filter(|&index| self.ends_before(index, number)) {
                 self.rows[index].end = self.rows[index].end.min(number);
@@ -60,13 +61,11 @@ impl History {
     /// needed. Returns whether any was given one.
     pub fn fill_missing_bars(&mut self, feed: &DayBars) -> bool {
         let Some(number) = self.loaded_row_of(feed) else { return false };
-        let Ok(JoinedDay { mut bars, conventions }) = self.join(feed, number) else { return false };
+        let Ok(mut joined) = self.join(feed, number, true) else { return false };
         // After a day that is still unknown, a lower reference price would pass for a dividend.
-        bars.retain(|&(index, _)| self.rows[index].end >= number && self.ends_before(index, number));
-        for (index, bar) in &bars {
-            self.write_bar(number, *index, bar, &conventions);
-        }
-        !bars.is_empty()
+        joined.bars.retain(|&(index, _)| self.rows[index].end >= number && self.ends_before(index, number));
+        self.write_bars(number, &joined);
+        !joined.bars.is_empty()
     }
 
     fn loaded_row_of(&self, feed: &DayBars) -> Option<usize> {
@@ -79,7 +78,7 @@ impl History {
     }
 
     /// The feed's bars, each joined to its instrument's last trade before row `number`.
-    fn join(&self, feed: &DayBars, number: usize) -> Result<JoinedDay, String> {
+    fn join(&self, feed: &DayBars, number: usize, is_whole_day: bool) -> Result<JoinedDay, String> {
         if let Some(column) = self.columns.iter().find(|c| c.in_source && !can_build(&c.field, &self.conventions)) {
             return Err(format!("they have no ${}", column.field));
         }
@@ -89,25 +88,27 @@ impl History {
         let previous = self.row(number - 1);
         let chain = |bar: &Bar| {
             let index = self.index_of(bar.symbol)?;
-            let last = previous.last_traded(index)?;
-            let [adjusted_close, factor, volume] = LastTrade::FIELDS.map(|field| last.value(field, index).into());
-            Some((index, ChainedBar::new(*bar, LastTrade { adjusted_close, factor, volume })))
+            Some((index, ChainedBar::new(*bar, LastTrade::of(previous.last_traded(index)?, index))))
         };
         let bars: Vec<(usize, ChainedBar)> = feed.bars.iter().filter_map(chain).collect();
         if let Some((_, chained)) = bars.iter().find(|(_, chained)| !chained.factor.is_normal()) {
             return Err(format!("{} has no adjustment factor to continue", chained.bar.symbol));
         }
-        let conventions = checked_units(bars.iter().map(|(_, chained)| chained), self.conventions)?;
+        // Part of a day has less volume than the day before, in any unit.
+        let compared = bars.iter().map(|(_, chained)| chained).filter(|_| is_whole_day);
+        let conventions = checked_units(compared, self.conventions)?;
         Ok(JoinedDay { bars, conventions })
     }
 
-    fn write_bar(&mut self, number: usize, index: usize, chained: &ChainedBar, conventions: &Conventions) {
-        let at = (number - self.first_row) * self.symbols.len() + index;
+    fn write_bars(&mut self, number: usize, joined: &JoinedDay) {
+        let first = (number - self.first_row) * self.symbols.len();
         // A field that the research data lacks must stay missing, or the model would see something new.
         for column in self.columns.iter_mut().filter(|column| column.in_source) {
-            column.values[at] = chained.value(&column.field, conventions) as f32;
+            for (index, chained) in &joined.bars {
+                column.values[first + index] = chained.value(&column.field, &joined.conventions) as f32;
+            }
         }
-        self.extend_rows(index, number);
+        self.extend_all_rows(&joined.bars.iter().map(|&(index, _)| index).collect::<Vec<_>>(), number);
     }
 }
 
@@ -116,4 +117,11 @@ struct JoinedDay {
     bars: Vec<(usize, ChainedBar)>,
     /// The source's, with the unit of volume that the feed bears out.
     conventions: Conventions,
+}
+
+impl LastTrade {
+    pub(crate) fn of(row: Row<'_>, index: usize) -> Self {
+        let [adjusted_close, factor, volume] = Self::FIELDS.map(|field| row.value(field, index).into());
+        Self { adjusted_close, factor, volume }
+    }
 }

@@ -27,7 +27,7 @@ impl Row<'_> {
             if rows.is_empty() {
                 return history.is_member(index, listed_on).then_some(MissingRow { symbol, is_new: false });
             }
-            let days_absent = self.number().checked_sub(rows.end)? + 1;
+            let days_absent = self.number().checked_sub(rows.end)? / history.rows_a_day() + 1;
             let is_member = history.is_member(index, listed_on) || history.span_ending_with_rows(index).is_some();
             (is_member && days_absent <= LONGEST_ABSENCE).then_some(MissingRow { symbol, is_new: days_absent == 1 })
         };
@@ -37,20 +37,8 @@ impl Row<'_> {
 
 impl History {
     /// A list such as `all.txt` ends each span at the instrument's last bar, so the end of that span means nothing.
-    fn span_ending_with_rows(&self, index: usize) -> Option<usize> {
+    pub(super) fn span_ending_with_rows(&self, index: usize) -> Option<usize> {
         let last_day = self.days[self.rows[index].clone().last()?];
         self.membership[index].iter().position(|&(_, last)| last == last_day)
-    }
-
-    /// Gives the instrument rows up to `number`, and keeps it a member if only its lack of rows had ended that.
-    pub(crate) fn extend_rows(&mut self, index: usize, number: usize) {
-        if self.rows[index].end > number {
-            return;
-        }
-        if let Some(span) = self.span_ending_with_rows(index) {
-            let known_until = self.membership_known_until().unwrap_or(Day::MAX);
-            self.membership[index][span].1 = self.days[number].min(known_until);
-        }
-        self.rows[index].end = number + 1;
     }
 }

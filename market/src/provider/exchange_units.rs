@@ -1,6 +1,7 @@
 //! What a folder's bars need to be read in exchange units: its conventions, and each instrument's ex-dates.
 
 use qlive_contracts::{BadInput, Symbol, VolumeUnit, bundle::Universe};
+use rayon::prelude::*;
 
 use super::{load::Provider, series::value_at};
 use crate::{
@@ -59,12 +60,14 @@ impl Provider {
             return Ok(history);
         }
         // The whole series is used, so that an ex-date does not depend on the period that was asked for.
-        for (symbol, (name, _)) in self.listed(universe)? {
+        let of_instrument = |(symbol, (name, _)): (Symbol, (String, _))| {
             let (start, closes) = self.series(symbol, &name, "close")?.unwrap_or_default();
             let factors = self.series(symbol, &name, "factor")?;
             let bars = (start..).zip(closes).map(|(row, close)| (row, close, value_at(&factors, row)));
-            history.ex_dates.push(ex_dates(bars));
-        }
+            Ok(ex_dates(bars))
+        };
+        history.ex_dates =
+            self.listed(universe)?.into_par_iter().map(of_instrument).collect::<Result<_, BadInput>>()?;
         Ok(history)
     }
 }

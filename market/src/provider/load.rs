@@ -9,10 +9,12 @@ use std::{
 };
 
 use qlive_contracts::{BadInput, Calendar, Day, Locate, Symbol, bundle::Universe};
+use rayon::prelude::*;
 
 use super::{
     continued::Continued,
     kernel_snapshot::KernelSnapshot,
+    minute_files::MinuteFiles,
     qlib_folder::QlibFolder,
     series::{Listed, Series, value_at},
     source::Source,
@@ -29,6 +31,17 @@ use crate::{
 /// 8 GiB of values: some fifty fields of the whole market since 1990.
 const MAX_VALUES: usize = 1 << 31;
 
+/// The files of so many instruments are read side by side, and then laid out row by row.
+const INSTRUMENTS_AT_ONCE: usize = 256;
+/// A thread lays out at least so many rows at a time.
+const ROWS_A_PIECE: usize = 128;
+
+/// One instrument's series of each column, and the rows that it has.
+struct Fields {
+    rows: Range<usize>,
+    series: Vec<Option<Series>>,
+}
+
 /// An open data folder. It holds the calendar, and reads bars only when they are loaded.
 #[derive(Debug, Clone)]
 pub struct Provider {
@@ -39,18 +52,47 @@ pub struct Provider {
     /// The days after the folder's end, if there are any.
     pub(super) continued: Option<Arc<Continued>>,
     pub(super) minutes: Option<Arc<MinuteHistory>>,
+    /// The folder that has the minute files.
+    pub(super) minute_root: PathBuf,
+    pub(super) cut_after: Option<Day>,
 }
 
 impl Provider {
+    /// A folder that has only minute bars gives the daily bars that those add up to.
     pub fn open(root: &Path) -> Result<Self, BadInput> {
-        let (source, days) = match KernelSnapshot::find(root)? {
-            Some(path) => {
-                let snapshot = Arc::new(KernelSnapshot::read(&path)?);
-                (Source::Snapshot(Arc::clone(&snapshot)), snapshot.days.clone())
-            }
-            None => QlibFolder::open(root).map(|(folder, days)| (Source::Qlib(folder), days))?,
-        };
-        Ok(Self { root: root.to_owned(), days, source, conventions: OnceLock::new(), continued: None, minutes: None })
+        if let Some(path) = KernelSnapshot::find(root)? {
+            let snapshot = Arc::new(KernelSnapshot::read(&path)?);
+            return Ok(Self::new(root, Source::Snapshot(Arc::clone(&snapshot)), snapshot.days.clone()));
+        }
+        if !QlibFolder::calendar_path(root).is_file()
+            && let Some(&length) = MinuteFiles::lengths(root).last()
+        {
+            let (files, stamps) = MinuteFiles::open(root, length)?;
+            return Ok(Self::of_minute_files(root, files, &stamps));
+        }
+        QlibFolder::open(root).map(|(folder, days)| Self::new(root, Source::Qlib(folder), days))
+    }
+
+    pub(super) fn new(root: &Path, source: Source, days: Vec<Day>) -> Self {
+        Self {
+            root: root.to_owned(),
+            days,
+            source,
+            conventions: OnceLock::new(),
+            continued: None,
+            minutes: None,
+            minute_root: root.to_owned(),
+            cut_after: None,
+        }
+    }
+
+    pub(super) fn qlib_folder(&self) -> Option<&QlibFolder> {
+        if let Source::Qlib(folder) = &self.source { Some(folder) } else { None }
+    }
+
+    /// Whether the folder has no daily bars of its own.
+    pub fn is_merged_from_minutes(&self) -> bool {
+        self.qlib_folder().is_some_and(QlibFolder::is_merged)
     }
 
     /// A simulated market then follows these bars, where it would otherwise invent the day's path.
@@ -84,7 +126,7 @@ impl Provider {
 
     /// The data as if it ended on `day`, or on its own first day if that is later.
     pub fn through(&self, day: Day) -> Self {
-        Self { days: self.days[..self.row_from(day.plus(1)).max(1)].to_vec(), ..self.clone() }
+        Self { days: self.days[..self.row_from(day.plus(1)).max(1)].to_vec(), cut_after: Some(day), ..self.clone() }
     }
 
     /// The hash that a Quant-EAM dossier has for this data, if it is such a snapshot.
@@ -137,10 +179,6 @@ impl Provider {
         }
     }
 
-    pub fn has(&self, symbol: Symbol) -> bool {
-        self.listed(&Universe::Instruments(vec![symbol])).is_ok()
-    }
-
     /// Reads `fields` from `first_row` on. As in Qlib, a field with no file is NaN throughout.
     pub fn load(&self, universe: &Universe, fields: &[&str], first_row: usize) -> Result<History, BadInput> {
         self.load_with(universe, &[], fields, first_row)
@@ -158,64 +196,54 @@ impl Provider {
         let first_row = first_row.min(self.days.len());
         self.refuse_unknown_members_with_bars(universe, first_row)?;
         let width = listed.len();
-        let height = self.days.len() - first_row;
-        let mut columns: Vec<Column> = Vec::new();
-        if width.saturating_mul(height).saturating_mul(fields.len()) > MAX_VALUES {
-            let cause = format!("{width} instruments by {height} days by {} fields is over 8 GiB", fields.len());
-            return Err(BadInput::new(self.root.display(), cause));
-        }
-        // The close is always read: it says which days an instrument has.
-        for &field in ["close"].iter().chain(fields) {
-            if !columns.iter().any(|column| column.field == field) {
-                let values = vec![f32::NAN; width * height];
-                columns.push(Column { field: field.to_owned(), in_source: false, values });
-            }
-        }
-        let mut rows = vec![0..0; width];
-        for (index, (&symbol, (folder, _))) in listed.iter().enumerate() {
-            for column in &mut columns {
-                let path = self.field_path(folder, &column.field);
-                let Some((start, values)) = self.series(symbol, folder, &column.field)? else {
-                    // Without its closes an instrument would pass for suspended.
-                    if column.field == "close" && self.has_field(symbol, folder, "open") {
-                        return Err(BadInput::new(path.display(), "missing, though open.day.bin is beside it"));
+        let mut columns = empty_columns(&self.root, fields, width, self.days.len() - first_row)?;
+        let instruments: Vec<(Symbol, &str)> =
+            listed.iter().map(|(&symbol, (folder, _))| (symbol, &**folder)).collect();
+        let conventions = self.conventions();
+        let mut rows = Vec::with_capacity(width);
+        for batch in instruments.chunks(INSTRUMENTS_AT_ONCE) {
+            let read: Vec<_> =
+                batch.par_iter().map(|&(symbol, folder)| self.fields_of(symbol, folder, &columns)).collect();
+            let read = read.into_iter().collect::<Result<Vec<Fields>, BadInput>>()?;
+            for (number, column) in columns.iter_mut().enumerate() {
+                let series: Vec<&Option<Series>> = read.iter().map(|fields| &fields.series[number]).collect();
+                column.in_source |= series.iter().any(|series| series.is_some());
+                column.values.par_chunks_mut(width).with_min_len(ROWS_A_PIECE).enumerate().for_each(|(row, values)| {
+                    for (value, series) in values[rows.len()..].iter_mut().zip(&series) {
+                        *value = value_at(series, first_row + row);
                     }
-                    continue;
-                };
-                column.in_source = true;
-                let known = &rows[index];
-                let end = start + values.len();
-                if known.is_empty() {
-                    rows[index] = start..end;
-                } else if (start, end) != (known.start, known.end) && is_bar_field(&column.field) {
-                    return Err(uneven(&path, start..end, known));
-                }
-                for (row, value) in (start..end).zip(values).filter(|&(row, _)| row >= first_row) {
-                    column.values[(row - first_row) * width + index] = value;
-                }
+                });
             }
+            rows.extend(read.into_iter().map(|fields| fields.rows));
         }
         if rows.iter().all(|rows| rows.is_empty()) {
             return Err(BadInput::new(self.root.join("features").display(), "has no bars for these instruments"));
         }
         self.refuse_uncontinued(&columns, &listed, references)?;
-        Ok(History {
-            origin: self.root.display().to_string(),
-            days: self.days.clone(),
-            first_row,
-            symbols: listed.keys().copied().collect(),
-            rows,
-            references: (0..)
-                .zip(listed.keys())
-                .filter(|(_, symbol)| references.contains(symbol))
-                .map(|(index, _)| index)
-                .collect(),
-            membership: listed.into_values().map(|(_, spans)| spans).collect(),
-            columns,
-            snapshot: self.snapshot().map(|snapshot| Arc::clone(&snapshot.bars)),
-            conventions: self.conventions(),
-            ex_dates: Vec::new(),
-        })
+        let days = self.days.clone();
+        let history = History::new(&self.root, days, first_row, (listed, references), rows, columns, conventions);
+        Ok(History { snapshot: self.snapshot().map(|snapshot| Arc::clone(&snapshot.bars)), ..history })
+    }
+
+    fn fields_of(&self, symbol: Symbol, folder: &str, columns: &[Column]) -> Result<Fields, BadInput> {
+        let mut fields = Fields { rows: 0..0, series: Vec::with_capacity(columns.len()) };
+        for Column { field, .. } in columns {
+            let series = self.series(symbol, folder, field)?;
+            match series.as_ref().map(|(start, values)| *start..start + values.len()) {
+                // Without its closes an instrument would pass for suspended.
+                None if field == "close" && self.has_field(symbol, folder, "open") => {
+                    let path = self.field_path(folder, field);
+                    return Err(BadInput::new(path.display(), "missing, though open.day.bin is beside it"));
+                }
+                Some(rows) if fields.rows.is_empty() => fields.rows = rows,
+                Some(rows) if rows != fields.rows && is_bar_field(field) => {
+                    return Err(uneven(&self.field_path(folder, field), rows, &fields.rows));
+                }
+                _ => {}
+            }
+            fields.series.push(series);
+        }
+        Ok(fields)
     }
 
     /// A field or an index that the continuation lacks would read as NaN, and give other scores without a word.
@@ -258,7 +286,7 @@ impl Provider {
         Ok(hasher.finish())
     }
 
-    fn listed_with(&self, universe: &Universe, references: &[Symbol]) -> Result<Listed, BadInput> {
+    pub(super) fn listed_with(&self, universe: &Universe, references: &[Symbol]) -> Result<Listed, BadInput> {
         let mut listed = self.listed(universe)?;
         if !references.is_empty() {
             for (symbol, (folder, _)) in self.listed(&Universe::Instruments(references.to_vec()))? {
@@ -313,6 +341,26 @@ impl Provider {
             Source::Snapshot(snapshot) => snapshot.path.clone(),
         }
     }
+}
+
+/// The close always comes first, since it says which rows an instrument has.
+pub(super) fn empty_columns(
+    root: &Path,
+    fields: &[&str],
+    width: usize,
+    height: usize,
+) -> Result<Vec<Column>, BadInput> {
+    if width.saturating_mul(height).saturating_mul(fields.len()) > MAX_VALUES {
+        let cause = format!("{width} instruments by {height} bars by {} fields is over 8 GiB", fields.len());
+        return Err(BadInput::new(root.display(), cause));
+    }
+    let mut columns: Vec<Column> = Vec::new();
+    for &field in ["close"].iter().chain(fields) {
+        if !columns.iter().any(|column| column.field == field) {
+            columns.push(Column { field: field.to_owned(), in_source: false, values: vec![f32::NAN; width * height] });
+        }
+    }
+    Ok(columns)
 }
 
 fn uneven(path: &Path, found: Range<usize>, close: &Range<usize>) -> BadInput {

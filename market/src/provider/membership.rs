@@ -2,14 +2,18 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use qlive_contracts::{BadInput, Day, Symbol, files};
+use qlive_contracts::{BadInput, Day, Symbol, TimeOfDay, files};
 
 use super::series::Listed;
+
+const SEPARATORS: [char; 5] = ['\t', ' ', ',', ';', '"'];
 
 pub(super) struct MembershipList {
     pub(super) listed: Listed,
     /// The names that are no instrument of China's exchanges. Real lists have some, such as `SHT00018`.
     pub(super) unknown: BTreeMap<String, UnknownMember>,
+    /// Whether its spans end with a time, as those of minute data should.
+    pub(super) has_times: bool,
 }
 
 pub(super) struct UnknownMember {
@@ -21,10 +25,11 @@ pub(super) struct UnknownMember {
 
 impl MembershipList {
     pub(super) fn read(path: &Path) -> Result<Self, BadInput> {
-        let mut list = Self { listed: Listed::new(), unknown: BTreeMap::new() };
+        let mut list = Self { listed: Listed::new(), unknown: BTreeMap::new(), has_times: false };
         for (number, line) in lines(&files::read_text(path)?) {
             let at_line = |cause: String| BadInput::at_line(path.display(), number, cause);
             let (name, first, last) = parse_span(line).map_err(at_line)?;
+            list.has_times |= line.split(SEPARATORS).any(|part| is_time(part) && part != "00:00:00");
             match name.parse::<Symbol>() {
                 Ok(symbol) => {
                     let (_, spans) = list.listed.entry(symbol).or_insert_with(|| (name.to_lowercase(), Vec::new()));
@@ -45,9 +50,12 @@ impl MembershipList {
     }
 }
 
+fn is_time(part: &str) -> bool {
+    part.parse::<TimeOfDay>().is_ok()
+}
+
 fn parse_span(line: &str) -> Result<(&str, Day, Day), String> {
-    let parts: Vec<&str> =
-        line.split(['\t', ' ', ',', ';', '"']).filter(|part| !["", "00:00:00"].contains(part)).collect();
+    let parts: Vec<&str> = line.split(SEPARATORS).filter(|part| !part.is_empty() && !is_time(part)).collect();
     let [name, first, last] = parts[..] else {
         return Err("expected an instrument, a first day and a last day, separated by tabs".to_owned());
     };

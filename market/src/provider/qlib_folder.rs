@@ -3,14 +3,15 @@
 use std::{
     collections::BTreeMap,
     fs,
-    io::ErrorKind,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use qlive_contracts::{BadInput, Day, Locate, Symbol, bundle::Universe, files};
 
 use super::{
     membership::{MembershipList, lines},
+    minute_files::MinuteFiles,
     series::{Listed, Series},
 };
 use crate::import_manifest::Manifest;
@@ -22,13 +23,15 @@ pub(super) struct QlibFolder {
     rows: usize,
     /// An update of an imported folder adds to its files first, and to its calendar last.
     is_imported: bool,
+    /// The minute files that its daily bars are merged from, if it has no daily files.
+    minutes: Option<Arc<MinuteFiles>>,
 }
 
 impl QlibFolder {
     /// Returns with the calendar.
     pub(super) fn open(root: &Path) -> Result<(Self, Vec<Day>), BadInput> {
         let is_imported = Manifest::read(root)?.is_some();
-        let path = root.join("calendars").join("day.txt");
+        let path = Self::calendar_path(root);
         if !path.is_file() {
             let cause =
                 "not a data folder, as it has no calendars/day.txt or ohlcv_1d.csv; `qlive data import` makes one";
@@ -46,7 +49,20 @@ impl QlibFolder {
         if days.is_empty() {
             return Err(BadInput::new(path.display(), "lists no trading days"));
         }
-        Ok((Self { root: root.to_owned(), rows: days.len(), is_imported }, days))
+        Ok((Self { root: root.to_owned(), rows: days.len(), is_imported, minutes: None }, days))
+    }
+
+    pub(super) fn calendar_path(root: &Path) -> PathBuf {
+        root.join("calendars").join("day.txt")
+    }
+
+    /// `files` must have been merged into these many days.
+    pub(super) fn merged_from(root: &Path, files: MinuteFiles, days: usize) -> Self {
+        Self { root: root.to_owned(), rows: days, is_imported: false, minutes: Some(Arc::new(files)) }
+    }
+
+    pub(super) fn is_merged(&self) -> bool {
+        self.minutes.is_some()
     }
 
     pub(super) fn listed(&self, universe: &Universe) -> Result<Listed, BadInput> {
@@ -87,15 +103,25 @@ impl QlibFolder {
     }
 
     pub(super) fn field_path(&self, folder: &str, field: &str) -> PathBuf {
-        self.root.join("features").join(folder).join(format!("{field}.day.bin"))
+        match &self.minutes {
+            Some(minutes) => minutes.field_path(folder, field),
+            None => self.root.join("features").join(folder).join(format!("{field}.day.bin")),
+        }
+    }
+
+    pub(super) fn has_field(&self, folder: &str, field: &str) -> bool {
+        match &self.minutes {
+            Some(minutes) => minutes.has_field(folder, field),
+            None => self.field_path(folder, field).exists(),
+        }
     }
 
     pub(super) fn series(&self, folder: &str, field: &str) -> Result<Option<Series>, BadInput> {
-        let path = &self.field_path(folder, field);
-        if fs::metadata(path).is_err_and(|error| error.kind() == ErrorKind::NotFound) {
-            return Ok(None);
+        if let Some(minutes) = &self.minutes {
+            return Ok(minutes.stretch(folder, field, 0..self.rows)?.map(|stretch| stretch.series));
         }
-        let bytes = files::read(path)?;
+        let path = &self.field_path(folder, field);
+        let Some(bytes) = files::read_if_there(path)? else { return Ok(None) };
         let damaged = |cause: String| BadInput::new(path.display(), format!("damaged: {cause}"));
         let ([start, values @ ..], []) = bytes.as_chunks::<4>() else {
             return Err(damaged(format!("{} bytes is not a row number followed by 4-byte values", bytes.len())));

@@ -31,7 +31,7 @@ impl Source {
 
     pub(super) fn has_field(&self, symbol: Symbol, name: &str, field: &str) -> bool {
         match self {
-            Self::Qlib(folder) => folder.field_path(name, field).exists(),
+            Self::Qlib(folder) => folder.has_field(name, field),
             Self::Snapshot(snapshot) => snapshot.series(symbol, field).is_some(),
         }
     }

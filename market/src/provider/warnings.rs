@@ -1,6 +1,9 @@
 //! What a folder lacks for a universe. Qlib passes over these things without a word, which hides real mistakes too.
 
-use qlive_contracts::{BadInput, bundle::Universe};
+use qlive_contracts::{
+    BadInput,
+    bundle::{Manifest, Universe},
+};
 
 use super::{load::Provider, source::Source};
 
@@ -41,6 +44,14 @@ impl Provider {
             Some(format!("{} has no ${field}{which}, so it reads as NaN", self.root.display()))
         };
         Ok(fields.iter().filter_map(warning).collect())
+    }
+
+    /// The same for the bars that a strategy reads.
+    pub fn missing_field_warnings_for(&self, manifest: &Manifest, fields: &[&str]) -> Result<Vec<String>, BadInput> {
+        match self.minute_folder_for(&manifest.research)? {
+            Some(minutes) => minutes.missing_field_warnings(&manifest.universe, fields),
+            None => self.missing_field_warnings(&manifest.universe, fields),
+        }
     }
 
     /// Qlib would score a name that has features, whatever it is. qlive cannot, so it refuses the days of such a member.

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fs, path::Path};
 
-use qlive_contracts::{BadInput, Day, Locate, Symbol, files};
+use qlive_contracts::{BadInput, BarLength, Day, Locate, Symbol, Timestamp, files};
 
 /// The whole content of a data folder, in memory.
 #[derive(Debug, Clone)]
@@ -19,6 +19,27 @@ pub struct InstrumentData {
     pub first_row: usize,
     /// All the fields have the same length.
     pub fields: BTreeMap<&'static str, Vec<f32>>,
+}
+
+/// Bars of minutes, to be written beside the daily ones.
+#[derive(Debug, Clone)]
+pub struct MinuteData {
+    pub length: BarLength,
+    /// When each bar begins.
+    pub starts: Vec<Timestamp>,
+    pub instruments: Vec<InstrumentData>,
+}
+
+impl MinuteData {
+    fn files(&self) -> impl Iterator<Item = ProviderFile> {
+        let length = self.length;
+        let calendar: String = self.starts.iter().map(|start| format!("{start}\n")).collect();
+        let fields = self.instruments.iter().flat_map(move |InstrumentData { symbol, first_row, fields }| {
+            let daily_files = fields.iter().map(|(field, values)| field_file(*symbol, field, *first_row, values));
+            daily_files.map(move |(name, bytes)| (name.replace(".day.bin", &format!(".{length}.bin")), bytes))
+        });
+        fields.chain([(format!("calendars/{length}.txt"), calendar.into_bytes())])
+    }
 }
 
 /// The days on which an instrument is a member of a market.
@@ -45,7 +66,12 @@ impl ProviderData {
     }
 
     pub fn write(&self, folder: &Path) -> Result<(), BadInput> {
-        files::create_folder(folder, |staged| self.files().into_iter().try_for_each(|file| write_file(staged, &file)))
+        self.write_with(None, folder)
+    }
+
+    pub fn write_with(&self, minutes: Option<&MinuteData>, folder: &Path) -> Result<(), BadInput> {
+        let mut all = self.files().into_iter().chain(minutes.into_iter().flat_map(MinuteData::files));
+        files::create_folder(folder, |staged| all.try_for_each(|file| write_file(staged, &file)))
     }
 
     /// The data as it stood at the end of `day`.

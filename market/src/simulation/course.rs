@@ -130,7 +130,7 @@ fn time_after(millis: i64, sessions: &Sessions) -> TimeOfDay {
 }
 
 /// The price on the straight line between the two corners around `elapsed`.
-fn along(corners: &[(i64, Price)], elapsed: i64, tick: Price) -> Price {
+pub(super) fn along(corners: &[(i64, Price)], elapsed: i64, tick: Price) -> Price {
     let next = corners.partition_point(|&(time, _)| time <= elapsed).clamp(1, corners.len() - 1);
     let (start, from) = corners[next - 1];
     let (end, to) = corners[next];

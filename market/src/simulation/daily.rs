@@ -1,6 +1,6 @@
 //! Turns adjusted daily bars back into what the exchange showed: prices, limits and ex-dates.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use qlive_contracts::{
     BadInput, Bar, Day, Distribution, InstrumentDay, Price, Profile, Quote, Symbol, Timestamp, bundle::Universe,
@@ -18,9 +18,14 @@ use crate::{
 /// How far back the close before a suspension is looked for.
 const LOOKBACK_ROWS: usize = 250;
 
-pub(super) fn load(provider: &Provider, days: &[Day], rules: &MarketPolicy) -> Result<History, BadInput> {
+pub(super) fn load(
+    provider: &Provider,
+    universe: &Universe,
+    days: &[Day],
+    rules: &MarketPolicy,
+) -> Result<History, BadInput> {
     let first = provider.row_from(days[0]);
-    let history = provider.load_bars(&Universe::Market("all".to_owned()), &[], first.saturating_sub(LOOKBACK_ROWS))?;
+    let history = provider.load_bars(universe, &[], first.saturating_sub(LOOKBACK_ROWS))?;
     for (index, &symbol) in history.symbols.iter().enumerate() {
         let Some(board) = rules.board(symbol) else { continue };
         for row in (first..first + days.len()).map(|number| history.row(number)) {
@@ -43,25 +48,38 @@ pub(super) fn session(
     minutes: Option<&MinuteHistory>,
     day: Day,
     rules: &MarketPolicy,
+    quoted: Option<&BTreeSet<Symbol>>,
 ) -> (Vec<InstrumentDay>, BTreeMap<Timestamp, Vec<Quote>>) {
-    let row = history.row(history.days.partition_point(|&known| known < day));
     let mut all_details = Vec::new();
     let mut batches: BTreeMap<Timestamp, Vec<Quote>> = BTreeMap::new();
-    for (index, &symbol) in history.symbols.iter().enumerate().filter(|&(index, _)| row.has_row(index)) {
-        let Some(board) = rules.board(symbol) else { continue };
-        let Some((details, bar)) = instrument_day(row, index, board) else { continue };
-        if let Some(bar) = &bar {
-            let course = match minutes.and_then(|minutes| minutes.of(symbol, day)) {
-                Some(minutes) => Course::following(minutes, bar, board.tick, &rules.sessions),
-                None => Course::invented(bar, board.tick, &rules.sessions),
+    for (details, bar, tick) in instruments(history, day, rules) {
+        // Invented paths all have the same times, so any one of them keeps the day's steps what they were.
+        let is_quoted = minutes.is_some() || batches.is_empty() || quoted.is_none_or(|it| it.contains(&details.symbol));
+        if let Some(bar) = bar.as_ref().filter(|_| is_quoted) {
+            let course = match minutes.and_then(|minutes| minutes.of(details.symbol, day)) {
+                Some(minutes) => Course::following(minutes, bar, tick, &rules.sessions),
+                None => Course::invented(bar, tick, &rules.sessions),
             };
-            for quote in path::snapshots(bar, &course, &details, board.tick, &rules.sessions) {
+            for quote in path::snapshots(bar, &course, &details, tick, &rules.sessions) {
                 batches.entry(quote.at).or_default().push(quote);
             }
         }
         all_details.push(details);
     }
     (all_details, batches)
+}
+
+/// Each instrument that is listed on the day, with its bar and its tick.
+pub(super) fn instruments(
+    history: &History,
+    day: Day,
+    rules: &MarketPolicy,
+) -> impl Iterator<Item = (InstrumentDay, Option<Bar>, Price)> {
+    let row = history.row(history.days.partition_point(|&known| known < day));
+    (0..history.symbols.len()).filter(move |&index| row.has_row(index)).filter_map(move |index| {
+        let board = rules.board(history.symbols[index])?;
+        instrument_day(row, index, board).map(|(details, bar)| (details, bar, board.tick))
+    })
 }
 
 pub(super) fn distribution_of(

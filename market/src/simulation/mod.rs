@@ -2,19 +2,34 @@
 
 mod course;
 mod daily;
+mod minutes;
 mod path;
 mod recorded;
+mod step;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
-use qlive_contracts::{BadInput, Day, Distribution, Event, Quote, Symbol, SymbolMap, TimeOfDay, Timestamp};
+use qlive_contracts::{
+    BadInput, Day, Distribution, Event, Quote, Symbol, SymbolMap, TimeOfDay, Timestamp, bundle::Universe,
+};
 use qlive_policies::{AsOfPolicy, Frozen, MarketPolicy};
 
-pub use self::daily::instrument_day;
-use crate::{history::History, minute_history::MinuteHistory, provider::Provider};
+use self::minutes::MinuteBars;
+pub use self::{daily::instrument_day, step::Step};
+use crate::{
+    history::History,
+    minute_history::MinuteHistory,
+    provider::{MinuteFolder, Provider},
+};
 
 /// What to tell anyone who is shown results from expanded daily bars.
 pub const INVENTED_PATH: &str = "Quotes are simulated: each day's open, high, low, close and volume come from the data, but the intraday path and the order book are invented.";
+
+/// The same for a market of minute bars.
+pub const INVENTED_INSIDE_BARS: &str = "Quotes are simulated: they add up to the data's own minute bars, but the path inside a bar and the order book are invented.";
 
 /// Says what is real in a market that is simulated from this data.
 pub fn describe_simulation(provider: &Provider) -> String {
@@ -23,13 +38,6 @@ pub fn describe_simulation(provider: &Provider) -> String {
 
 /// When the day's instrument details are announced.
 const DETAILS_AT: TimeOfDay = TimeOfDay::hms(8, 30, 0);
-
-/// What a gateway sends at one moment. A day's steps have rising times.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Step {
-    pub at: Timestamp,
-    pub event: Event,
-}
 
 /// Gives each day's events as a gateway would send them.
 #[derive(Debug)]
@@ -43,6 +51,7 @@ pub struct SimulatedMarket {
 #[derive(Debug)]
 enum Source {
     Daily(Box<History>, Option<Arc<MinuteHistory>>),
+    Minutes(Box<MinuteBars>),
     Recorded(BTreeMap<Day, Vec<Quote>>),
 }
 
@@ -56,13 +65,26 @@ impl SimulatedMarket {
         as_of: &AsOfPolicy,
     ) -> Result<Self, BadInput> {
         let days = provider.days_between(start, end)?.to_vec();
-        let history = daily::load(provider, &days, &rules)?;
+        let history = daily::load(provider, &Universe::Market("all".to_owned()), &days, &rules)?;
         Ok(Self {
             source: Source::Daily(Box::new(history), provider.minutes().cloned()),
             days,
             rules,
             evening: evening(as_of),
         })
+    }
+
+    /// The folder's bars from `start` to `end`, for the universe and the instruments that expressions name.
+    pub fn from_minute_bars(
+        folder: &MinuteFolder,
+        quoted: (&Universe, &[Symbol]),
+        (start, end): (Day, Day),
+        rules: Arc<Frozen<MarketPolicy>>,
+        as_of: &AsOfPolicy,
+    ) -> Result<Self, BadInput> {
+        let days = folder.daily().days_between(start, end)?.to_vec();
+        let source = Source::Minutes(Box::new(MinuteBars::load(folder, quoted, &days, &rules)?));
+        Ok(Self { source, days, rules, evening: evening(as_of) })
     }
 
     pub fn from_snapshots(quotes: Vec<Quote>, rules: Arc<Frozen<MarketPolicy>>, as_of: &AsOfPolicy) -> Self {
@@ -85,20 +107,35 @@ impl SimulatedMarket {
 
     /// What a holder of `symbol` receives if `day` is an ex-date.
     pub fn distribution(&self, day: Day, symbol: Symbol) -> Option<Distribution> {
-        let Source::Daily(history, _) = &self.source else { return None };
+        let history = match &self.source {
+            Source::Daily(history, _) => history,
+            Source::Minutes(minutes) => &minutes.days,
+            Source::Recorded(_) => return None,
+        };
         daily::distribution_of(history, day, symbol, &self.rules)
     }
 
     /// The steps of one of [`SimulatedMarket::days`].
     pub fn steps(&self, day: Day) -> Vec<Step> {
+        self.each_step(day, None).collect()
+    }
+
+    /// The same, made only as they are taken. The quotes of an instrument that is not in `quoted` may be left out.
+    pub fn each_step(&self, day: Day, quoted: Option<&BTreeSet<Symbol>>) -> Box<dyn Iterator<Item = Step> + '_> {
         let (details, batches) = match &self.source {
-            Source::Daily(history, minutes) => daily::session(history, minutes.as_deref(), day, &self.rules),
+            Source::Minutes(minutes) => {
+                let (details, quotes) = minutes.session(day, &self.rules);
+                let morning = Step { at: day.at(DETAILS_AT), event: Event::Instruments(details) };
+                let evening = self.evening.map(|time| Step { at: day.at(time), event: Event::Tick });
+                return Box::new([morning].into_iter().chain(quotes).chain(evening));
+            }
+            Source::Daily(history, minutes) => daily::session(history, minutes.as_deref(), day, &self.rules, quoted),
             Source::Recorded(by_day) => recorded::session(&by_day[&day], day, &self.rules),
         };
         let mut events = BTreeMap::from(self.evening.map(|time| (day.at(time), Event::Tick)));
         events.extend(batches.into_iter().map(|(at, quotes)| (at, Event::Quotes(quotes))));
         events.insert(day.at(DETAILS_AT), Event::Instruments(details));
-        events.into_iter().map(|(at, event)| Step { at, event }).collect()
+        Box::new(events.into_iter().map(|(at, event)| Step { at, event }))
     }
 }
 

@@ -5,8 +5,8 @@ use qlive_policies::Sessions;
 
 use super::course::{Course, part};
 
-const OPENING_INDICATION: TimeOfDay = TimeOfDay::hms(9, 20, 0);
-const CLOSING_INDICATION: TimeOfDay = TimeOfDay::hms(14, 57, 30);
+pub(super) const OPENING_INDICATION: TimeOfDay = TimeOfDay::hms(9, 20, 0);
+pub(super) const CLOSING_INDICATION: TimeOfDay = TimeOfDay::hms(14, 57, 30);
 /// A level's share of the day's volume, in basis points.
 const LEVEL_SIZE: i64 = 25;
 
@@ -18,7 +18,7 @@ pub(super) fn snapshots(
     sessions: &Sessions,
 ) -> Vec<Quote> {
     let day = details.day;
-    let book = Book { bar, details, tick, size: part(bar, LEVEL_SIZE).max(Shares(100)) };
+    let book = Book::new(bar, details, tick);
 
     let mut quote = Quote::untraded(bar.symbol, day.at(OPENING_INDICATION), bar.reference);
     // Even the thinnest day opens with a trade.
@@ -48,23 +48,28 @@ pub(super) fn snapshots(
     quotes
 }
 
-fn indication(mut quote: Quote, price: Price, size: Shares) -> Quote {
+pub(super) fn indication(mut quote: Quote, price: Price, size: Shares) -> Quote {
     (quote.bids, quote.asks) = Default::default();
     quote.bids[0] = Level { price, size };
     quote.asks[0] = Level { price, size };
     quote
 }
 
-struct Book<'a> {
+pub(super) struct Book<'a> {
     bar: &'a Bar,
     details: &'a InstrumentDay,
     tick: Price,
     size: Shares,
 }
 
-impl Book<'_> {
+impl<'a> Book<'a> {
+    /// `bar` is the whole day's.
+    pub(super) fn new(bar: &'a Bar, details: &'a InstrumentDay, tick: Price) -> Self {
+        Self { bar, details, tick, size: part(bar, LEVEL_SIZE).max(Shares(100)) }
+    }
+
     /// Levels exist only inside the day's real range, so nothing fills at a price that never traded.
-    fn fill(&self, quote: &mut Quote) {
+    pub(super) fn fill(&self, quote: &mut Quote) {
         let bar = self.bar;
         let price = quote.last;
         let tick = self.tick;

@@ -128,18 +128,37 @@ fn offset_minutes(text: &str) -> Option<i64> {
     (hours <= 14 && minutes < 60).then(|| (hours * 60 + minutes) * if text.starts_with('-') { -1 } else { 1 })
 }
 
-/// Reads `YYYYMMDD`, Excel's day count, or time since 1970 in any usual unit. From 1990 to 2199 their ranges do not
-/// meet.
+/// Excel counts a time of day as a fraction of the day. That is seldom exact, so it is taken to the nearest second.
+pub(crate) fn seconds_of_excel_time(days: f64) -> i32 {
+    (days.fract() * 86_400.0).round() as i32
+}
+
+/// Reads `YYYYMMDD` with or without a time after it, Excel's day count, or time since 1970 in any usual unit. From 1990
+/// to 2199 their ranges do not meet.
 pub(super) fn of_number(number: f64) -> Option<Moment> {
+    let whole = number as i64;
+    if (32_874..73_051).contains(&whole) {
+        let day = Day::from_ymd(1899, 12, 30)?.plus(whole as i32);
+        let at = day.at(TimeOfDay::hms(0, 0, 0)).plus_seconds(seconds_of_excel_time(number));
+        return Some(if number.fract() == 0.0 { Moment::Day(day) } else { Moment::Instant(at) });
+    }
     if number.fract() != 0.0 {
         return None;
     }
-    let whole = number as i64;
     match whole {
-        32_874..73_051 => Some(Moment::Day(Day::from_ymd(1899, 12, 30)?.plus(whole as i32))),
         19_900_101..22_000_101 => whole.to_string().parse().ok().map(Moment::Day),
+        199_001_010_000..220_001_010_000 => compact_instant(whole * 100),
+        19_900_101_000_000..22_000_101_000_000 => compact_instant(whole),
+        19_900_101_000_000_000..22_000_101_000_000_000 => compact_instant(whole / 1000),
         _ => [whole.saturating_mul(1000), whole, whole / 1000, whole / 1_000_000]
             .into_iter()
             .find_map(|millis| Timestamp::checked(millis).ok().map(Moment::Instant)),
     }
+}
+
+/// Reads `YYYYMMDDhhmmss`.
+fn compact_instant(number: i64) -> Option<Moment> {
+    let day: Day = (number / 1_000_000).to_string().parse().ok()?;
+    let [hour, minute, second] = [10_000, 100, 1].map(|place| (number / place % 100) as i32);
+    (hour < 24 && minute < 60 && second < 60).then(|| Moment::Instant(day.at(TimeOfDay::hms(hour, minute, second))))
 }

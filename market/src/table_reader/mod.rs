@@ -16,12 +16,12 @@ mod tests;
 mod text;
 mod workbook;
 
-pub(crate) use self::{
-    dates::UNKNOWN_ORDER,
-    spelling::{key, narrow, one_of, split_unit},
-};
 pub use self::{
     dates::{DateOrder, read_timestamp},
     record::Record,
     table::Table,
+};
+pub(crate) use self::{
+    dates::{UNKNOWN_ORDER, seconds_of_excel_time},
+    spelling::{key, narrow, one_of, split_unit},
 };

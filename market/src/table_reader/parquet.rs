@@ -8,7 +8,7 @@ use parquet::{
     file::reader::{ChunkReader, FileReader, SerializedFileReader},
     schema::types::ColumnDescriptor,
 };
-use qlive_contracts::Timestamp;
+use qlive_contracts::{TimeOfDay, Timestamp};
 
 use super::{
     cell::Cell,
@@ -48,6 +48,7 @@ enum ColumnType {
     Decimal { scale: i32 },
     Date,
     Time { per_milli: i64, is_utc: bool },
+    TimeOfDay { per_milli: i64 },
     Nested,
 }
 
@@ -113,7 +114,10 @@ impl Column {
             return Ok(());
         }
         let Some(reader) = &mut self.reader else { return Ok(()) };
-        let integer = |value: i128| Decoded::Value(column_type.of(value));
+        let integer = |value: i128| match column_type {
+            ColumnType::TimeOfDay { per_milli } => time_of_day(value / i128::from(per_milli)),
+            _ => Decoded::Value(column_type.of(value)),
+        };
         let bytes = |bytes: ByteArray| match (column_type, bytes.data()) {
             (ColumnType::Decimal { .. }, [first, rest @ ..]) if rest.len() < 16 => {
                 integer(rest.iter().fold(i128::from(first.cast_signed()), |high, &low| high << 8 | i128::from(low)))
@@ -173,13 +177,9 @@ fn column_type(column: &ColumnDescriptor) -> ColumnType {
     match (column.logical_type_ref(), column.converted_type()) {
         _ if column.max_rep_level() > 0 || column.max_def_level() > 1 => ColumnType::Nested,
         (Some(LogicalType::Timestamp(time)), _) => {
-            let per_milli = match time.unit {
-                TimeUnit::MILLIS => 1,
-                TimeUnit::MICROS => 1000,
-                TimeUnit::NANOS => 1_000_000,
-            };
-            ColumnType::Time { per_milli, is_utc: time.is_adjusted_to_u_t_c }
+            ColumnType::Time { per_milli: per_milli(&time.unit), is_utc: time.is_adjusted_to_u_t_c }
         }
+        (Some(LogicalType::Time(time)), _) => ColumnType::TimeOfDay { per_milli: per_milli(&time.unit) },
         (_, ConvertedType::TIMESTAMP_MILLIS) => ColumnType::Time { per_milli: 1, is_utc: true },
         (_, ConvertedType::TIMESTAMP_MICROS) => ColumnType::Time { per_milli: 1000, is_utc: true },
         (_, ConvertedType::DATE) => ColumnType::Date,
@@ -187,6 +187,22 @@ fn column_type(column: &ColumnDescriptor) -> ColumnType {
         (_, ConvertedType::UINT_32 | ConvertedType::UINT_64) => ColumnType::Unsigned,
         _ => ColumnType::Plain,
     }
+}
+
+fn per_milli(unit: &TimeUnit) -> i64 {
+    match unit {
+        TimeUnit::MILLIS => 1,
+        TimeUnit::MICROS => 1000,
+        TimeUnit::NANOS => 1_000_000,
+    }
+}
+
+/// A time with no date becomes text, as it does in a workbook.
+fn time_of_day(millis: i128) -> Decoded {
+    if !(0..86_400_000).contains(&millis) {
+        return Decoded::Value(Cell::Unreadable("its time is not within a day"));
+    }
+    Decoded::Text(TimeOfDay::hms(0, 0, (millis / 1000) as i32).to_string().into_bytes().into())
 }
 
 impl ColumnType {

@@ -164,7 +164,8 @@ fn write<T: DataType>(group: &mut SerializedRowGroupWriter<'_, Vec<u8>>, values:
 fn parquet(compression: Compression) -> Vec<u8> {
     let schema = "message m { required int32 trade_date (DATE); required binary instrument (STRING); \
                   optional float value; required int64 naive (TIMESTAMP(NANOS,false)); \
-                  required int64 zoned (TIMESTAMP(MILLIS,true)); required int32 __index_level_0__ (DECIMAL(9,2)); }";
+                  required int64 zoned (TIMESTAMP(MILLIS,true)); required int32 __index_level_0__ (DECIMAL(9,2)); \
+                  required int64 time (TIME(MICROS,false)); }";
     let properties = WriterProperties::builder().set_compression(compression).build();
     let schema = Arc::new(parse_message_type(schema).unwrap());
     let mut writer = SerializedFileWriter::new(Vec::new(), schema, Arc::new(properties)).unwrap();
@@ -176,6 +177,7 @@ fn parquet(compression: Compression) -> Vec<u8> {
         write::<Int64Type>(&mut group, &[1_735_833_600_000_000_000; 2], None);
         write::<Int64Type>(&mut group, &[1_735_833_600_000; 2], None);
         write::<Int32Type>(&mut group, &[-739; 2], None);
+        write::<Int64Type>(&mut group, &[35_100_000_000; 2], None);
         group.close().unwrap();
     }
     writer.into_inner().unwrap()
@@ -192,6 +194,7 @@ fn parquet_is_read_in_every_usual_codec_and_type() {
     }
     let table = || Table::from_bytes(parquet(Compression::SNAPPY), "file", &[]).unwrap();
     assert_eq!(table().map(|row| row.price(2)).unwrap()[1], 0.1);
+    assert_eq!(table().map(|row| Ok(row.text(6)?.into_owned())).unwrap()[0], "09:45:00");
     let table = table();
     assert_eq!(table.names()[5], "");
     let rows = table.map(|row| Ok((row.timestamp(3)?, row.timestamp(4)?, row.number(5)?))).unwrap();

@@ -4,8 +4,9 @@
 use std::io::{BufReader, Read, Seek};
 
 use calamine::{Data, ExcelDateTime, Reader, SheetType, SheetVisible, Xls, Xlsx};
+use qlive_contracts::TimeOfDay;
 
-use super::{panics::caught, spelling::key, text::MAX_TITLE_LINES};
+use super::{dates::seconds_of_excel_time, panics::caught, spelling::key, text::MAX_TITLE_LINES};
 
 /// The limit is on rows times columns. A full sheet of a million daily bars fits.
 const MAX_CELLS: usize = 30_000_000;
@@ -161,11 +162,12 @@ fn cell_text(value: &Data) -> String {
 
 /// A cell that is formatted as a date, a time of day, or both.
 fn moment_text(moment: &ExcelDateTime) -> String {
-    let (year, month, day, hour, minute, second, _) = moment.to_ymd_hms_milli();
+    let (year, month, day, ..) = moment.to_ymd_hms_milli();
+    // A time that was filled down by adding minutes is a little short of the one that the sheet shows.
+    let time = TimeOfDay::hms(0, 0, seconds_of_excel_time(moment.as_f64()).min(86_399));
     let date = format!("{year:04}-{month:02}-{day:02}");
-    let time = format!("{hour:02}:{minute:02}:{second:02}");
     match moment.as_f64() {
-        days if days < 1.0 => time,
+        days if days < 1.0 => time.to_string(),
         days if days.fract() == 0.0 => date,
         _ => format!("{date} {time}"),
     }

@@ -37,6 +37,7 @@ pub(super) fn read(
     if let Some(order) = options.date_order {
         table.set_date_order(order);
     }
+    refuse_other_periods(&table)?;
     let mut layout = Layout::of(&table)?;
     let no_dates = table.lacks("date");
     let titles = table.titles().to_vec();
@@ -102,6 +103,16 @@ pub(super) fn read(
     Ok((sheet, layout.units))
 }
 
+fn refuse_other_periods(table: &Table) -> Result<(), BadInput> {
+    let titles = table.titles().concat();
+    let Some(period) = ["周线", "月线", "季线", "年线", "分钟线"].into_iter().find(|period| titles.contains(period))
+    else {
+        return Ok(());
+    };
+    let other_way = if period == "分钟线" { ", or pass --freq" } else { "" };
+    Err(BadInput::new(table.place(), format!("its title says {period}; export daily bars (日线){other_way}")))
+}
+
 impl ColumnBuilder {
     fn add(&mut self, record: Record<'_>, value: &Value, is_suspended: bool) -> Result<(), BadInput> {
         if self.numbers == 0 && self.faults >= TEXT_CELLS {
@@ -127,7 +138,7 @@ impl ColumnBuilder {
 }
 
 /// A row number may pass for Excel's count of days, which a nameless column never holds.
-fn holds_date(record: Record<'_>, column: usize) -> bool {
+pub(super) fn holds_date(record: Record<'_>, column: usize) -> bool {
     let is_date = record.day(column).map_or_else(|fault| fault.cause.ends_with(UNKNOWN_ORDER), |_| true);
     is_date && !record.number(column).is_ok_and(|number| number < 1e7)
 }
@@ -137,14 +148,18 @@ fn day(record: Record<'_>, column: usize) -> Result<Day, BadInput> {
         // These days are the years 1990 to 2099.
         Ok(day) if (7305..47_482).contains(&day.days_since_1970()) => Ok(day),
         Ok(day) => Err(record.error_in(column, format!("{day} is not between 1990 and 2099"))),
-        Err(fault) if fault.cause.ends_with(UNKNOWN_ORDER) => {
-            Err(BadInput { cause: format!("{}, or pass --date-order dmy, mdy or ymd", fault.cause), ..fault })
-        }
-        Err(fault) => Err(fault),
+        Err(fault) => Err(with_date_order_hint(fault)),
     }
 }
 
-fn symbol(
+pub(super) fn with_date_order_hint(fault: BadInput) -> BadInput {
+    if !fault.cause.ends_with(UNKNOWN_ORDER) {
+        return fault;
+    }
+    BadInput { cause: format!("{}, or pass --date-order dmy, mdy or ymd", fault.cause), ..fault }
+}
+
+pub(super) fn symbol(
     record: Record<'_>,
     column: usize,
     layout: &Layout,
@@ -162,7 +177,7 @@ fn symbol(
 }
 
 /// Reads BaoStock's `adjustflag` column.
-fn adjust_flag(record: Record<'_>, column: usize) -> Result<Prices, BadInput> {
+pub(super) fn adjust_flag(record: Record<'_>, column: usize) -> Result<Prices, BadInput> {
     match record.number(column)? {
         1.0 => Ok(Prices::Backward),
         2.0 => Ok(Prices::Forward),

@@ -9,7 +9,7 @@ use std::{
 };
 
 use qlive_contracts::{BadInput, Locate};
-use walkdir::{DirEntry, WalkDir};
+use walkdir::WalkDir;
 
 use super::{
     exact::{ADDITIONS_FOLDER, EXACT_FILE},
@@ -48,10 +48,20 @@ impl Replacement {
         Ok(Self { folder, next, previous, _lock: lock })
     }
 
-    /// No file of the old version is ever changed, so a reader gets whole files.
-    pub(super) fn replace(self, fill: impl FnOnce(&Path) -> Result<(), BadInput>) -> Result<(), BadInput> {
+    /// The folder that holds this one, and so is on the same disk.
+    pub(super) fn parent(&self) -> &Path {
+        self.folder.parent().unwrap_or(&self.folder)
+    }
+
+    /// No file of the old version is ever changed, so a reader gets whole files. The new version starts with the files
+    /// whose relative paths `is_kept`. `fill` may replace such a file, but must not write into it.
+    pub(super) fn replace(
+        self,
+        is_kept: impl Fn(&Path) -> bool,
+        fill: impl FnOnce(&Path) -> Result<(), BadInput>,
+    ) -> Result<(), BadInput> {
         let place = self.folder.display();
-        let filled = fs::create_dir(&self.next).and_then(|()| copy_users_files(&self.folder, &self.next)).at(&place);
+        let filled = fs::create_dir(&self.next).and_then(|()| keep_files(&self.folder, &self.next, is_kept)).at(&place);
         let swapped = filled.and_then(|()| fill(&self.next)).and_then(|()| {
             rename(&self.folder, &self.previous).at(&place)?;
             rename(&self.next, &self.folder).inspect_err(|_| _ = rename(&self.previous, &self.folder)).at(&place)
@@ -75,18 +85,32 @@ fn rename(from: &Path, to: &Path) -> io::Result<()> {
     fs::rename(from, to)
 }
 
-/// Copies membership lists, and whatever else the user keeps in the folder.
-fn copy_users_files(from: &Path, to: &Path) -> io::Result<()> {
-    const OURS: [&str; 6] = ["features", EXACT_FILE, ADDITIONS_FOLDER, LAST_BARS_FILE, MANIFEST_FILE, FINDINGS_FILE];
-    let is_users = |entry: &DirEntry| entry.depth() > 1 || OURS.iter().all(|ours| entry.file_name() != *ours);
-    for entry in WalkDir::new(from).min_depth(1).follow_links(true).into_iter().filter_entry(is_users) {
+/// Whether a daily import leaves the file alone: a membership list, minute bars, or whatever else the user keeps there.
+pub(super) fn outlasts_daily_import(path: &Path) -> bool {
+    const OURS: [&str; 5] = [EXACT_FILE, ADDITIONS_FOLDER, LAST_BARS_FILE, MANIFEST_FILE, FINDINGS_FILE];
+    if path.starts_with("features") {
+        return path.to_string_lossy().ends_with("min.bin");
+    }
+    !OURS.iter().any(|ours| path.starts_with(ours))
+}
+
+/// A second link to a file takes no time and no space. Where the disk has no such links, the file is copied.
+fn keep_files(from: &Path, to: &Path, is_kept: impl Fn(&Path) -> bool) -> io::Result<()> {
+    for entry in WalkDir::new(from).min_depth(1).follow_links(true) {
         // The caller names the folder, so the system's own error is passed on without a path.
         let entry = entry.map_err(|error| error.into_io_error().unwrap_or(io::Error::other("links form a loop")))?;
-        let copy = to.join(entry.path().strip_prefix(from).expect("the walk began there"));
+        let relative = entry.path().strip_prefix(from).expect("the walk began there");
+        if !is_kept(relative) {
+            continue;
+        }
+        let kept = to.join(relative);
         if entry.file_type().is_dir() {
-            fs::create_dir(copy)?;
-        } else {
-            fs::copy(entry.path(), copy)?;
+            fs::create_dir_all(kept)?;
+            continue;
+        }
+        kept.parent().map_or(Ok(()), fs::create_dir_all)?;
+        if entry.path_is_symlink() || fs::hard_link(entry.path(), &kept).is_err() {
+            fs::copy(entry.path(), kept)?;
         }
     }
     Ok(())

@@ -16,10 +16,11 @@ use super::{
     bar_table::{self, MAX_VALUES},
     exact::ExactValues,
     findings::{self, Finding},
-    folder::Replacement,
+    folder::{Replacement, outlasts_daily_import},
     gathered::{Gathered, Report},
     instrument::Naming,
     layout,
+    minute_folder::readjust,
     options::Options,
     qlib_source, rewrite,
     series::Origin,
@@ -239,10 +240,12 @@ impl Import {
             stored = Some(ExactValues::open(out, manifest, days[days.len() - 1])?);
         }
         let mut written = None;
-        let fill =
-            |staged: &Path| rewrite::write((staged, out), gathered, stored, warnings).map(|done| written = Some(done));
+        let fill = |staged: &Path| {
+            written = Some(rewrite::write((staged, out), gathered, stored, warnings)?);
+            readjust(staged, out, warnings)
+        };
         match self.previous.take() {
-            Some(previous) => previous.replacement.replace(fill)?,
+            Some(previous) => previous.replacement.replace(outlasts_daily_import, fill)?,
             None => files::create_folder(out, fill)?,
         }
         Ok(written.expect("the folder was filled"))

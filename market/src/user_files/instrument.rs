@@ -4,7 +4,7 @@ use std::path::Path;
 
 use qlive_contracts::{BadInput, Exchange, Symbol};
 
-use super::warnings::Warnings;
+use super::{layout::is_tdx_title, warnings::Warnings};
 use crate::table_reader::Record;
 
 /// Reads any usual spelling, or six digits alone, which name a stock or a fund and never a Shanghai index.
@@ -35,7 +35,7 @@ impl Naming<'_> {
         let title = titles
             .iter()
             .map(|title| title.trim_matches(['"', ' ']))
-            .find(|title| title.contains("日线") || title.trim_end_matches([',', '\t']).ends_with(')'));
+            .find(|title| is_tdx_title(title) || title.trim_end_matches([',', '\t']).ends_with(')'));
         if let Some((title, code)) = title.and_then(|title| Some((title, six_digits(title).next()?.1))) {
             let is_shanghai_index =
                 code < 1000 && (title.contains('指') || title.contains("上证") || title.contains("沪深"));

@@ -109,10 +109,6 @@ impl Layout {
         let unit =
             |field| values.iter().find(|value| value.field == field).map_or("", |value| table.unit(value.column));
         let titles = table.titles().concat();
-        if let Some(period) = ["周线", "月线", "季线", "年线", "分钟线"].iter().find(|&period| titles.contains(period))
-        {
-            return Err(BadInput::new(table.place(), format!("its title says {period}; export daily bars (日线)")));
-        }
         let statements = [("不复权", Prices::Unadjusted), ("前复权", Prices::Forward), ("后复权", Prices::Backward)];
         let stated = statements.iter().find(|(word, _)| titles.contains(word) || unit("close").contains(word));
         Ok(Self {
@@ -138,9 +134,14 @@ fn vendor_units(table: &Table, titles: &str) -> Option<Units> {
     } else if has("日期 成交量 振幅 涨跌额") {
         Some(Units::EASTMONEY)
     } else {
-        (has(ADJUST_FLAG) || has("tradestatus") || has("code preclose turn") || titles.contains("日线"))
+        (has(ADJUST_FLAG) || has("tradestatus") || has("code preclose turn") || is_tdx_title(titles))
             .then_some(Units::PLAIN)
     }
+}
+
+/// TDX's text files name their period above the header.
+pub(super) fn is_tdx_title(title: &str) -> bool {
+    title.contains("日线") || title.contains("分钟线")
 }
 
 /// A name that an expression can use after `$`, and that is safe in a path.

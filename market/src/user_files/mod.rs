@@ -2,7 +2,8 @@
 //!
 //! Each source of bars becomes a `Sheet` in CNY and shares. The sheets' rows are merged into a `Series` for each instrument,
 //! which is stored exactly and from which Qlib's fields are derived. An update that only adds days is `append`ed
-//! in place, and any other is a `rewrite` of the whole folder.
+//! in place, and any other is a `rewrite` of the whole folder. Minute bars are read by `minutes`, and written by
+//! `minute_folder`.
 
 mod actions;
 mod adjustment;
@@ -18,6 +19,7 @@ mod import;
 mod instrument;
 mod last_bars;
 mod layout;
+mod minute_folder;
 mod minutes;
 mod options;
 mod profile_file;
@@ -40,7 +42,8 @@ pub use self::{
     gathered::Report,
     import::Import,
     instrument::parse_instrument,
-    minutes::read_minutes,
+    minute_folder::{MinuteImport, MinuteReport, MinuteSummary, WHOLE_MARKET, stored_minute_bars},
+    minutes::{StampedAt, StampedBar, Stamps, minute_frequencies, read_minutes, read_tdx_stamp},
     options::{AmountUnit, Options, Prices},
     profile_file::read_profile_file,
     show::{DailyBar, daily_bars},

@@ -181,7 +181,8 @@ fn conflict(symbol: Symbol, name: &str, origin: &Origin, origins: &[Origin], she
     let same_day = origins.iter().filter(|other| other.day == origin.day);
     let (other_place, other) = same_day.map(cell).find(|(_, value)| !value.is_nan()).unwrap_or_default();
     let cause = format!(
-        "{name} of {symbol} on {} is {value}, but {other} in {other_place}; keep one row for each day and instrument",
+        "{name} of {symbol} on {} is {value}, but {other} in {other_place}; keep one row for each day and instrument, \
+         or pass --freq for minute bars",
         origin.day
     );
     BadInput::new(place, cause)

@@ -66,10 +66,7 @@ pub(super) fn convert(
     options: &Options,
     warnings: &mut Warnings,
 ) -> Result<(), BadInput> {
-    let volume = options.volume_unit.map(|unit| power_of_ten(unit.shares())).or(hints.volume);
-    let amount = options.amount_unit.map(|unit| unit.0).or(hints.amount);
-    let units = choose(sheet, Hints { volume, amount, ..hints }, warnings)?;
-    for (name, power) in [("volume", units.volume), ("amount", units.amount)] {
+    for (name, power) in ["volume", "amount"].into_iter().zip(powers(sheet, hints, options, warnings)?) {
         if power != 0
             && let Some(values) = sheet.columns.0.get_mut(name)
         {
@@ -79,6 +76,19 @@ pub(super) fn convert(
         }
     }
     Ok(())
+}
+
+/// The powers of ten that bring the sheet's volume to shares and its amount to CNY.
+pub(super) fn powers(
+    sheet: &Sheet,
+    hints: Hints,
+    options: &Options,
+    warnings: &mut Warnings,
+) -> Result<[i32; 2], BadInput> {
+    let volume = options.volume_unit.map(|unit| power_of_ten(unit.shares())).or(hints.volume);
+    let amount = options.amount_unit.map(|unit| unit.0).or(hints.amount);
+    let units = choose(sheet, Hints { volume, amount, ..hints }, warnings)?;
+    Ok([units.volume, units.amount])
 }
 
 /// Amount / volume is a price of the day only in the right units, unless the prices are adjusted.

@@ -46,7 +46,7 @@ impl AttributionContext<'_> {
 
     /// A close at which the benchmark has no price is left out, so that both returns always span the same days.
     fn closes_with_prices(&self, instruments: &[Symbol]) -> Result<Vec<Close>, BadInput> {
-        let known: Vec<Symbol> = instruments.iter().copied().filter(|&symbol| self.provider.has(symbol)).collect();
+        let known = self.provider.known(instruments)?;
         let Some(first) = self.closes().first() else { return Ok(Vec::new()) };
         if known.is_empty() {
             return Ok(Vec::new());

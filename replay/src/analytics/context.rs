@@ -6,15 +6,18 @@ use std::{
 };
 
 use qlive_contracts::{
-    BadInput, Bar, Day, Hash, InstrumentDay, Money, OpenPlan, Price, Side, Symbol, Timing,
+    BadInput, Bar, Day, Hash, InstrumentDay, Money, OpenPlan, Price, Side, Symbol, Timestamp, Timing,
     bundle::{Backtest, Research, Universe},
 };
 use qlive_engine::Rules;
-use qlive_market::{History, Provider, Row, instrument_day};
+use qlive_market::{History, MinuteFolder, Provider, Row, instrument_day};
 use qlive_strategies::Strategy;
 
 use super::instance_history::InstanceHistory;
-use crate::ledger::{DayEnd, Ledger, LedgerFill};
+use crate::{
+    backtest::{exchange::stamp_at, market::minute_folder},
+    ledger::{DayEnd, Ledger, LedgerFill},
+};
 
 /// How far back the close before a suspension is looked for.
 const LOOKBACK_ROWS: usize = 250;
@@ -46,6 +49,12 @@ impl<'a> AttributionContext<'a> {
         plans
     }
 
+    /// The instance's present strategy, if it decides during the day. A replacement never changes that.
+    pub(crate) fn intraday_strategy(&self) -> Option<&Strategy> {
+        let strategy = &self.strategies[&self.instance_history.spec_on(Day::MAX)?.bundle];
+        strategy.manifest().research.intraday.map(|_| &**strategy)
+    }
+
     pub(crate) fn research_on(&self, trade_day: Day) -> Option<&Research> {
         Some(&self.strategies[&self.instance_history.spec_on(trade_day)?.bundle].manifest().research)
     }
@@ -56,7 +65,7 @@ impl<'a> AttributionContext<'a> {
         let moved = self.instance_history.movements.iter().filter_map(|(_, movement)| Some(movement.shares?.symbol));
         let all: BTreeSet<Symbol> =
             planned.chain(moved).chain(self.fills().map(|fill| fill.trade.symbol)).chain(more).collect();
-        let known: Vec<Symbol> = all.into_iter().filter(|&symbol| self.provider.has(symbol)).collect();
+        let known = self.provider.known(&Vec::from_iter(all))?;
         let mut fields = BTreeSet::new();
         for research in self.strategies.values().map(|strategy| &strategy.manifest().research) {
             fields.extend([Side::Buy, Side::Sell].map(|side| deal_field(research, side)));
@@ -65,7 +74,15 @@ impl<'a> AttributionContext<'a> {
         let fields = Vec::from_iter(fields);
         let first_row = self.provider.row_from(first).saturating_sub(LOOKBACK_ROWS);
         let load = || self.provider.load_bars(&Universe::Instruments(known.clone()), &fields, first_row);
-        Ok(Bars { history: (!known.is_empty()).then(load).transpose()?, rules: self.rules })
+        // An instance may trade on bars that its minute history does not have yet, or with no such history at all.
+        let folder =
+            self.intraday_strategy().and_then(|strategy| minute_folder(strategy, self.provider).ok().flatten());
+        let minutes = folder.and_then(|folder| {
+            let quoted = Universe::Instruments(known.iter().copied().filter(|&symbol| folder.has(symbol)).collect());
+            let rows = folder.row_from(first)..folder.rows();
+            Some((folder.load(&quoted, &[], &[&fields[..], &["factor"]].concat(), rows).ok()?, folder))
+        });
+        Ok(Bars { history: (!known.is_empty()).then(load).transpose()?, minutes, rules: self.rules })
     }
 }
 
@@ -81,6 +98,8 @@ fn deal_field(research: &Research, side: Side) -> &str {
 /// History as the exchange showed it.
 pub(crate) struct Bars<'a> {
     pub(crate) history: Option<History>,
+    /// An intraday instance's own bars.
+    minutes: Option<(History, MinuteFolder)>,
     rules: &'a Rules,
 }
 
@@ -104,6 +123,20 @@ impl Bars<'_> {
         let (row, index) = self.row(day, symbol)?;
         let close = self.bar(day, symbol)?.close;
         Some(row.raw_price(deal_field(research, side), index, self.rules.market.board(symbol)?.tick).unwrap_or(close))
+    }
+
+    /// The same for a trade at some time of the day, which an intraday strategy deals at the price of that bar.
+    pub(crate) fn deal_price_at(&self, research: &Research, at: Timestamp, key: (Symbol, Side)) -> Option<Price> {
+        let (symbol, side) = key;
+        let deals_by_the_day =
+            research.intraday.is_none() || (research.bar_length().is_none() && deal_field(research, side) == "close");
+        if deals_by_the_day {
+            return self.deal_price(research, at.day(), key);
+        }
+        let (history, folder) = self.minutes.as_ref()?;
+        let row = history.at_close(stamp_at(Some(folder), at), &self.rules.as_of).ok()?;
+        let (index, tick) = (row.symbols().binary_search(&symbol).ok()?, self.rules.market.board(symbol)?.tick);
+        row.raw_price(deal_field(research, side), index, tick).or(row.raw_price("close", index, tick))
     }
 
     /// A price of the evening before, on the terms of `day`, which may be an ex-date.

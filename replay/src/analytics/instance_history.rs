@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use qlive_contracts::{
-    Actor, Book, CumulativeTrading, Day, Fact, Hash, InstanceName, InstanceSpec, Monitor, Movement, OrderId, PlanId,
-    Record, Scores, State, Timestamp, percent,
+    Actor, BarDecision, BarEnd, Book, CumulativeTrading, Day, Fact, Hash, InstanceName, InstanceSpec, Monitor,
+    Movement, OrderId, PlanId, Record, Scores, State, Timestamp, percent,
 };
 use qlive_risk::is_cleared;
 
@@ -14,6 +14,10 @@ pub struct InstanceHistory {
     pub name: InstanceName,
     /// The scores of each signal day. A day with no plan has none.
     pub(crate) scores: BTreeMap<Day, Scores>,
+    /// What each intraday decision used. A bar that was skipped has none.
+    pub(crate) bar_decisions: BTreeMap<BarEnd, BarDecision>,
+    /// The first bar that was decided or skipped.
+    pub(crate) first_bar: Option<BarEnd>,
     keeps_scores: bool,
     /// The instance's terms as they stood for each signal day that was planned for, or waited for.
     specs: BTreeMap<Day, InstanceSpec>,
@@ -52,6 +56,8 @@ impl InstanceHistory {
         Self {
             name,
             scores: BTreeMap::new(),
+            bar_decisions: BTreeMap::new(),
+            first_bar: None,
             keeps_scores: true,
             specs: BTreeMap::new(),
             mornings: BTreeMap::new(),
@@ -71,6 +77,10 @@ impl InstanceHistory {
     /// A history without scores is enough for slippage, and far smaller.
     pub fn without_scores(name: InstanceName) -> Self {
         Self { keeps_scores: false, ..Self::new(name) }
+    }
+
+    pub fn keeps_scores(&self) -> bool {
+        self.keeps_scores
     }
 
     /// `state` is after the record.
@@ -113,6 +123,16 @@ impl InstanceHistory {
                 if self.keeps_scores {
                     self.scores.insert(*day, scores.clone());
                 }
+            }
+            Fact::BarDecided { instance, decision } if *instance == self.name => {
+                self.specs.insert(decision.bar.day, own.spec.clone());
+                self.first_bar.get_or_insert(decision.bar);
+                if self.keeps_scores {
+                    self.bar_decisions.insert(decision.bar, decision.clone());
+                }
+            }
+            Fact::BarsSkipped { instance, through, .. } if *instance == self.name => {
+                self.first_bar.get_or_insert(*through);
             }
             Fact::PlanDelayed { instance, day, .. } if *instance == self.name => {
                 self.specs.insert(*day, own.spec.clone());

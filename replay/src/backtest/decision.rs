@@ -1,6 +1,6 @@
 //! Decides a day's targets under the policies that the instance has. Backtests and the daemon both come through here.
 
-use qlive_contracts::{BadInput, InstanceSnapshot, Locate, Scores, Trade};
+use qlive_contracts::{BadInput, BarEnd, InstanceSnapshot, Locate, Scores, Trade};
 use qlive_engine::Rules;
 use qlive_market::Row;
 use qlive_risk::RiskLimits;
@@ -14,7 +14,7 @@ use qlive_strategies::{
 pub fn decide(
     (strategy, class): (&Strategy, Option<&mut (dyn UserClass + '_)>),
     rules: &Rules,
-    (row, scores): (Row<'_>, &Scores),
+    (row, bar, scores): (Row<'_>, Option<BarEnd>, &Scores),
     (instance, fills): (&InstanceSnapshot, &[Trade]),
 ) -> Result<Result<Scores, DecisionError>, BadInput> {
     let risk = rules.library.risk(&instance.policies.risk.id).at("the policies")?;
@@ -23,6 +23,7 @@ pub fn decide(
     let may_buy = |symbol| limits.check_name(symbol, scores.profiles.get(&symbol), row.day()).is_ok();
     let day = DecisionDay {
         row,
+        bar,
         calendar: &rules.calendar,
         scores,
         instance,

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use qlive_contracts::{BadInput, Day, DealTerms, Price, Side, bundle::Universe};
+use qlive_contracts::{
+    BadInput, Day, Price, Side, Stamp,
+    bundle::{Research, Universe},
+};
 use qlive_market::Provider;
 use qlive_policies::AsOfPolicy;
 
-use super::results::Replay;
+use super::{exchange::stamp_at, results::Replay};
 use crate::statistics::{Estimate, float};
 
 #[derive(Debug, Clone, Copy)]
@@ -21,18 +24,25 @@ pub struct ExecutionCost {
 }
 
 impl ExecutionCost {
-    /// A fill is held against its day's open, close or VWAP, as `deal` says. Without a VWAP the close stands in.
-    pub fn of(replay: &Replay, deal: DealTerms, provider: &Provider, as_of: &AsOfPolicy) -> Result<Self, BadInput> {
+    /// A fill is held against its bar's open, close or VWAP, as the strategy deals. Without a VWAP the close stands in.
+    pub fn of(
+        replay: &Replay<Stamp>,
+        research: &Research,
+        provider: &Provider,
+        as_of: &AsOfPolicy,
+    ) -> Result<Self, BadInput> {
         let fills = replay.fills.as_deref().unwrap_or_default();
         let mut costs: Vec<(Day, f64, f64)> = Vec::new();
         if let Some(first) = fills.first() {
             let symbols: BTreeSet<_> = fills.iter().map(|fill| fill.trade.symbol).collect();
             let universe = Universe::Instruments(symbols.into_iter().collect());
             let fields = ["open", "close", "vwap", "factor"];
-            let history = provider.load(&universe, &fields, provider.row_from(first.trade.at.day()))?;
+            let (history, _) =
+                provider.load_for(research, (&universe, &[]), &fields, (first.trade.at.day().into(), 0))?;
+            let (minutes, deal) = (provider.minute_folder_for(research)?, research.deal_terms());
             for trade in fills.iter().map(|fill| &fill.trade) {
                 let price = |field: &str| {
-                    let row = history.at_close(trade.at.day(), as_of).ok()?;
+                    let row = history.at_close(stamp_at(minutes.as_ref(), trade.at), as_of).ok()?;
                     row.raw_price(field, row.symbols().binary_search(&trade.symbol).ok()?, Price(1))
                 };
                 let Some(meant) = price(deal.timing(trade.side).word()).or_else(|| price("close")) else { continue };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use qlive_contracts::Day;
+use qlive_contracts::{Day, Stamp};
 
 use super::{research::KernelReplay, results::Replay};
 
@@ -47,9 +47,9 @@ impl Loss {
 }
 
 impl Outcome {
-    pub(crate) fn of_report(replay: &Replay, capital: f64) -> Self {
+    pub(crate) fn of_report(replay: &Replay<Stamp>, capital: f64) -> Self {
         let invested = mean(replay.report.iter().map(|day| day.value / day.account));
-        Self { curve: replay.report.iter().map(|day| (day.date, day.account / capital)).collect(), invested }
+        Self { curve: replay.curve(capital).into_iter().collect(), invested }
     }
 
     /// The kernel counts a holding as nothing on a day with no bar. That is no loss, so here it keeps its value.

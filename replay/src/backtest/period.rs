@@ -1,8 +1,12 @@
 //! Works out which days a backtest trades and scores.
 
-use qlive_contracts::{BadInput, Day, bundle::Research};
-use qlive_market::Provider;
+use std::ops::RangeInclusive;
+
+use qlive_contracts::{BadInput, Day, Stamp, TimeOfDay, bundle::Research};
+use qlive_market::{MinuteFolder, Provider};
 use qlive_strategies::{Strategy, targets::TargetRule};
+
+use super::market::minute_folder;
 
 /// The days that a replay trades, and those that it scores.
 #[derive(Debug, Clone)]
@@ -69,16 +73,41 @@ impl Period {
         end: Option<Day>,
     ) -> Result<Self, BadInput> {
         let research = &strategy.manifest().research;
-        if research.has_run() {
-            return Self::new(research, provider, start, end);
+        let minutes = minute_folder(strategy, provider)?;
+        let period = if research.has_run() {
+            Self::new(research, provider, start, end)?
+        } else {
+            let covered = minutes.as_ref().map_or(Day::MIN..=Day::MAX, MinuteFolder::days);
+            Self::of_own(strategy, provider, covered, (start, end))?
+        };
+        let Some(minutes) = minutes else { return Ok(period) };
+        let (first, last) = (period.first_day(), period.last_day());
+        let (from, to) = minutes.days().into_inner();
+        if first < from || last > to {
+            let cause = format!("its minute bars cover {from} to {to}, and not all of {first} to {last}");
+            return Err(BadInput::new(minutes.root().display(), cause));
         }
+        Ok(period)
+    }
+
+    /// `covered` has the days on which there are minute bars, if it needs any.
+    fn of_own(
+        strategy: &Strategy,
+        provider: &Provider,
+        covered: RangeInclusive<Day>,
+        (start, end): (Option<Day>, Option<Day>),
+    ) -> Result<Self, BadInput> {
         let known = provider.days();
+        let first_covered = provider.row_from(*covered.start());
         let table = strategy.target_rule().and_then(TargetRule::table);
         let first_row = match table.and_then(|table| table.0.keys().next()) {
             Some(date) => provider.row_from(date.plus(1)),
-            None => strategy.lookback_rows() + 1,
+            None => match strategy.manifest().research.bar_length() {
+                Some(length) => first_covered + strategy.lookback_rows().div_ceil(length.bars_a_day()).max(1),
+                None => first_covered.max(strategy.lookback_rows() + 1),
+            },
         };
-        let to = end.unwrap_or(provider.last_day());
+        let to = end.unwrap_or(provider.last_day().min(*covered.end()));
         let from = start.unwrap_or(known[first_row.min(known.len() - 1)].min(to));
         let days = provider.days_between(from, to)?.to_vec();
         let first_signal_day = known[provider.row_from(days[0]).saturating_sub(1)];
@@ -91,6 +120,22 @@ impl Period {
         })
     }
 
+    /// The bars that it trades. An intraday run may begin and end inside a day.
+    pub(crate) fn traded(&self, research: &Research) -> RangeInclusive<Stamp> {
+        let from = research.intraday.and_then(|run| run.trades_from).filter(|_| self.first_day() == research.start);
+        let until =
+            research.intraday.and_then(|run| run.trades_until).filter(|_| Some(self.last_day()) == research.end);
+        stamps((self.first_day(), from), (self.last_day(), until))
+    }
+
+    /// The bars that it scores.
+    pub(crate) fn scored(&self, research: &Research) -> RangeInclusive<Stamp> {
+        let (first, last) = (self.first_signal_day, self.last_signal_day);
+        let from = research.intraday.and_then(|run| run.signals_from).filter(|_| first == research.first_signal_day);
+        let until = research.intraday.and_then(|run| run.signals_until).filter(|_| last == research.last_signal_day);
+        stamps((first, from), (last, until))
+    }
+
     pub fn first_day(&self) -> Day {
         self.days[0]
     }
@@ -98,4 +143,8 @@ impl Period {
     pub fn last_day(&self) -> Day {
         self.days[self.days.len() - 1]
     }
+}
+
+fn stamps((first, from): (Day, Option<TimeOfDay>), (last, until): (Day, Option<TimeOfDay>)) -> RangeInclusive<Stamp> {
+    Stamp { day: first, time: from }..=until.map_or(Stamp::end_of(last), |time| Stamp::at(last, time))
 }

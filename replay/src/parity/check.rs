@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use qlive_contracts::{Day, Symbol};
+use qlive_contracts::{Stamp, Symbol};
 use qlive_policies::Tolerance;
 
 /// A stage of the computation that parity compares by itself.
@@ -40,7 +40,7 @@ impl Basis {
 /// One value in which the replay differs from the research run.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Divergence {
-    pub date: Day,
+    pub date: Stamp,
     /// `None` for the account as a whole.
     pub instrument: Option<Symbol>,
     /// Which value, such as a feature's name.
@@ -63,7 +63,7 @@ pub struct Check {
     pub first: Option<Divergence>,
 }
 
-pub(super) type Key<'a> = (Day, Option<Symbol>, &'a str);
+pub(super) type Key<'a> = (Stamp, Option<Symbol>, &'a str);
 
 impl Check {
     pub(super) fn new(layer: Layer, basis: Basis, tolerance: Tolerance) -> Self {

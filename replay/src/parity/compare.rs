@@ -1,7 +1,7 @@
 //! Runs every check of a bundle against its research run, in the order in which a cause is looked for.
 
 use qlive_contracts::{
-    BadInput, Calendar, Day, Price, Score, TimeStep,
+    BadInput, Calendar, Day, Price, Score, Stamp, TimeStep,
     bundle::{Backtest, QlibBacktest},
 };
 use qlive_market::Provider;
@@ -20,7 +20,7 @@ use super::{
     trading, unsampled,
 };
 use crate::backtest::{
-    DayScores, Period, Replay,
+    BarScores, Period, Replay,
     research::{self, Market, Segment},
 };
 
@@ -50,7 +50,7 @@ impl Parity {
     fn of_qlib(
         (strategy, settings): (&Strategy, &QlibBacktest),
         evidence: &QlibEvidence,
-        (scores, idle): (DayScores, Vec<(Day, String)>),
+        (scores, idle): (BarScores, Vec<(Stamp, String)>),
         provider: &Provider,
         period: &Period,
         (as_of, gates): (&AsOfPolicy, &GatesPolicy),
@@ -61,6 +61,7 @@ impl Parity {
         let is_float32 = manifest.model.sums_in_float32();
         let score_tolerance = if is_float32 { gates.float32_scores } else { gates.scores };
         let rounding_errors = scoring::rounding_errors(strategy, provider, &scores, as_of)?;
+        let research_scores = evidence.scores.as_deref().map(by_signal_day);
         let mut checks = vec![
             scoring::features(
                 strategy,
@@ -70,7 +71,7 @@ impl Parity {
                 gates.features,
             ),
             scoring::scores_alone(strategy, provider, evidence, score_tolerance)?,
-            scoring::scores(strategy, (&scores, &rounding_errors), evidence, score_tolerance),
+            scoring::scores(strategy, (&scores, &rounding_errors), research_scores.as_ref(), score_tolerance),
         ];
         let given_tables = scoring::given_tables(manifest);
         let unproved =
@@ -80,7 +81,6 @@ impl Parity {
             idle.first().map(|(day, why)| format!("{} days have no scores, the first {day}: {why}.", idle.len())),
         );
         notes.extend(scoring::notes_on_later_days(manifest, period.first_signal_day));
-        let research_scores = evidence.scores.as_deref().map(by_signal_day);
         if let (Some(theirs), [features, Check { differing: 0, .. }, Check { first: Some(first), .. }]) =
             (&research_scores, &mut checks[..])
             && features.differing == 0
@@ -111,7 +111,7 @@ impl Parity {
                 return choices.ranking(qlib_strategy, quotes, account, run_scores);
             }
             if hidden_tie.is_none() && ties::decide_a_trade(qlib_strategy, quotes, account, run_scores) {
-                hidden_tie = Some(quotes.day());
+                hidden_tie = Some(quotes.stamp());
             }
             research::ranking(quotes, run_scores, account)
         });
@@ -139,10 +139,10 @@ impl Parity {
             None
         };
         let tested = history.as_of(as_of.bar_available_at(period.last_day().max(period.last_signal_day)), as_of);
-        let implausible_ic = ImplausibleIc::find(&scores, tested);
+        let (implausible_ic, data) = rayon::join(|| ImplausibleIc::find(&scores, tested), || tested.content_hash());
         notes.extend(own_ranking.iter().map(ToString::to_string));
         notes.extend(implausible_ic.iter().map(ToString::to_string));
-        let curve = |replay: &Replay| replay.report.iter().map(|day| (day.date, day.account / capital)).collect();
+        let curve = |replay: &Replay<Stamp>| replay.curve(capital);
         let mut daily_curve = None;
         if !settings.step.is_day() {
             let calendar = &provider.calendar()?;
@@ -154,7 +154,7 @@ impl Parity {
             research_curve: evidence.curve(capital),
             replay_curve: curve(&run),
             daily_curve,
-            data: tested.content_hash(),
+            data,
             notes,
             own_ranking,
             implausible_ic,
@@ -181,8 +181,8 @@ fn notes_on_steps(step: TimeStep, last_day: Day, calendar: &Calendar) -> Vec<Str
 }
 
 /// A score that is not a number is no score.
-fn by_signal_day(predictions: &[Prediction]) -> DayScores {
-    let mut days = DayScores::new();
+fn by_signal_day(predictions: &[Prediction]) -> BarScores {
+    let mut days = BarScores::new();
     for &Prediction { date, instrument, score, .. } in predictions.iter().filter(|row| row.score.is_finite()) {
         let score = Score { symbol: instrument, value: score, close: Price::ZERO, suspended: false, factor: None };
         days.entry(date).or_default().push(score);
@@ -195,7 +195,7 @@ fn by_signal_day(predictions: &[Prediction]) -> DayScores {
 
 /// Takes the run's values for scores that agree with ours, row for row. One last bit can swap two ranks or move a lot,
 /// and so every later day.
-fn with_last_bits(ours: &DayScores, theirs: &DayScores) -> DayScores {
+fn with_last_bits(ours: &BarScores, theirs: &BarScores) -> BarScores {
     let mut adopted = ours.clone();
     for (ours, theirs) in adopted.iter_mut().filter_map(|(day, ours)| Some((ours, theirs.get(day)?))) {
         for (ours, theirs) in ours.iter_mut().zip(theirs) {

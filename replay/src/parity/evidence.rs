@@ -2,32 +2,32 @@
 
 use std::collections::BTreeMap;
 
-use qlive_contracts::{Day, Symbol};
+use qlive_contracts::{Day, Stamp, Symbol};
 use qlive_strategies::Strategy;
 
-use crate::backtest::{KernelReplay, OrderRow, Outcome, PositionRow};
+use crate::backtest::{KernelReplay, OrderRow, Outcome, PositionRow, daily_curve};
 
-/// Values for (day, instrument) rows, in ascending order of those.
+/// Values for (stamp, instrument) rows, in ascending order of those.
 #[derive(Debug, Clone, Default)]
 pub struct Frame {
     pub columns: Vec<String>,
-    pub rows: Vec<((Day, Symbol), Vec<f64>)>,
+    pub rows: Vec<((Stamp, Symbol), Vec<f64>)>,
 }
 
 /// One row of a run's predictions.
 #[derive(Debug, Clone, Copy)]
 pub struct Prediction {
-    pub date: Day,
+    pub date: Stamp,
     pub instrument: Symbol,
     pub score: f64,
     /// NaN if it is not known.
     pub label: f64,
 }
 
-/// A day's close in the research run's report.
+/// A bar's close in the research run's report.
 #[derive(Debug, Clone, Copy)]
 pub struct Balance {
-    pub date: Day,
+    pub date: Stamp,
     pub account: f64,
     /// NaN if it is not known.
     pub cash: f64,
@@ -59,7 +59,7 @@ pub struct QlibEvidence {
     pub scores: Option<Vec<Prediction>>,
     pub orders: Option<Vec<OrderRow>>,
     /// A price may be NaN, and a count of days 0, for unknown.
-    pub positions: Option<Vec<PositionRow>>,
+    pub positions: Option<Vec<PositionRow<Stamp>>>,
     pub balances: Option<Vec<Balance>>,
     /// The files that `qlive replay` wrote, and no research run.
     pub own_files: Vec<String>,
@@ -67,17 +67,17 @@ pub struct QlibEvidence {
 
 impl QlibEvidence {
     pub(super) fn curve(&self, capital: f64) -> Vec<(Day, f64)> {
-        self.balances.iter().flatten().map(|day| (day.date, day.account / capital)).collect()
+        daily_curve(self.balances.iter().flatten().map(|balance| (balance.date, balance.account)), capital)
     }
 }
 
 impl Frame {
-    pub(super) fn on(&self, day: Day) -> &[((Day, Symbol), Vec<f64>)] {
+    pub(super) fn on(&self, day: Stamp) -> &[((Stamp, Symbol), Vec<f64>)] {
         let from = self.rows.partition_point(|((date, _), _)| *date < day);
         &self.rows[from..self.rows.partition_point(|((date, _), _)| *date <= day)]
     }
 
-    pub(super) fn row(&self, key: (Day, Symbol)) -> Option<&[f64]> {
+    pub(super) fn row(&self, key: (Stamp, Symbol)) -> Option<&[f64]> {
         Some(&self.rows[self.rows.binary_search_by_key(&key, |(key, _)| *key).ok()?].1)
     }
 
@@ -87,10 +87,10 @@ impl Frame {
     }
 }
 
-pub(super) fn by_day<T: Copy>(rows: &[T], day_of: fn(&T) -> Day) -> BTreeMap<Day, Vec<T>> {
-    let mut days: BTreeMap<Day, Vec<T>> = BTreeMap::new();
+pub(super) fn by_stamp<T: Copy>(rows: &[T], stamp_of: fn(&T) -> Stamp) -> BTreeMap<Stamp, Vec<T>> {
+    let mut days: BTreeMap<Stamp, Vec<T>> = BTreeMap::new();
     for row in rows {
-        days.entry(day_of(row)).or_default().push(*row);
+        days.entry(stamp_of(row)).or_default().push(*row);
     }
     days
 }

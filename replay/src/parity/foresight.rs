@@ -6,16 +6,19 @@ use std::fmt;
 
 use qlive_contracts::Score;
 use qlive_market::{Row, Visible};
+use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::{
-    backtest::DayScores,
+    backtest::BarScores,
     statistics::{correlation, mean, ranks},
 };
 
 /// Trading days ahead, each with the highest mean rank IC that is believed. A good model has about 0.1 over a day. Longer
 /// returns overlap, so their mean is less certain and is allowed more.
 const PLAUSIBLE: [(usize, f64); 5] = [(1, 0.25), (2, 0.25), (5, 0.3), (20, 0.45), (60, 0.6)];
+/// Over minutes, the bounce between bid and ask alone can be foreseen far better.
+const PLAUSIBLE_OVER_MINUTES: f64 = 0.5;
 /// With fewer instruments or days than these, chance alone can give such a correlation.
 const FEWEST_INSTRUMENTS: usize = 20;
 const FEWEST_DAYS: usize = 10;
@@ -26,23 +29,26 @@ pub struct ImplausibleIc {
     pub rank_ic: f64,
     pub days_ahead: usize,
     pub plausible: f64,
+    /// `days_ahead` then counts bars.
+    #[serde(skip)]
+    is_intraday: bool,
 }
 
 impl ImplausibleIc {
     /// The highest of the rank ICs that are above what is believed.
-    pub(super) fn find(scores: &DayScores, history: Visible<'_>) -> Option<Self> {
+    pub(super) fn find(scores: &BarScores, history: Visible<'_>) -> Option<Self> {
         let mut highest: Option<Self> = None;
+        let is_intraday = scores.keys().any(|stamp| stamp.time.is_some());
         for (days_ahead, plausible) in PLAUSIBLE {
-            let mut daily = Vec::new();
-            for (&day, scores) in scores {
-                if let (Ok(today), Some(later)) = (history.day(day), history.days_after(day, days_ahead)) {
-                    daily.extend(rank_ic(scores, today, later));
-                }
-            }
+            let plausible = if is_intraday { plausible.max(PLAUSIBLE_OVER_MINUTES) } else { plausible };
+            let of_day = |(&day, scores): (_, &Vec<Score>)| {
+                rank_ic(scores, history.row(day).ok()?, history.rows_after(day, days_ahead)?)
+            };
+            let daily: Vec<f64> = scores.par_iter().filter_map(of_day).collect();
             let rank_ic = mean(&daily);
             if daily.len() >= FEWEST_DAYS && rank_ic > plausible && highest.is_none_or(|other| rank_ic > other.rank_ic)
             {
-                highest = Some(Self { rank_ic, days_ahead, plausible });
+                highest = Some(Self { rank_ic, days_ahead, plausible, is_intraday });
             }
         }
         highest
@@ -72,9 +78,12 @@ impl fmt::Display for ImplausibleIc {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,
-            "The scores have an implausible rank IC of {:.2} with the next {}-day return, where a real model stays under \
+            "The scores have an implausible rank IC of {:.2} with the next {}-{} return, where a real model stays under \
              {}. They were very likely made with knowledge of the future, so do not expect the run's return.",
-            self.rank_ic, self.days_ahead, self.plausible
+            self.rank_ic,
+            self.days_ahead,
+            if self.is_intraday { "bar" } else { "day" },
+            self.plausible
         )
     }
 }

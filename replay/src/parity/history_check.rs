@@ -9,7 +9,7 @@ use std::{
     fmt,
 };
 
-use qlive_contracts::{BadInput, Day, Symbol, TimeOfDay, bundle::Model};
+use qlive_contracts::{BadInput, Day, Stamp, Symbol, TimeOfDay, bundle::Model};
 use qlive_market::{History, Provider, Row};
 use qlive_policies::{AsOfPolicy, GatesPolicy};
 use qlive_strategies::{Scorer, Strategy};
@@ -66,7 +66,7 @@ pub struct HistoryCheck {
     sample: Frame,
     /// For each of the sample's columns, the difference that counts.
     tolerances: Vec<f64>,
-    scores: BTreeMap<Day, BTreeMap<Symbol, f64>>,
+    scores: BTreeMap<Stamp, BTreeMap<Symbol, f64>>,
 }
 
 /// Why the bundle's own evidence shows that it does not score as its run did, whatever the data. `None` if it does not.
@@ -112,7 +112,8 @@ impl HistoryCheck {
             Evidence::Qlib(evidence) => Self::of_qlib(*evidence),
             Evidence::QuantEam(run) => {
                 let priced = run.positions.iter().filter(|row| row.close > 0.0);
-                let mut rows: Vec<_> = priced.map(|row| ((row.date, row.instrument), vec![row.close.ln()])).collect();
+                let mut rows: Vec<_> =
+                    priced.map(|row| ((row.date.into(), row.instrument), vec![row.close.ln()])).collect();
                 rows.sort_by_key(|(key, _)| *key);
                 let sample = Frame { columns: vec!["close".to_owned()], rows };
                 Self { sample, tolerances: vec![CLOSE_TOLERANCE], scores: BTreeMap::new() }
@@ -128,9 +129,9 @@ impl HistoryCheck {
 
         let mut predictions = evidence.scores.unwrap_or_default();
         predictions.retain(|row| row.score.is_finite());
-        let days: BTreeSet<Day> = predictions.iter().map(|row| row.date).collect();
+        let days: BTreeSet<Stamp> = predictions.iter().map(|row| row.date).collect();
         let spaced = days.iter().rev().step_by(days.len().div_ceil(SCORED_DAYS).max(1));
-        let mut scores: BTreeMap<Day, BTreeMap<Symbol, f64>> = spaced.map(|&day| (day, BTreeMap::new())).collect();
+        let mut scores: BTreeMap<Stamp, BTreeMap<Symbol, f64>> = spaced.map(|&day| (day, BTreeMap::new())).collect();
         for row in predictions {
             if let Some(of_day) = scores.get_mut(&row.date) {
                 of_day.insert(row.instrument, row.score);
@@ -147,10 +148,10 @@ impl HistoryCheck {
         scorer: &mut Scorer,
         as_of: &AsOfPolicy,
     ) -> HistoryVerdict {
-        let mut days: BTreeSet<Day> = self.sample.rows.iter().map(|((day, _), _)| *day).collect();
+        let mut days: BTreeSet<Stamp> = self.sample.rows.iter().map(|((day, _), _)| *day).collect();
         days.extend(self.scores.keys());
         // Later days would read the home's dated tables, which are no part of the history.
-        days.retain(|&day| day <= strategy.manifest().research.last_signal_day);
+        days.retain(|stamp| stamp.day <= strategy.manifest().research.last_signal_day);
         let (Some(&first), Some(&last)) = (days.first(), days.last()) else {
             return HistoryVerdict::Unchecked(
                 "the bundle has no features or scores of its run to compute again".into(),
@@ -168,11 +169,11 @@ impl HistoryCheck {
         if findings.rows.compared + findings.scores.compared + findings.members.compared == 0 {
             return HistoryVerdict::Unchecked(format!("it has none of the run's days, {first} to {last}, to compare"));
         }
-        findings.verdict(rows.len())
+        findings.verdict(rows.chunk_by(|one, next| one.day() == next.day()).count())
     }
 
     fn compare_sample(&self, strategy: &Strategy, scorer: &mut Scorer, row: Row<'_>, findings: &mut Findings) {
-        let sampled = self.sample.on(row.day());
+        let sampled = self.sample.on(row.stamp());
         let symbols = sampled.iter().map(|((_, symbol), _)| *symbol);
         let features = &strategy.manifest().features;
         let (computed, positions): (_, Vec<Option<usize>>) = match scorer.stream() {
@@ -191,7 +192,7 @@ impl HistoryCheck {
                 let Some(position) = positions[column] else { continue };
                 if differs(research[column], ours[position], self.tolerances[column]) {
                     *findings.features.entry(name.clone()).or_default() += 1;
-                    findings.first.get_or_insert((*symbol, row.day()));
+                    findings.first.get_or_insert((*symbol, row.stamp()));
                     row_differs = true;
                 }
             }
@@ -201,7 +202,7 @@ impl HistoryCheck {
     }
 
     fn compare_scores(&self, scorer: &mut Scorer, row: Row<'_>, findings: &mut Findings) {
-        let Some(research) = self.scores.get(&row.day()) else { return };
+        let Some(research) = self.scores.get(&row.stamp()) else { return };
         let Ok(ours) = scorer.score(row, u32::MAX, Day::MAX.at(TimeOfDay::hms(0, 0, 0))) else { return };
         let tolerance = SCORE_TOLERANCE * spread(research.values().copied());
         let mut in_both = 0;
@@ -272,7 +273,7 @@ struct Findings {
     instruments: BTreeMap<Symbol, bool>,
     /// How often each feature differed.
     features: BTreeMap<String, usize>,
-    first: Option<(Symbol, Day)>,
+    first: Option<(Symbol, Stamp)>,
     scores: Count,
     members: Count,
 }

@@ -11,21 +11,21 @@ use super::{
     result::Parity,
 };
 use crate::backtest::{
-    DayScores, KernelReplay,
+    BarScores, KernelReplay,
     research::{Action, Segment},
 };
 
 type Values = Vec<(Key<'static>, f64)>;
 
 fn closes(run: &KernelReplay) -> Values {
-    run.positions.iter().map(|row| ((row.date, Some(row.instrument), "close"), row.close)).collect()
+    run.positions.iter().map(|row| ((row.date.into(), Some(row.instrument), "close"), row.close)).collect()
 }
 
 fn quantities(run: &KernelReplay) -> Values {
-    let held = run.positions.iter().map(|row| ((row.date, Some(row.instrument), "holding"), row.quantity));
+    let held = run.positions.iter().map(|row| ((row.date.into(), Some(row.instrument), "holding"), row.quantity));
     let traded = run.trades.iter().flat_map(|trade| {
         [(trade.entry, "buy"), (trade.exit, "sell")]
-            .map(|(day, side)| ((day, Some(trade.instrument), side), trade.quantity))
+            .map(|(day, side)| ((day.into(), Some(trade.instrument), side), trade.quantity))
     });
     held.chain(traded).collect()
 }
@@ -33,9 +33,9 @@ fn quantities(run: &KernelReplay) -> Values {
 fn money(run: &KernelReplay) -> Values {
     let traded = run.trades.iter().flat_map(|trade| {
         [("fees", trade.fees), ("pnl", trade.pnl)]
-            .map(|(item, value)| ((trade.exit, Some(trade.instrument), item), value))
+            .map(|(item, value)| ((trade.exit.into(), Some(trade.instrument), item), value))
     });
-    traded.chain(run.curve.iter().map(|&(day, equity)| ((day, None, "equity"), equity))).collect()
+    traded.chain(run.curve.iter().map(|&(day, equity)| ((day.into(), None, "equity"), equity))).collect()
 }
 
 /// The run's own entries and exits, at our prices and costs.
@@ -74,7 +74,7 @@ pub(super) fn check(
     let consequence =
         [&orders, &equity].into_iter().filter_map(|check| check.first.as_ref()).min_by_key(|first| first.date);
     let blame = |check: &mut Check, cause: &str| {
-        let date = theirs.curve.first().map_or(Day::MIN, |&(day, _)| day);
+        let date = theirs.curve.first().map_or(Day::MIN, |&(day, _)| day).into();
         let unplaced = Divergence { date, instrument: None, item: cause.to_owned(), research: None, replay: None };
         let placed =
             consequence.map(|first| Divergence { item: format!("{cause}, and {}", first.item), ..first.clone() });
@@ -103,6 +103,6 @@ pub(super) fn check(
         implausible_ic: None,
         given_tables: Vec::new(),
         own_files: Vec::new(),
-        scores: DayScores::new(),
+        scores: BarScores::new(),
     })
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use qlive_contracts::{Day, Side, Symbol};
+use qlive_contracts::{Side, Stamp, Symbol};
 use serde::Serialize;
 
 use crate::backtest::Replay;
@@ -31,7 +31,12 @@ pub struct OwnRanking {
 impl OwnRanking {
     /// `followed` has the run's scores and its order of ties, `tie_rule` has only its scores, and `own` has neither.
     /// `None` if they all trade alike.
-    pub(super) fn compare(followed: &Replay, tie_rule: &Replay, own: &Replay, capital: f64) -> Option<Self> {
+    pub(super) fn compare(
+        followed: &Replay<Stamp>,
+        tie_rule: &Replay<Stamp>,
+        own: &Replay<Stamp>,
+        capital: f64,
+    ) -> Option<Self> {
         let mut causes = Vec::new();
         if fills(followed) != fills(tie_rule) {
             causes.push(OpenChoice::Ties);
@@ -42,7 +47,7 @@ impl OwnRanking {
         if causes.is_empty() {
             return None;
         }
-        let total_return = |replay: &Replay| replay.report.last().map_or(0.0, |day| day.account / capital - 1.0);
+        let total_return = |replay: &Replay<Stamp>| replay.report.last().map_or(0.0, |day| day.account / capital - 1.0);
         let (repeated_orders, orders) = followed.orders_repeated_by(own);
         Some(Self {
             causes,
@@ -55,7 +60,7 @@ impl OwnRanking {
 }
 
 /// The order of a day's trades does not count, nor do the last bits that it moves.
-fn fills(replay: &Replay) -> Vec<(Day, Symbol, Side, u32)> {
+fn fills(replay: &Replay<Stamp>) -> Vec<(Stamp, Symbol, Side, u32)> {
     let mut fills = Vec::new();
     for order in replay.orders.iter().filter(|order| order.deal_amount > 0.0) {
         fills.push((order.date, order.instrument, order.side, (order.deal_amount as f32).to_bits()));

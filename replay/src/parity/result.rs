@@ -7,7 +7,7 @@ use super::{
     foresight::ImplausibleIc,
     own_ranking::OwnRanking,
 };
-use crate::backtest::DayScores;
+use crate::backtest::BarScores;
 
 /// How a bundle's replay compares with its research run.
 #[derive(Debug, Clone)]
@@ -31,7 +31,7 @@ pub struct Parity {
     /// The evidence that qlive wrote itself. With any, there is no outside run to be equal to.
     pub own_files: Vec<String>,
     /// The scores that trading would have.
-    pub(crate) scores: DayScores,
+    pub(crate) scores: BarScores,
 }
 
 impl Parity {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use qlive_contracts::{
-    BadInput, Day, Locate, Symbol, TimeOfDay,
+    BadInput, Day, Locate, Score, Stamp, Symbol, TimeOfDay,
     bundle::{Manifest, Model, RollingPeriod, TableId, TableValues},
 };
 use qlive_market::{Provider, Visible};
@@ -14,7 +14,7 @@ use super::{
     check::{Basis, Check, Layer},
     evidence::{Frame, Prediction, QlibEvidence},
 };
-use crate::backtest::{DayScores, research::deadline};
+use crate::backtest::{BarScores, research::deadline};
 
 /// Such a column is a copy of the research run's, and comparing it with its original would prove nothing.
 fn is_copied(strategy: &Strategy, column: usize) -> bool {
@@ -61,22 +61,26 @@ pub(super) fn features(
     let samples = [(&evidence.features, false), (&evidence.inputs, true)];
     let samples: Vec<(&Frame, bool)> =
         samples.into_iter().filter_map(|(frame, processed)| Some((frame.as_ref()?, processed))).collect();
-    let days: BTreeSet<Day> = samples.iter().flat_map(|(frame, _)| &frame.rows).map(|((day, _), _)| *day).collect();
+    let stamps: BTreeSet<Stamp> =
+        samples.iter().flat_map(|(frame, _)| &frame.rows).map(|((stamp, _), _)| *stamp).collect();
     let names = &strategy.manifest().features;
-    for day in days {
+    for stamp in stamps {
         for &(frame, is_processed) in &samples {
-            let row = history.day(day);
+            let row = history.row(stamp);
+            let sampled = frame.on(stamp).iter().map(|((_, symbol), _)| *symbol);
             let computed =
-                row.and_then(|row| if is_processed { stream.inputs(row, at) } else { stream.features(row, at) });
+                row.and_then(
+                    |row| if is_processed { stream.inputs(row, at) } else { stream.features_of(row, sampled, at) },
+                );
             let computed = computed.unwrap_or_default();
             let positions: Vec<Option<usize>> = frame.columns.iter().map(|name| names.get_index_of(name)).collect();
             // A sample may hold stocks from outside the universe, which never reach the model.
             let is_used = |symbol: Symbol| is_processed || history.has(symbol);
-            for ((_, symbol), values) in frame.on(day).iter().filter(|((_, symbol), _)| is_used(*symbol)) {
+            for ((_, symbol), values) in frame.on(stamp).iter().filter(|((_, symbol), _)| is_used(*symbol)) {
                 for ((name, position), &value) in frame.columns.iter().zip(&positions).zip(values) {
                     if is_processed || !position.is_some_and(|position| is_copied(strategy, position)) {
                         let ours = computed.get(symbol).zip(*position).map(|(row, position)| row[position]);
-                        check.compare((day, Some(*symbol), name), Some(value), ours);
+                        check.compare((stamp, Some(*symbol), name), Some(value), ours);
                     }
                 }
             }
@@ -90,10 +94,15 @@ pub(super) fn features(
 /// of any member, sampled or not.
 fn revised_closes(check: &mut Check, history: Visible<'_>, predictions: &[Prediction]) {
     let recomputed = |row: &Prediction| {
-        let later = history.days_after(row.date, 2)?;
+        let later = history.rows_after(row.date, 2)?;
         let index = later.symbols().binary_search(&row.instrument).ok()?;
         let ours = later.value("close", index) / later.back_to(later.number() - 1)?.value("close", index) - 1.0;
-        (ours.is_finite() && row.label.is_finite()).then_some((later.day(), row.instrument, row.label, f64::from(ours)))
+        (ours.is_finite() && row.label.is_finite()).then_some((
+            later.stamp(),
+            row.instrument,
+            row.label,
+            f64::from(ours),
+        ))
     };
     let (same, revised): (Vec<_>, Vec<_>) = predictions
         .iter()
@@ -120,30 +129,31 @@ pub(super) fn scores_alone(
     }
     let (Some(scores), Some(pipeline)) = (&evidence.scores, strategy.pipeline()) else { return Ok(check) };
     let needs_no_processor =
-        |frame: &&Frame| frame.rows.iter().all(|((day, _), _)| pipeline.processors(*day).is_empty());
+        |frame: &&Frame| frame.rows.iter().all(|((stamp, _), _)| pipeline.processors(stamp.day).is_empty());
     let Some(frame) = evidence.inputs.as_ref().or(evidence.features.as_ref().filter(needs_no_processor)) else {
         return Ok(check);
     };
     let Some(columns) = frame.columns_of(strategy) else { return Ok(check) };
-    let scores: BTreeMap<(Day, Symbol), f64> =
+    let scores: BTreeMap<(Stamp, Symbol), f64> =
         scores.iter().map(|row| ((row.date, row.instrument), row.score)).collect();
+    let stamps = provider.stamps_for(&strategy.manifest().research)?;
     // A sequence is taken only where the run scored each of its days, since a day outside the universe is filled in.
-    let inputs_of = |&(day, symbol): &(Day, Symbol)| {
-        let earlier = &provider.days()[..provider.row_from(day)];
+    let inputs_of = |&(stamp, symbol): &(Stamp, Symbol)| {
+        let earlier = &stamps[..stamps.partition_point(|&earlier| earlier < stamp)];
         let earlier = &earlier[earlier.len().checked_sub(pipeline.steps() - 1)?..];
         // The sample holds each day as its own period processed it, which a later period's model may not have seen.
-        if earlier.iter().any(|&earlier| pipeline.processors(earlier) != pipeline.processors(day)) {
+        if earlier.iter().any(|&earlier| pipeline.processors(earlier.day) != pipeline.processors(stamp.day)) {
             return None;
         }
-        let keys = earlier.iter().chain([&day]).map(|&day| (day, symbol));
+        let keys = earlier.iter().chain([&stamp]).map(|&stamp| (stamp, symbol));
         let rows: Vec<&[f64]> = keys.map(|key| scores.get(&key).and(frame.row(key))).collect::<Option<_>>()?;
         Some(rows.into_iter().flat_map(|row| columns.iter().map(|&column| row[column])).collect::<Vec<f64>>())
     };
-    let same_model = |one: Day, other: Day| pipeline.period_of(one) == pipeline.period_of(other);
+    let same_model = |one: Stamp, other: Stamp| pipeline.period_of(one.day) == pipeline.period_of(other.day);
     let periods = frame.rows.chunk_by(|((one, _), _), ((other, _), _)| same_model(*one, *other));
     for rows in periods.flat_map(|rows| rows.chunks(1024)) {
-        let ((day, _), _) = rows[0];
-        let (keys, inputs): (Vec<&(Day, Symbol)>, Vec<Vec<f64>>) =
+        let ((Stamp { day, .. }, _), _) = rows[0];
+        let (keys, inputs): (Vec<&(Stamp, Symbol)>, Vec<Vec<f64>>) =
             rows.iter().filter_map(|(key, _)| Some((key, inputs_of(key)?))).unzip();
         let ours = pipeline.predict(day, &inputs.concat()).at("the run's inputs")?;
         for ((key, row), score) in keys.into_iter().zip(&inputs).zip(ours) {
@@ -162,16 +172,16 @@ pub(super) fn scores_alone(
 pub(super) fn rounding_errors(
     strategy: &Strategy,
     provider: &Provider,
-    scores: &DayScores,
+    scores: &BarScores,
     as_of: &AsOfPolicy,
-) -> Result<BTreeMap<(Day, Option<Symbol>), f64>, BadInput> {
+) -> Result<BTreeMap<(Stamp, Option<Symbol>), f64>, BadInput> {
     let mut errors = BTreeMap::new();
     let is_linear = strategy.manifest().model.singles().iter().any(|model| matches!(model, Model::Linear { .. }));
     let Some(pipeline) = strategy.pipeline().filter(|_| is_linear) else {
         return Ok(errors);
     };
-    each_input(strategy, provider, scores, as_of, |(day, symbol), row| {
-        errors.insert((day, Some(symbol)), pipeline.rounding_error(day, row));
+    each_input(strategy, provider, scores, as_of, |(stamp, symbol), row| {
+        errors.insert((stamp, Some(symbol)), pipeline.rounding_error(stamp.day, row));
     })?;
     Ok(errors)
 }
@@ -180,16 +190,16 @@ pub(super) fn rounding_errors(
 pub(super) fn each_input(
     strategy: &Strategy,
     provider: &Provider,
-    scores: &DayScores,
+    scores: &BarScores,
     as_of: &AsOfPolicy,
-    mut visit: impl FnMut((Day, Symbol), &[f64]),
+    mut visit: impl FnMut((Stamp, Symbol), &[f64]),
 ) -> Result<(), BadInput> {
     let (history, mut scorer) = strategy.start(provider)?;
     let stream = scorer.stream().expect("a model has features");
-    for &day in scores.keys() {
-        let inputs = history.at_close(day, as_of).and_then(|row| stream.inputs(row, deadline(provider, day)));
+    for &stamp in scores.keys() {
+        let inputs = history.at_close(stamp, as_of).and_then(|row| stream.inputs(row, deadline(provider, stamp.day)));
         for (&symbol, row) in inputs.at("the data")?.iter() {
-            visit((day, symbol), row);
+            visit((stamp, symbol), row);
         }
     }
     Ok(())
@@ -197,24 +207,23 @@ pub(super) fn each_input(
 
 pub(super) fn scores(
     strategy: &Strategy,
-    (ours, errors): (&DayScores, &BTreeMap<(Day, Option<Symbol>), f64>),
-    evidence: &QlibEvidence,
+    (ours, errors): (&BarScores, &BTreeMap<(Stamp, Option<Symbol>), f64>),
+    theirs: Option<&BarScores>,
     tolerance: Tolerance,
 ) -> Check {
     let mut check = Check::new(Layer::Scores, Basis::EndToEnd, tolerance);
-    if let Some(scores) = &evidence.scores
-        && !scores_are_copied(strategy)
-    {
-        // A score that is not a number is no score, on either side.
-        let research = scores.iter().filter(|row| row.score.is_finite());
-        let ours =
-            ours.iter().flat_map(|(day, scores)| scores.iter().map(|s| ((*day, Some(s.symbol), "score"), s.value)));
-        let error = |(day, symbol, _)| errors.get(&(day, symbol)).copied().unwrap_or(0.0);
-        check.compare_all_within(
-            error,
-            research.map(|row| ((row.date, Some(row.instrument), "score"), row.score)),
-            ours,
-        );
+    let Some(theirs) = theirs.filter(|_| !scores_are_copied(strategy)) else { return check };
+    let error = |(stamp, symbol, _)| errors.get(&(stamp, symbol)).copied().unwrap_or(0.0);
+    for &stamp in theirs.keys().chain(ours.keys()).collect::<BTreeSet<_>>() {
+        let [theirs, ours] = [theirs, ours].map(|scores| scores.get(&stamp).map_or(&[][..], Vec::as_slice));
+        let keyed = |score: &Score| ((stamp, Some(score.symbol), "score"), score.value);
+        if theirs.iter().map(|score| score.symbol).eq(ours.iter().map(|score| score.symbol)) {
+            for ((key, research), score) in theirs.iter().map(keyed).zip(ours) {
+                check.compare_within(error(key), key, Some(research), Some(score.value));
+            }
+        } else {
+            check.compare_all_within(error, theirs.iter().map(keyed), ours.iter().map(keyed));
+        }
     }
     check
 }

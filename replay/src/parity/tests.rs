@@ -15,7 +15,7 @@ use serde_json::json;
 
 use super::{check::Check, evidence::QlibEvidence, ties::RunChoices, trading};
 use crate::backtest::{
-    DayScores, Period,
+    BarScores, Period,
     research::{Market, signal_scores},
 };
 
@@ -45,15 +45,15 @@ fn draw(seed: u64, day: Day, symbol: Symbol) -> u64 {
 }
 
 /// Each score is one of a few levels, and about one name in ten has none.
-fn coarse_scores(seed: u64, levels: u64) -> DayScores {
+fn coarse_scores(seed: u64, levels: u64) -> BarScores {
     let (market, _, days) = &*MARKET;
-    let mut scores = DayScores::new();
+    let mut scores = BarScores::new();
     for &day in days {
         for &symbol in market.history.symbols() {
             let drawn = draw(seed, day, symbol);
             if !drawn.is_multiple_of(10) {
                 let value = (1 + drawn / 10 % levels) as f64;
-                scores.entry(day).or_default().push(Score {
+                scores.entry(day.into()).or_default().push(Score {
                     symbol,
                     value,
                     close: Price::ZERO,
@@ -73,7 +73,7 @@ fn orders_layer(ran: Rule, claimed: Rule, (seed, levels): (u64, u64), keeps_orde
     let scores = coarse_scores(seed, levels);
     let run = backtest.run_ranked(ran, CAPITAL, |_, quotes, account| {
         let held = account.days_held().into_keys();
-        Ranking::new(&signal_scores(quotes, &scores), held, |symbol| draw(!seed, quotes.day(), symbol))
+        Ranking::new(&signal_scores(quotes, &scores), held, |symbol| draw(!seed, quotes.stamp().day, symbol))
     });
     let orders = keeps_orders.then_some(run.orders);
     let evidence = QlibEvidence { orders, positions: Some(run.positions), ..QlibEvidence::default() };

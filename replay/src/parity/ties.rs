@@ -10,15 +10,15 @@ use std::{
 };
 
 use qlive_contracts::{
-    Day, Score, Side, Symbol,
+    Score, Side, Stamp, Symbol,
     bundle::{Rule, TopkDropout},
 };
 use qlive_policies::Tolerance;
 use qlive_strategies::portfolio::Ranking;
 
-use super::evidence::{QlibEvidence, by_day};
+use super::evidence::{QlibEvidence, by_stamp};
 use crate::backtest::{
-    DayScores, OrderRow, PositionRow,
+    BarScores, OrderRow, PositionRow,
     research::{Account, QlibOrder, QlibStrategy, Quotes, TradeDay, cash_after, signal_scores},
 };
 
@@ -29,17 +29,17 @@ pub(super) struct RunChoices {
 }
 
 enum TradeRecord {
-    Orders(BTreeMap<Day, Vec<OrderRow>>),
+    Orders(BTreeMap<Stamp, Vec<OrderRow>>),
     /// A run that kept no orders shows its trades in its holdings at each close.
-    Holdings(BTreeMap<Day, Vec<PositionRow>>),
+    Holdings(BTreeMap<Stamp, Vec<PositionRow<Stamp>>>),
 }
 
 impl RunChoices {
     /// `None` if the run kept neither its orders nor its holdings.
     pub(super) fn new(evidence: &QlibEvidence, tolerance: Tolerance) -> Option<Self> {
         let record = match (&evidence.orders, &evidence.positions) {
-            (Some(orders), _) => TradeRecord::Orders(by_day(orders, |order| order.date)),
-            (None, Some(positions)) => TradeRecord::Holdings(by_day(positions, |position| position.date)),
+            (Some(orders), _) => TradeRecord::Orders(by_stamp(orders, |order| order.date)),
+            (None, Some(positions)) => TradeRecord::Holdings(by_stamp(positions, |position| position.date)),
             (None, None) => return None,
         };
         Some(Self { record, tolerance })
@@ -51,7 +51,7 @@ impl RunChoices {
         qlib_strategy: &QlibStrategy,
         quotes: &Quotes<'_>,
         account: &Account<'_>,
-        scores: &DayScores,
+        scores: &BarScores,
     ) -> Ranking {
         let search = Search {
             qlib_strategy,
@@ -59,7 +59,7 @@ impl RunChoices {
             account,
             scores: &signal_scores(quotes, scores),
             days_held: account.days_held(),
-            trades: self.trades(quotes.day(), account),
+            trades: self.trades(quotes.stamp(), account),
             tolerance: self.tolerance,
         };
         let closest = match qlib_strategy.rule() {
@@ -72,7 +72,7 @@ impl RunChoices {
         closest.ranking
     }
 
-    fn trades(&self, day: Day, account: &Account<'_>) -> DayTrades {
+    fn trades(&self, day: Stamp, account: &Account<'_>) -> DayTrades {
         match &self.record {
             TradeRecord::Orders(days) => DayTrades::of_orders(days.get(&day).map_or(&[], Vec::as_slice)),
             TradeRecord::Holdings(days) => {
@@ -91,7 +91,7 @@ fn order_amounts(orders: &[OrderRow]) -> Amounts {
     priced.map(|order| ((order.instrument, Some(order.side)), order.amount)).collect()
 }
 
-fn holding_amounts(positions: &[PositionRow]) -> Amounts {
+fn holding_amounts(positions: &[PositionRow<Stamp>]) -> Amounts {
     positions.iter().map(|position| ((position.instrument, None), position.amount)).collect()
 }
 
@@ -115,7 +115,7 @@ impl DayTrades {
         }
     }
 
-    fn of_holdings(closing: &[PositionRow], opening: &Account<'_>, tolerance: Tolerance) -> Self {
+    fn of_holdings(closing: &[PositionRow<Stamp>], opening: &Account<'_>, tolerance: Tolerance) -> Self {
         let mut bought = BTreeMap::new();
         let mut sold: BTreeSet<Symbol> = opening.days_held().into_keys().collect();
         for position in closing {
@@ -321,7 +321,7 @@ pub(super) fn decide_a_trade(
     qlib_strategy: &QlibStrategy,
     quotes: &Quotes<'_>,
     account: &Account<'_>,
-    scores: &DayScores,
+    scores: &BarScores,
 ) -> bool {
     let days_held = account.days_held();
     let trades = |holdings_first: bool, lower_symbol_first: bool| {

@@ -2,16 +2,16 @@
 //!
 //! A run that kept no orders is judged by its holdings at each close.
 
-use qlive_contracts::{Side, bundle::Rule};
+use qlive_contracts::{Side, Stamp, bundle::Rule};
 use qlive_policies::{GatesPolicy, Tolerance};
 
 use super::{
     check::{Basis, Check, Key, Layer},
-    evidence::{QlibEvidence, by_day},
+    evidence::{QlibEvidence, by_stamp},
     ties::RunChoices,
 };
 use crate::backtest::{
-    DayScores, OrderRow, PositionRow, Replay,
+    BarScores, OrderRow, PositionRow, Replay,
     research::{Account, Backtest, QlibOrder, QlibStrategy, Quotes, TradeDay, cash_after},
 };
 
@@ -21,11 +21,11 @@ fn asked<'a>(orders: impl IntoIterator<Item = &'a OrderRow>) -> impl Iterator<It
     priced.map(|order| ((order.date, Some(order.instrument), order.side.word()), order.amount))
 }
 
-fn held<'a>(positions: impl IntoIterator<Item = &'a PositionRow>) -> impl Iterator<Item = (Key<'static>, f64)> {
+fn held<'a>(positions: impl IntoIterator<Item = &'a PositionRow<Stamp>>) -> impl Iterator<Item = (Key<'static>, f64)> {
     positions.into_iter().map(|position| ((position.date, Some(position.instrument), "holding"), position.amount))
 }
 
-pub(super) fn orders(replay: &Replay, evidence: &QlibEvidence, tolerance: Tolerance) -> Check {
+pub(super) fn orders(replay: &Replay<Stamp>, evidence: &QlibEvidence, tolerance: Tolerance) -> Check {
     let mut check = Check::new(Layer::Orders, Basis::EndToEnd, tolerance);
     match (&evidence.orders, &evidence.positions) {
         (Some(orders), _) => check.compare_all(asked(orders), asked(&replay.orders)),
@@ -35,7 +35,7 @@ pub(super) fn orders(replay: &Replay, evidence: &QlibEvidence, tolerance: Tolera
     check
 }
 
-pub(super) fn equity(replay: &Replay, evidence: &QlibEvidence, tolerance: Tolerance) -> Check {
+pub(super) fn equity(replay: &Replay<Stamp>, evidence: &QlibEvidence, tolerance: Tolerance) -> Check {
     let mut check = Check::new(Layer::Equity, Basis::EndToEnd, tolerance);
     if let Some(balances) = &evidence.balances {
         let research = balances.iter().map(|balance| ((balance.date, None, "account"), balance.account));
@@ -49,7 +49,7 @@ pub(super) struct ResearchDay<'a> {
     quotes: &'a Quotes<'a>,
     opening: Account<'a>,
     orders: Option<Vec<OrderRow>>,
-    closing: Vec<PositionRow>,
+    closing: Vec<PositionRow<Stamp>>,
     account: f64,
 }
 
@@ -61,11 +61,11 @@ pub(super) fn research_days<'a>(
 ) -> Vec<ResearchDay<'a>> {
     let balances = evidence.balances.as_ref().filter(|balances| !balances.iter().any(|day| day.cash.is_nan()));
     let (Some(positions), Some(balances)) = (&evidence.positions, balances) else { return Vec::new() };
-    let mut orders = evidence.orders.as_ref().map(|orders| by_day(orders, |order| order.date));
-    let mut positions = by_day(positions, |position| position.date);
+    let mut orders = evidence.orders.as_ref().map(|orders| by_stamp(orders, |order| order.date));
+    let mut positions = by_stamp(positions, |position| position.date);
     let mut days = Vec::new();
     let mut cash = capital;
-    let mut held = Vec::<PositionRow>::new();
+    let mut held = Vec::<PositionRow<Stamp>>::new();
     for balance in balances {
         let mut closing = positions.remove(&balance.date).unwrap_or_default();
         for position in closing.iter_mut().filter(|position| position.count_day == 0) {
@@ -90,7 +90,7 @@ pub(super) fn research_days<'a>(
 pub(super) fn alone(
     rule: Rule,
     days: &[ResearchDay<'_>],
-    scores: Option<&DayScores>,
+    scores: Option<&BarScores>,
     choices: Option<&RunChoices>,
     gates: &GatesPolicy,
 ) -> [Check; 2] {
@@ -110,7 +110,7 @@ pub(super) fn alone(
             orders.compare_all(held(&day.closing), held(&ours.positions));
             // Where the holdings agree, our orders stand for the run's.
             if orders.differing == differing {
-                equity.compare((day.quotes.day(), None, "account"), Some(day.account), Some(ours.account));
+                equity.compare((day.quotes.stamp(), None, "account"), Some(day.account), Some(ours.account));
             }
         }
     }
@@ -119,7 +119,7 @@ pub(super) fn alone(
 
 struct Executed {
     orders: Vec<OrderRow>,
-    positions: Vec<PositionRow>,
+    positions: Vec<PositionRow<Stamp>>,
     account: f64,
 }
 
@@ -129,7 +129,7 @@ impl ResearchDay<'_> {
     fn qlib_orders(
         &self,
         qlib_strategy: &mut QlibStrategy,
-        scores: &DayScores,
+        scores: &BarScores,
         choices: &RunChoices,
     ) -> Vec<QlibOrder> {
         let Self { quotes, opening, .. } = self;
@@ -160,6 +160,6 @@ impl ResearchDay<'_> {
                 check.compare((order.date, Some(order.instrument), item), Some(theirs), Some(ours));
             }
         }
-        check.compare((self.quotes.day(), None, "account"), Some(self.account), Some(ours.account));
+        check.compare((self.quotes.stamp(), None, "account"), Some(self.account), Some(ours.account));
     }
 }

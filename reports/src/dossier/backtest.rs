@@ -5,11 +5,11 @@
 use std::{collections::BTreeMap, fs, path::Path, sync::Arc};
 
 use qlive_config::PolicyIds;
-use qlive_contracts::{BadInput, CertificateKind, Day, Hash, Locate, Money, PolicyRef, bundle::Bundle, files};
+use qlive_contracts::{BadInput, CertificateKind, Day, Hash, Locate, Money, PolicyRef, Stamp, bundle::Bundle, files};
 use qlive_engine::{DECISION_VERSION, Rules};
-use qlive_market::{Provider, describe_simulation};
+use qlive_market::Provider;
 use qlive_policies::{Library, ids};
-use qlive_replay::{CurveBreaches, Gate, GateStatus, OwnBacktest, Period, Replay, research_spec};
+use qlive_replay::{CurveBreaches, Gate, GateStatus, OwnBacktest, Period, Replay, describe_market, research_spec};
 use qlive_strategies::{Strategy, targets::UserClass};
 use serde_json::json;
 
@@ -51,7 +51,7 @@ pub struct Backtest<'a> {
     bundle: &'a Bundle,
     pub period: Period,
     pub capital: Money,
-    pub replay: Replay,
+    pub replay: Replay<Stamp>,
     pub gates: Vec<Gate>,
     gate_policy: PolicyRef,
     /// `None` for a research run whose parity failed.
@@ -102,11 +102,10 @@ impl<'a> Backtest<'a> {
             }
         };
 
-        let opening: f64 = capital.try_into().unwrap_or_default();
-        let curve: Vec<(Day, f64)> = replay.report.iter().map(|day| (day.date, day.account / opening)).collect();
+        let curve = replay.curve(capital.try_into().unwrap_or_default());
         notes.push(CurveBreaches::count(&curve, &policy_ids.risk, &risk.monitors).to_string());
         notes.extend(remarks(strategy, &period, &replay));
-        notes.push(describe_simulation(provider));
+        notes.push(describe_market(strategy, provider));
         let facts = facts(strategy, bundle.hash(), policy_ids);
         let gate_policy = gate_policy.reference().clone();
         Ok(Self { title, bundle, period, capital, replay, gates, gate_policy, kind, parity, facts, notes })
@@ -164,7 +163,7 @@ impl<'a> Backtest<'a> {
             "failed_gates": failed,
             "unchecked_gates": gates_with(&self.gates, GateStatus::Unchecked),
             "capital": self.capital,
-            "largest_weight": self.replay.targets.largest_weight(),
+            "largest_weight": self.replay.largest_weight(),
         });
         let results: Vec<_> = self.gates.iter().map(stress_result).collect();
         let suite = gate_suite(run_id, &self.gate_policy.id, failed.is_empty(), &results);
@@ -177,10 +176,11 @@ impl<'a> Backtest<'a> {
     fn report(&self) -> String {
         let benchmark: Vec<String> =
             self.bundle.manifest().research.benchmark.iter().map(ToString::to_string).collect();
+        let capital = self.capital.try_into().unwrap_or_default();
         backtest_report::render(&BacktestReport {
             title: self.title,
-            replay: &self.replay,
-            capital: self.capital.try_into().unwrap_or_default(),
+            replay: &self.replay.by_day(capital),
+            capital,
             benchmark: Some(&benchmark.join(", ")),
             certificate: self.kind,
             gates: &self.gates,

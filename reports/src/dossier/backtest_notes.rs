@@ -3,17 +3,20 @@
 use std::collections::BTreeSet;
 
 use qlive_config::PolicyIds;
-use qlive_contracts::{Day, Hash, Symbol, bundle::TargetSource};
+use qlive_contracts::{
+    Hash, Stamp, Symbol,
+    bundle::{Schedule, TargetSource},
+};
 use qlive_replay::{Period, Replay};
 use qlive_strategies::{Strategy, targets::TargetRule};
 
-pub(super) fn remarks(strategy: &Strategy, period: &Period, replay: &Replay) -> Vec<String> {
+pub(super) fn remarks(strategy: &Strategy, period: &Period, replay: &Replay<Stamp>) -> Vec<String> {
     let mut remarks = Vec::new();
     if replay.orders.is_empty() {
         remarks.push("The strategy sent no order in this period.".to_owned());
     }
     if let Some((day, cause)) = replay.idle.first() {
-        remarks.push(format!("{} days gave no plan, the first {day}: {cause}.", replay.idle.len()));
+        remarks.push(format!("{} decisions gave no plan, the first {day}: {cause}.", replay.idle.len()));
     }
     let dates = strategy.target_rule().and_then(TargetRule::table).into_iter().flat_map(|table| table.0.keys());
     let outside = dates.filter(|date| !(period.first_signal_day..period.last_day()).contains(date)).count();
@@ -33,9 +36,9 @@ pub(super) fn remarks(strategy: &Strategy, period: &Period, replay: &Replay) -> 
 }
 
 /// Finds the targets of names that were not listed on their day.
-fn unpriced_targets(replay: &Replay) -> Vec<(Day, Symbol)> {
+fn unpriced_targets(replay: &Replay<Stamp>) -> Vec<(Stamp, Symbol)> {
     let mut unpriced = Vec::new();
-    for (day, targets) in &replay.targets.0 {
+    for (day, targets) in &replay.targets {
         let priced = replay.scores[day].iter().filter(|score| score.close.is_positive());
         let mut known: BTreeSet<Symbol> = priced.map(|score| score.symbol).collect();
         let held = &replay.positions[replay.positions.partition_point(|row| row.date < *day)..];
@@ -48,13 +51,17 @@ fn unpriced_targets(replay: &Replay) -> Vec<(Day, Symbol)> {
 
 pub(super) fn facts(strategy: &Strategy, bundle: Hash, ids: &PolicyIds) -> Vec<(String, String)> {
     let manifest = strategy.manifest();
+    let schedule =
+        |daily: Schedule| if manifest.research.bar_length().is_some() { "at each bar" } else { daily.word() };
     let rule = match strategy.target_rule().map(|rule| &rule.settings) {
         None => manifest.rule.to_string(),
         Some(settings) => match &settings.source {
-            TargetSource::Top(top) => format!("the best {} at equal weights, {}", top.count, settings.schedule),
-            TargetSource::Optimiser(_) => format!("the optimiser within {}, {}", ids.risk, settings.schedule),
+            TargetSource::Top(top) => {
+                format!("the best {} at equal weights, {}", top.count, schedule(settings.schedule))
+            }
+            TargetSource::Optimiser(_) => format!("the optimiser within {}, {}", ids.risk, schedule(settings.schedule)),
             TargetSource::Table => "a table of weights".to_owned(),
-            TargetSource::Python(_) => format!("a Python class, {}", settings.schedule),
+            TargetSource::Python(_) => format!("a Python class, {}", schedule(settings.schedule)),
         },
     };
     let facts = [

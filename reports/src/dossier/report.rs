@@ -16,6 +16,11 @@ td { overflow-wrap: anywhere } .count { text-align: right } .name { white-space:
 svg text { font-size: 12px; fill: #475063 } .grid { stroke: #dde1e8 }
 .research { fill: none; stroke: #9db4d6; stroke-width: 5; stroke-linejoin: round } .replay { fill: none; stroke: #1c2330; stroke-width: 1.2 }
 ";
+/// The console also adds this to a report that was sealed without it.
+pub const PHONE_STYLE: &str = "@media (max-width: 620px) {
+body { margin: 1em auto; padding: 0 .6em } p { overflow-wrap: anywhere } table { font-size: 11px } th, td { padding: .3em .25em }
+td:not(:last-child) { overflow-wrap: normal } .name { white-space: normal } svg text { font-size: 22px }
+}";
 
 fn drawdown(series: &Series) -> Series {
     let below_peak = |peak: &mut f64, &(day, value): &(Day, f64)| {
@@ -41,7 +46,7 @@ pub(super) fn render(dossier: &Dossier<'_>) -> String {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 title { "Parity of bundle " (dossier.bundle.hash().short()) }
-                style { (PreEscaped(STYLE)) }
+                style { (PreEscaped(STYLE)) (PreEscaped(PHONE_STYLE)) }
             }
             body {
                 h1 { "Parity of bundle " (dossier.bundle.hash().short()) }
@@ -85,7 +90,7 @@ pub(super) fn render(dossier: &Dossier<'_>) -> String {
                     tr { th { "Conventions" } td { (dossier.conventions) } }
                     tr { th { "Period" } td { (dossier.period.first_day()) " to " (dossier.period.last_day()) } }
                     tr { th { "Gate policy" } td { (dossier.policy.id) } }
-                    @for (tool, version) in &manifest.provenance { tr { th { (tool) } td { (version) } } }
+                    @for (tool, version) in &manifest.provenance { tr translate="no" { th { (tool) } td { (version) } } }
                 }
             }
         }

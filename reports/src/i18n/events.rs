@@ -37,6 +37,8 @@ pub fn author(language: Language, fact: &Fact) -> Option<Actor> {
         | Fact::Halted { by, .. }
         | Fact::Resumed { by, .. }
         | Fact::TargetsGiven { by, .. }
+        | Fact::MandateApproved { by, .. }
+        | Fact::MandateWithdrawn { by, .. }
         | Fact::Decided { by, .. }
         | Fact::Shrunk { by, .. }
         | Fact::FillEntered { by, .. }
@@ -155,6 +157,23 @@ pub fn event(language: Language, fact: &Fact) -> Option<String> {
         }
         Fact::PlanMissed { instance, reason, .. } => {
             tr!(language, "{instance} missed a plan: {reason}", "{instance} 错过了计划：{reason}")
+        }
+        Fact::BarsSkipped { instance, through, count, reason, .. } => tr!(
+            language,
+            "{instance} skipped {count} bars, up to {through}: {reason}",
+            "{instance} 跳过 {count} 根 K 线，截至 {through}：{reason}"
+        ),
+        Fact::MandateApproved { instance, terms, .. } => tr!(
+            language,
+            "Approved the mandate of {instance} for {}: gross exposure {}, turnover {}, loss {}",
+            "批准 {instance} {} 的授权：总仓位 {}，换手 {}，亏损 {}",
+            terms.day,
+            percent(terms.max_gross_exposure),
+            percent(terms.max_turnover),
+            percent(terms.max_loss)
+        ),
+        Fact::MandateWithdrawn { instance, .. } => {
+            tr!(language, "The mandate of {instance} was withdrawn", "{instance} 的授权已撤回")
         }
         Fact::Decided { decision, .. } => {
             let plan = &decision.plan;

@@ -67,6 +67,16 @@ const TERMS: &[(&str, &str, &str)] = &[
     ("transfer", "Capital moved", "资金划转"), ("adoption", "Holding adopted", "持仓划转"),
     ("adjustment", "Book adjusted", "账目调整"), ("settlement", "Settlement", "差异处理"),
     ("reassignment", "Reassigned", "账簿间划转"), ("voided_fill", "Fill voided", "成交作废"),
+    ("no_look_ahead", "No look-ahead", "无未来信息"), ("delay_one_bar", "One bar's delay", "延迟一根 K 线"),
+    ("doubled_costs", "Doubled costs", "成本加倍"), ("perturbed_parameters", "Changed parameters", "参数扰动"),
+    ("repeats_itself", "Repeats itself", "结果可重复"), ("research_verdict", "Research's verdict", "研究结论"),
+    ("topk", "Names held", "持股数"), ("count", "Names held", "持股数"), ("n_drop", "Names dropped", "换出数"),
+    ("min_score", "Lowest score", "最低得分"), ("risk_aversion", "Risk aversion", "风险厌恶系数"),
+    ("pass", "Passed", "通过"), ("fail", "Failed", "未通过"), ("unchecked", "Unchecked", "未检查"),
+    ("equal", "Equal", "一致"), ("differs", "Differs", "不一致"),
+    ("daily", "Daily", "每日"), ("weekly", "Weekly", "每周"), ("monthly", "Monthly", "每月"),
+    ("dividend", "Dividend", "分红"), ("bonus_shares", "Bonus shares", "送转股"),
+    ("gateway", "Gateway", "网关"), ("tencent", "Tencent", "腾讯"), ("sina", "Sina", "新浪"), ("tdx", "TDX", "通达信"),
 ];
 
 /// A word that has no entry stands as it is.

@@ -3,15 +3,20 @@
 use qlive_config::Language;
 use qlive_contracts::{OrderState, State};
 
-use super::events::switch;
+use super::{catalogue::sentence, events::switch};
 use crate::tr;
 
 const DIFFERENCES_SHOWN: usize = 2;
 
+/// The command line shows these texts too, so their English stays as it was stored.
+fn in_chinese(language: Language, stored: &str) -> String {
+    if language == Language::Chinese { sentence(language, stored) } else { stored.to_owned() }
+}
+
 pub fn reconciliation_breaks(language: Language, state: &State) -> impl Iterator<Item = String> {
     let differences = state.account.disagreement.iter().map(move |disagreement| {
-        let mut listed: Vec<String> =
-            disagreement.differences.iter().take(DIFFERENCES_SHOWN).map(ToString::to_string).collect();
+        let shown = disagreement.differences.iter().take(DIFFERENCES_SHOWN);
+        let mut listed: Vec<String> = shown.map(|difference| in_chinese(language, &difference.to_string())).collect();
         if let more @ 1.. = disagreement.differences.len() - listed.len() {
             listed.push(tr!(
                 language,
@@ -44,7 +49,7 @@ pub fn halts(language: Language, state: &State) -> impl Iterator<Item = String> 
 
 pub fn unplanned(language: Language, state: &State) -> impl Iterator<Item = String> {
     state.active_instances().filter_map(move |instance| {
-        let problem = instance.planning_problem.as_ref()?;
+        let problem = in_chinese(language, instance.planning_problem.as_ref()?);
         Some(tr!(language, "{} has no plan: {problem}", "{} 没有计划：{problem}", instance.spec.name))
     })
 }

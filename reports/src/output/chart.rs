@@ -1,6 +1,6 @@
 //! Charts over dates, as inline SVG. Days are evenly spaced, so that a holiday leaves no gap.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use maud::{Markup, html};
 use qlive_contracts::Day;
@@ -28,6 +28,15 @@ impl Series {
     }
 }
 
+/// A dot on a line, such as a trade.
+pub struct Marker {
+    pub class: &'static str,
+    pub day: Day,
+    pub value: f64,
+    /// The readout of its day says this too.
+    pub note: String,
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Shape {
     Line,
@@ -50,6 +59,34 @@ pub fn bar_chart(title: &str, height: f64, series: Series, label: fn(f64) -> Str
     draw(Shape::Bars, title, height, &[series], label)
 }
 
+/// Draws lines and markers for a page with scripts. Its `data-readout` has a line for each day: the day's place
+/// across the picture, a space, and its values as `exact` writes them.
+pub fn chart_with_readout(
+    title: &str,
+    height: f64,
+    series: &[Series],
+    markers: &[Marker],
+    [label, exact]: [fn(f64) -> String; 2],
+) -> Markup {
+    let Some(scale) = Scale::of(Shape::Line, height, series, markers) else { return html! {} };
+    let mut readouts: BTreeMap<Day, String> = BTreeMap::new();
+    for series in series {
+        for (day, value) in series.finite_points() {
+            *readouts.entry(day).or_default() += &format!(" · {} {}", series.label, exact(value));
+        }
+    }
+    for marker in markers {
+        *readouts.entry(marker.day).or_default() += &format!(" · {}", marker.note);
+    }
+    let readout: String = readouts.iter().map(|(&day, values)| format!("{} {day}{values}\n", scale.x(day))).collect();
+    html! {
+        svg viewBox={ "0 0 " (WIDTH) " " (height) } role="img" aria-label=(title) data-readout=(readout) {
+            (scale.plot(series, label))
+            @for marker in markers { circle class=(marker.class) cx=(scale.x(marker.day)) cy=(scale.y(marker.value)) r="5" {} }
+        }
+    }
+}
+
 /// Places days and values in the picture.
 struct Scale {
     shape: Shape,
@@ -60,8 +97,9 @@ struct Scale {
 
 impl Scale {
     /// Returns `None` if there is nothing to draw.
-    fn of(shape: Shape, height: f64, series: &[Series]) -> Option<Self> {
-        let points = || series.iter().flat_map(Series::finite_points);
+    fn of(shape: Shape, height: f64, series: &[Series], markers: &[Marker]) -> Option<Self> {
+        let marked = || markers.iter().map(|marker| (marker.day, marker.value));
+        let points = || series.iter().flat_map(Series::finite_points).chain(marked());
         let days: BTreeSet<Day> = points().map(|(day, _)| day).collect();
         let mut low = points().map(|(_, value)| value).reduce(f64::min)?;
         let mut high = points().map(|(_, value)| value).reduce(f64::max)?;
@@ -102,34 +140,27 @@ impl Scale {
         let bar = |(day, value): (Day, f64)| format!("M{},{}V{}", self.x(day), self.y(0.0), self.y(value));
         html! { path class=(series.class) stroke-width=(width) d=(series.finite_points().map(bar).collect::<String>()) {} }
     }
-}
 
-/// Rounds a coordinate, which keeps the page small.
-fn tenths(coordinate: f64) -> f64 {
-    (coordinate * 10.0).round() / 10.0
-}
-
-fn draw(shape: Shape, title: &str, height: f64, series: &[Series], label: fn(f64) -> String) -> Markup {
-    let Some(scale) = Scale::of(shape, height, series) else { return html! {} };
-    let drawn = || (0..).zip(series).filter(|(_, series)| !series.points.is_empty());
-    html! {
-        svg viewBox={ "0 0 " (WIDTH) " " (height) } role="img" aria-label=(title) {
-            @for &value in &scale.value_marks {
-                @let y = scale.y(value);
+    /// Draws the axes, the series and the legend.
+    fn plot(&self, series: &[Series], label: fn(f64) -> String) -> Markup {
+        let drawn = || (0..).zip(series).filter(|(_, series)| !series.points.is_empty());
+        html! {
+            @for &value in &self.value_marks {
+                @let y = self.y(value);
                 line.grid.zero[value == 0.0] x1=(LEFT) x2=(WIDTH - MARGIN) y1=(y) y2=(y) {}
                 text x=(LEFT - 8.0) y=(tenths(y + 4.0)) text-anchor="end" { (label(value)) }
             }
-            @for (position, date) in date_marks(&scale.days) {
-                @let x = scale.x(scale.days[position]);
-                line.grid x1=(x) x2=(x) y1=(height - MARGIN) y2=(height - MARGIN + 6.0) {}
-                text x=(x) y=(height - 8.0) text-anchor=(if x + HALF_LABEL > WIDTH { "end" } else { "middle" }) { (date) }
+            @for (position, date) in date_marks(&self.days) {
+                @let x = self.x(self.days[position]);
+                line.grid x1=(x) x2=(x) y1=(self.height - MARGIN) y2=(self.height - MARGIN + 6.0) {}
+                text x=(x) y=(self.height - 8.0) text-anchor=(if x + HALF_LABEL > WIDTH { "end" } else { "middle" }) { (date) }
             }
-            @if shape == Shape::Area { (scale.shade(&series[0])) }
+            @if self.shape == Shape::Area { (self.shade(&series[0])) }
             @for (position, series) in drawn() {
-                @if shape == Shape::Bars {
-                    (scale.bars(series))
+                @if self.shape == Shape::Bars {
+                    (self.bars(series))
                 } @else {
-                    polyline class=(series.class) points=(scale.line(series.finite_points())) {}
+                    polyline class=(series.class) points=(self.line(series.finite_points())) {}
                 }
                 @if !series.label.is_empty() {
                     @let key = LEFT + 190.0 * f64::from(position);
@@ -139,4 +170,14 @@ fn draw(shape: Shape, title: &str, height: f64, series: &[Series], label: fn(f64
             }
         }
     }
+}
+
+/// Rounds a coordinate, which keeps the page small.
+fn tenths(coordinate: f64) -> f64 {
+    (coordinate * 10.0).round() / 10.0
+}
+
+fn draw(shape: Shape, title: &str, height: f64, series: &[Series], label: fn(f64) -> String) -> Markup {
+    let Some(scale) = Scale::of(shape, height, series, &[]) else { return html! {} };
+    html! { svg viewBox={ "0 0 " (WIDTH) " " (height) } role="img" aria-label=(title) { (scale.plot(series, label)) } }
 }

@@ -1,14 +1,20 @@
 //! Writes a replay's tables as CSV. Floats read back exactly.
 
-use std::{fmt::Display, fs, io::Write, path::Path};
+use std::{
+    fmt::{Display, Write as _},
+    fs,
+    io::Write,
+    path::Path,
+};
 
 use qlive_bridge::python_float;
 use qlive_contracts::{
-    BadInput, Day, Locate,
+    BadInput, Day, Locate, Score, Stamp,
     bundle::{KernelRun, MANIFEST_FILE},
     files::StagedFile,
 };
 use qlive_replay::{KernelReplay, LedgerFill, Replay};
+use rayon::prelude::*;
 
 use super::rows::money;
 
@@ -51,13 +57,19 @@ impl Sheet {
     }
 }
 
-pub fn write_replay(replay: &Replay, folder: &Path) -> Result<(), BadInput> {
+pub fn write_replay(replay: &Replay<Stamp>, folder: &Path) -> Result<(), BadInput> {
     let mark = if replay.fills.is_some() { Replay::EXCHANGE_RULES_MARK } else { Replay::RESEARCH_RULES_MARK };
     let mut scores = Sheet::marked("date,instrument,score", mark);
-    for (date, day) in &replay.scores {
-        for score in day.iter() {
-            scores.row(&[date, &score.symbol, &score.value]);
+    let rows_of_day = |(date, day): (&Stamp, &Vec<Score>)| {
+        let date = date.to_string();
+        let mut rows = String::new();
+        for Score { symbol, value, .. } in day {
+            _ = write!(rows, "{date},{symbol},{value}{}", scores.line_end);
         }
+        rows
+    };
+    for rows in replay.scores.par_iter().map(rows_of_day).collect::<Vec<String>>() {
+        scores.bytes.extend_from_slice(rows.as_bytes());
     }
     let mut orders = Sheet::marked("date,instrument,side,amount,deal_amount,factor,price,value,cost", mark);
     for order in &replay.orders {

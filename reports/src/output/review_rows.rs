@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
-use qlive_bridge::{catalogue::Catalogue, feedback::gap_totals};
+use qlive_bridge::{
+    catalogue::{Catalogue, Task},
+    feedback::gap_totals,
+};
 use qlive_replay::{Dealt, FillSlippage, Ladder, StepLine, Summary};
 use serde_json::{Map, Value, json};
 
@@ -28,7 +31,8 @@ pub fn gap(ladder: &Ladder) -> Value {
     let days = ladder.daily().zip(&ladder.days).map(|(day, so_far)| {
         joined([json!({"date": day.date}), gap_totals(&day), json!({"cumulative": gap_totals(so_far)})])
     });
-    joined([gap_totals(&ladder.total()), json!({"days": days.collect::<Vec<Value>>()})])
+    let t_plus_one = ladder.t_plus_one.map_or(Value::Null, |amount| json!({"t_plus_one": rows::money(amount)}));
+    joined([gap_totals(&ladder.total()), t_plus_one, json!({"days": days.collect::<Vec<Value>>()})])
 }
 
 pub fn step_line(line: &StepLine) -> Value {
@@ -93,13 +97,21 @@ pub fn group_slippage(group: &str, summary: &Summary) -> Value {
     joined([own, against(summary), shortfall])
 }
 
+/// `None` if no sync has said where the loop is. More options can be added at its end.
+pub fn export_command(task: &Task, id: &str, number: i64) -> Option<String> {
+    let source = task.source(id, number)?;
+    let api = task.api.as_ref().filter(|_| source == id).map(|url| format!(" --api {}", shell_word(Path::new(url))));
+    // A source that starts like an option is written as a path.
+    let source = Path::new(if source.starts_with('-') { "." } else { "" }).join(source);
+    Some(format!("qlive-export --out export{} {}", api.unwrap_or_default(), shell_word(&source)))
+}
+
 /// Returns a row for each loop, with the latest tasks and loops first.
 pub fn results(catalogue: &Catalogue) -> Vec<Value> {
     let mut rows = Vec::new();
     for (id, task) in catalogue.tasks.iter().rev() {
         for (&number, found) in task.loops.iter().rev() {
             let formula = |name: &String| json!({"factor": name, "formula": task.factors.get(name).and_then(|factor| factor.formula.as_ref())});
-            let source = task.source(id, number).map(|source| shell_word(Path::new(source)));
             rows.push(json!({
                 "task": id,
                 "loop": number,
@@ -110,7 +122,7 @@ pub fn results(catalogue: &Catalogue) -> Vec<Value> {
                 "annual_return": found.annual_return,
                 "max_drawdown": found.max_drawdown,
                 "factors": found.factors.iter().map(formula).collect::<Vec<Value>>(),
-                "export_command": source.map(|source| format!("qlive-export --out export -- {source}")),
+                "export_command": export_command(task, id, number),
             }));
         }
     }

@@ -8,7 +8,7 @@ use qlive_contracts::{
 use qlive_replay::CurveBreaches;
 use qlive_reports::{
     AppContext,
-    assessment::{all_passed, assess},
+    assessment::{Assessor, all_passed},
     dossier::{DossierFiles, meaning},
 };
 
@@ -103,7 +103,8 @@ fn has_paper_record(context: &AppContext, state: &State, live: &InstanceSpec) ->
     for paper in
         state.instances.values().filter(|other| other.spec.venue == Venue::Paper && other.spec.bundle == live.bundle)
     {
-        let gates = assess(context, paper, (Venue::Live, Stage::Approve));
+        let gates =
+            Assessor::of(context, paper).and_then(|mut assessor| assessor.assess((Venue::Live, Stage::Approve)));
         if all_passed(&gates.at(format_args!("the record of {}", paper.spec.name))?) {
             return Ok(true);
         }

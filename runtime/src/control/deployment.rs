@@ -48,9 +48,13 @@ impl Deployer<'_> {
         let name = request.name.parse().at("name")?;
         let capital = parse_capital(&request.capital).at("capital")?;
         let venue = request.venue.parse().at("venue")?;
-        let policies = pin(self.context, request.policies.as_ref(), None)?;
+        let mut policies = pin(self.context, request.policies.as_ref(), None)?;
         let stage = request.stage.parse().at("stage")?;
         let bundle = qlive_bridge::open(Path::new(&request.bundle_path))?;
+        if request.policies.as_ref().is_none_or(|given| given.risk.is_empty()) {
+            let id = self.context.config.policies.risk_for(&bundle);
+            policies.risk = self.context.rules.library.risk(id).at("policy")?.reference().clone();
+        }
         let spec = InstanceSpec {
             name,
             bundle: bundle.hash(),

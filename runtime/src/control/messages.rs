@@ -1,6 +1,7 @@
-//! Turns the engine's types into the messages of `control.proto`.
+//! Turns the engine's types, and the rows of users' files, into the messages of `control.proto`.
 
-use qlive_contracts::{GateResult, Line, LineProgress, OpenPlan};
+use qlive_contracts::{DatedTargets, GateResult, InstanceName, Line, LineProgress, OpenPlan, State};
+use qlive_market::user_files::TradeRow;
 
 use crate::proto;
 
@@ -44,4 +45,32 @@ pub(crate) fn gate_messages(gates: &[GateResult]) -> Vec<proto::Gate> {
         passed: result.has_passed,
     };
     gates.iter().map(message).collect()
+}
+
+pub fn trade_message(row: &TradeRow) -> proto::Trade {
+    proto::Trade {
+        trade_id: row.id.clone(),
+        day: row.day.to_string(),
+        time: row.time.map(|time| time.to_string()).unwrap_or_default(),
+        instrument: row.symbol.to_string(),
+        side: row.side.to_string(),
+        quantity: row.quantity.0,
+        price: row.price.to_string(),
+        fees: row.fees.map(|fees| fees.to_string()).unwrap_or_default(),
+    }
+}
+
+/// The dates that are past for the instance are left out, since years of them would not fit in one request.
+pub fn target_rows(table: DatedTargets, state: &State, name: &InstanceName) -> Vec<proto::TargetRow> {
+    let planned = state.instances.get(name).and_then(|instance| instance.last_signal_day);
+    let mut rows = Vec::new();
+    for (date, targets) in &table.without_past(planned, state.last_at.day()).0 {
+        rows.extend(targets.items.iter().map(|item| proto::TargetRow {
+            date: date.to_string(),
+            instrument: item.symbol.to_string(),
+            weight: item.weight,
+            note: item.note.clone(),
+        }));
+    }
+    rows
 }

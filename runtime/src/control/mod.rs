@@ -10,6 +10,7 @@ mod concentration;
 mod deployment;
 mod entered_trades;
 pub(crate) mod halt_files;
+mod mandates;
 mod messages;
 mod plausibility;
 mod preview;
@@ -24,6 +25,7 @@ pub(crate) mod upgrade;
 mod users;
 
 pub use client::Client;
+pub use messages::{target_rows, trade_message};
 pub use service::Service;
 pub use users::{Access, Caller, OWNER, Role, User, UserChange, Users};
 

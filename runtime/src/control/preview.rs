@@ -1,13 +1,19 @@
 //! What an instance would trade if it planned from the latest day of history.
 
 use anyhow::{Context, Result};
-use qlive_contracts::{BadInput, Instance, Line, LineProgress, Money, Plan, Side, Timestamp, bundle::Bundle, cents};
-use qlive_market::Provider;
+use qlive_contracts::{
+    BadInput, BarEnd, Instance, Line, LineProgress, Locate, Money, Plan, Side, Timestamp, bundle::Bundle, cents,
+};
+use qlive_market::{MinuteFolder, Provider};
 use qlive_replay::HistoryVerdict;
-use qlive_reports::{AppContext, check_tradable};
+use qlive_reports::{AppContext, check_minute_bars, check_tradable};
 
 use super::messages::line_message;
-use crate::{decider::Decider, proto, security_master::SecurityMaster};
+use crate::{
+    decider::{Decider, HomeBars},
+    proto,
+    security_master::SecurityMaster,
+};
 
 /// Refuses a bundle that would not trade what its run did. Scores can come later, so a day that has none is only a warning.
 pub(crate) fn preview(
@@ -26,14 +32,25 @@ pub(crate) fn preview(
         warnings.push(verdict.to_string());
     }
     warnings.extend(check_tradable(&history, &bundle.manifest().universe, &context.rules.market)?);
+    if let Some(length) = bundle.manifest().research.bar_length() {
+        warnings.extend(check_minute_bars(&history, &bundle.manifest().universe, length)?);
+    }
     warnings.extend(history.passed_over_warning(&bundle.manifest().universe)?);
-    warnings.extend(history.missing_field_warnings(&bundle.manifest().universe, &scorer.strategy.fields())?);
+    warnings.extend(history.missing_field_warnings_for(bundle.manifest(), &scorer.strategy.fields())?);
     if !bundle.manifest().tables.is_empty() && context.config.nightly.is_none() {
         warnings.push("it reads dated tables, and makes no plan without them: set `nightly` in qlive.yaml, or schedule `qlive-nightly`".to_owned());
     }
     let table = scorer.strategy.target_rule().and_then(|rule| rule.table());
     if let Some(last) = table.and_then(|table| table.0.keys().next_back()).filter(|&&last| last < history.last_day()) {
         warnings.push(format!("its weights end on {last}; from then on it holds, until `qlive targets` gives it more"));
+    }
+    // A gateway's simulated clock has no time until its first frame.
+    let now = Some(now).filter(|&now| now != Timestamp::default());
+    let now = now.unwrap_or(history.last_day().plus(1).at(context.rules.as_of.history_deadline));
+    if let Some(minutes) = history.minute_folder_for(&bundle.manifest().research)? {
+        let plan =
+            latest_bar_plan(context, security_master, now, instance, &mut decider, &minutes).at("the preview")?;
+        return Ok(plan.map(|plan| message(instance, &plan)));
     }
     let plan = latest_plan(context, security_master, now, instance, &mut decider, &history);
     let step = instance.spec.deal.step;
@@ -55,9 +72,6 @@ fn latest_plan(
     history: &Provider,
 ) -> Result<Plan> {
     let rules = &context.current_rules();
-    // A gateway's simulated clock has no time until its first frame.
-    let now =
-        if now == Timestamp::default() { history.last_day().plus(1).at(rules.as_of.history_deadline) } else { now };
     let day = *history
         .days()
         .iter()
@@ -66,6 +80,24 @@ fn latest_plan(
     let scores = security_master.annotate(decider.scorer.score_unchecked(context, day, now)?, day);
     let scores = decider.add_targets(context, &instance.score_request(day, now), scores)?;
     Ok(qlive_engine::preview(rules, instance, &scores, day)?)
+}
+
+/// Minute bars that cannot be scored now could not be continued either, so their error refuses the bundle.
+fn latest_bar_plan(
+    context: &AppContext,
+    security_master: &SecurityMaster,
+    now: Timestamp,
+    instance: &Instance,
+    decider: &mut Decider,
+    minutes: &MinuteFolder,
+) -> Result<Option<Plan>> {
+    let rules = &context.current_rules();
+    let closes =
+        rules.calendar.between(*minutes.days().start(), *minutes.days().end()).iter().map(|&day| BarEnd::close_of(day));
+    let Some(bar) = closes.rev().find(|&close| close.at() <= now && minutes.has_bar(close)) else { return Ok(None) };
+    let request = &instance.score_request(bar.day, now);
+    let scores = decider.decide_bar(&mut HomeBars { context, live: None }, security_master, (request, bar))?;
+    Ok(Some(qlive_engine::preview_bar(rules, instance, &scores, bar)?))
 }
 
 fn message(instance: &Instance, plan: &Plan) -> proto::Preview {

@@ -7,7 +7,7 @@ use qlive_engine::{CommandError, is_admitted};
 use qlive_replay::InstanceHistory;
 use qlive_reports::{
     AppContext,
-    assessment::{all_passed, assess},
+    assessment::{Assessor, all_passed},
     review::Review,
 };
 
@@ -83,7 +83,8 @@ pub(crate) fn check_gates(
     check: &mut AdmissionCheck,
 ) -> Result<Vec<GateResult>, BadInput> {
     let spec = &instance.spec;
-    let gates = assess(context, instance, (spec.venue, stage)).at(format_args!("the record of {}", spec.name))?;
+    let gates = Assessor::of(context, instance).and_then(|mut assessor| assessor.assess((spec.venue, stage)));
+    let gates = gates.at(format_args!("the record of {}", spec.name))?;
     let failed: Vec<String> = gates.iter().filter(|result| !result.has_passed).map(ToString::to_string).collect();
     let cause = format!("{} has not earned {stage} on {}: {}", spec.name, spec.venue, failed.join(", "));
     match (all_passed(&gates), check.overrides_gates) {

@@ -3,6 +3,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use crossbeam::channel::{Receiver, Sender};
 use qlive_contracts::{
     Actor, Command, Decision, Hash, InstanceName, PlanId, Shares, Shrink, ShrinkTo, State, Timestamp, Verdict,
 };
@@ -12,7 +13,7 @@ use tonic::{Request, Response, Status};
 use super::{
     books,
     deployment::{self, Deployer},
-    entered_trades,
+    entered_trades, mandates,
     messages::plan_message,
     promotion,
     request::{Checked, Reply, caller, invalid, named_instance, parsed, signed},
@@ -41,6 +42,9 @@ pub struct Service {
     pub context: Arc<AppContext>,
     pub access: Arc<Access>,
     pub security_master: Arc<SecurityMaster>,
+    /// A message comes when a sign-in link is made, so that the console can get ready for its first page.
+    pub links_made: Receiver<()>,
+    pub(crate) link_made: Sender<()>,
     pub(crate) engine: EngineHandle,
     /// The console's address, with no path.
     pub(crate) console_url: String,
@@ -59,6 +63,7 @@ impl Service {
     }
 
     pub(crate) fn sign_in_link(&self, caller: &Caller, life: Duration) -> anyhow::Result<String> {
+        _ = self.link_made.try_send(());
         Ok(format!("{}/sign-in?token={}", self.console_url, self.access.new_link(caller, life)?))
     }
 
@@ -183,6 +188,21 @@ impl control_server::Control for Service {
             .submit(Command::Shrink(Shrink { plan: plan.clone(), plan_hash, lines: request.lines, to }), by)
             .await?;
         Ok(lines_waiting(&self.engine.recorded(), &plan))
+    }
+
+    async fn approve_mandate(&self, request: Request<proto::ApproveMandateRequest>) -> Reply<proto::MandateResponse> {
+        let (request, by) = signed(request, Trader, |request| &request.reason)?;
+        let name: InstanceName = parsed("instance", &request.instance)?;
+        let terms = mandates::read_terms(&request).map_err(invalid)?;
+        self.engine.submit(Command::ApproveMandate { instance: name.clone(), terms }, by).await?;
+        Ok(Response::new(mandates::response(&self.engine.recorded(), &name)))
+    }
+
+    async fn withdraw_mandate(&self, request: Request<proto::WithdrawMandateRequest>) -> Reply<proto::MandateResponse> {
+        let (request, by) = signed(request, Trader, |request| &request.reason)?;
+        let name: InstanceName = parsed("instance", &request.instance)?;
+        self.engine.submit(Command::WithdrawMandate { instance: name.clone() }, by).await?;
+        Ok(Response::new(mandates::response(&self.engine.recorded(), &name)))
     }
 
     async fn halt(&self, request: Request<proto::HaltRequest>) -> Reply<proto::HaltResponse> {

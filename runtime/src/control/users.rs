@@ -35,6 +35,10 @@ pub enum Role {
     Admin,
 }
 
+impl Role {
+    pub const ALL: [Self; 3] = [Self::Viewer, Self::Trader, Self::Admin];
+}
+
 impl fmt::Display for Role {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
@@ -66,6 +70,15 @@ pub struct UserChange {
     pub user: String,
     pub role: Role,
     pub is_removal: bool,
+    /// The admin who made the change in the console. Otherwise it was the owner.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+}
+
+impl UserChange {
+    fn now(user: &str, role: Role, by: Option<&str>) -> Self {
+        Self { at: Clock::HOST.now(), user: user.to_owned(), role, is_removal: false, by: by.map(str::to_owned) }
+    }
 }
 
 impl Users {
@@ -82,7 +95,7 @@ impl Users {
     }
 
     /// Returns the user's token, which cannot be found again.
-    pub fn add(&mut self, name: &str, role: Role) -> Result<String> {
+    pub fn add(&mut self, name: &str, role: Role, by: Option<&str>) -> Result<String> {
         name.parse::<InstanceName>().at("name")?;
         let is_same = |taken: &str| taken.to_lowercase() == name.to_lowercase();
         if self.users.keys().map(String::as_str).chain([OWNER, FILE, Actor::DAEMON]).any(is_same) {
@@ -95,14 +108,14 @@ impl Users {
         }
         let token = new_token()?;
         self.users.insert(name.to_owned(), User { role, token_hash: Hash::of(&token) });
-        self.changes.push(UserChange { at: Clock::HOST.now(), user: name.to_owned(), role, is_removal: false });
+        self.changes.push(UserChange::now(name, role, by));
         Ok(token)
     }
 
-    pub fn remove(&mut self, name: &str) -> Result<(), BadInput> {
+    pub fn remove(&mut self, name: &str, by: Option<&str>) -> Result<(), BadInput> {
         let User { role, .. } =
             self.users.remove(name).ok_or("there is no such user; `qlive users list` lists them").at(name)?;
-        self.changes.push(UserChange { at: Clock::HOST.now(), user: name.to_owned(), role, is_removal: true });
+        self.changes.push(UserChange { is_removal: true, ..UserChange::now(name, role, by) });
         Ok(())
     }
 }
@@ -113,6 +126,13 @@ pub struct Caller {
     pub role: Role,
     /// The hash of the token.
     pub credential: Hash,
+}
+
+impl Caller {
+    /// Refuses a caller whose role is too low.
+    pub fn require(&self, needed: Role) -> Result<(), tonic::Status> {
+        self.sign(needed, "").map(drop)
+    }
 }
 
 /// Tells a running daemon who is calling.
@@ -132,7 +152,7 @@ impl Access {
         Ok(Self { home: home.clone(), owner: Hash::of(token), links: Mutex::default() })
     }
 
-    pub(crate) fn owner(&self) -> Caller {
+    pub fn owner(&self) -> Caller {
         Caller { name: OWNER.to_owned(), role: Role::Admin, credential: self.owner }
     }
 
@@ -147,7 +167,7 @@ impl Access {
         Some(Caller { name, role: user.role, credential })
     }
 
-    /// Returns a token that signs a browser in as `caller`, and does nothing else.
+    /// Returns a token that signs one browser in as `caller`, and does nothing else.
     pub(crate) fn new_link(&self, caller: &Caller, life: Duration) -> Result<String> {
         let token = new_token()?;
         let mut links = locked(&self.links);
@@ -159,13 +179,14 @@ impl Access {
         Ok(token)
     }
 
-    /// Finds the caller by a user's token or a link's.
+    /// Finds the caller by a user's token or a link's. A link is used up, since it stays in a browser's history.
     pub fn sign_in(&self, token: &str) -> Option<Caller> {
         let given = Hash::of(token.trim());
-        let linked = locked(&self.links)
-            .iter()
-            .find(|(link, lapses, _)| *link == given && Instant::now() < *lapses)
-            .map(|&(_, _, credential)| credential);
-        self.caller(linked.unwrap_or(given))
+        let link = locked(&self.links).extract_if(.., |(link, ..)| *link == given).next();
+        match link {
+            Some((_, lapses, credential)) if Instant::now() < lapses => self.caller(credential),
+            Some(_) => None,
+            None => self.caller(given),
+        }
     }
 }

@@ -47,6 +47,7 @@ fn quotes_that_change_nothing_allocate_nothing() {
         conflator: QuoteConflator::new(feed, buffers.clone(), metrics.clone()),
         control: metrics.queue("control", 1).0,
         requests: to_send,
+        following: super::following::Following::new().1,
         metrics: metrics.clone(),
         security_master: Arc::new(SecurityMaster::open(&home).unwrap()),
         was_admitted: false,

@@ -17,8 +17,10 @@ use super::{
     clock_guard::ClockGuard,
     conflator::QuoteConflator,
     engine_thread::EngineThread,
+    following::Following,
     handle::EngineHandle,
     link::{GatewayLink, LogLimit},
+    live_bars::LiveBars,
     messages::{ControlMessage, FeedMessage},
     public_feed::{FeedLinks, PublicFeed},
     recorder::Recorder,
@@ -37,6 +39,7 @@ pub(crate) struct Pipeline {
     pub(crate) engine: EngineHandle,
     pub(crate) requests: Requests,
     pub(crate) score_requests: Queue<ScoreRequest>,
+    pub(crate) live_bars: Arc<LiveBars>,
     pub(crate) pending_engine: PendingEngine,
     pub(crate) pending_link: PendingLink,
 }
@@ -83,11 +86,20 @@ impl Pipeline {
             metrics: Arc::clone(&metrics),
         };
         supervisor.spawn_thread("recorder", move || recorder.run(&to_record))?;
+        let live_bars = Arc::new(LiveBars::new(home));
         let new_worker = {
+            let live_bars = Arc::clone(&live_bars);
             let context = context.clone();
             let security_master = Arc::clone(security_master);
             let metrics = Arc::clone(&metrics);
-            move || scoring::worker(context.clone(), Arc::clone(&security_master), Arc::clone(&metrics))
+            move || {
+                scoring::worker(
+                    context.clone(),
+                    Arc::clone(&security_master),
+                    Arc::clone(&live_bars),
+                    Arc::clone(&metrics),
+                )
+            }
         };
         supervisor.spawn_thread("scoring", move || scoring::dispatch(&to_score, &scores, new_worker))?;
 
@@ -103,7 +115,7 @@ impl Pipeline {
             security_master: Arc::clone(security_master),
         };
         let engine = EngineHandle { control, recorded, metrics };
-        Ok(Self { engine, requests, score_requests, pending_engine, pending_link })
+        Ok(Self { engine, requests, score_requests, live_bars, pending_engine, pending_link })
     }
 }
 
@@ -148,7 +160,7 @@ impl PendingLink {
         PublicFeed::new(vendors, FeedLinks { context, engine, security_master, clock, feed, requests })
     }
 
-    pub(crate) fn into_link(self, endpoint: Endpoint, engine: &EngineHandle) -> GatewayLink {
+    pub(crate) fn into_link(self, endpoint: Endpoint, following: Following, engine: &EngineHandle) -> GatewayLink {
         GatewayLink {
             endpoint,
             account: self.account,
@@ -156,6 +168,7 @@ impl PendingLink {
             conflator: self.conflator,
             control: engine.control.clone(),
             requests: self.requests,
+            following,
             metrics: Arc::clone(&engine.metrics),
             security_master: self.security_master,
             was_admitted: false,

@@ -39,8 +39,9 @@ pub(crate) struct EngineThread {
     metrics: Arc<Metrics>,
     last_input: u64,
     now: Timestamp,
-    /// The engine's own requests. A result may also come unasked, when a day's data has been revised.
-    scores_awaited: Vec<ScoreRequest>,
+    /// The engine's own requests, each with when its cause arrived. A result may also come unasked, when a day's data has
+    /// been revised.
+    scores_awaited: Vec<(ScoreRequest, Instant)>,
     step_done: Option<oneshot::Sender<()>>,
     prices_shown: Instant,
 }
@@ -140,10 +141,15 @@ impl EngineThread {
     }
 
     fn handle_scores(&mut self, result: ScoreResult) -> bool {
-        if let Some(at) = self.scores_awaited.iter().position(|awaited| *awaited == result.request) {
-            self.scores_awaited.swap_remove(at);
+        let place = self.scores_awaited.iter().position(|(awaited, _)| *awaited == result.request);
+        let asked = place.map(|at| self.scores_awaited.swap_remove(at).1);
+        // A decision at the close is not traded until the next day.
+        let is_urgent = result.request.bar.is_some_and(|bar| !bar.is_close());
+        let is_recording = self.handle(Event::Scored(result), Instant::now(), None);
+        if let Some(asked) = asked.filter(|_| is_urgent) {
+            self.metrics.bar.record_since(asked);
         }
-        self.handle(Event::Scored(result), Instant::now(), None)
+        is_recording
     }
 
     fn read_clock(&mut self) -> Timestamp {
@@ -210,7 +216,7 @@ impl EngineThread {
         }
         self.metrics.latest_quote_ms.store(self.engine.latest_quote().map_or(0, Timestamp::millis), Relaxed);
         self.metrics.engine_time_ms.store(at.millis(), Relaxed);
-        self.scores_awaited.extend_from_slice(&effects.score_requests);
+        self.scores_awaited.extend(effects.score_requests.iter().map(|request| (request.clone(), arrived)));
         let step_done = self.step_done.take_if(|_| self.scores_awaited.is_empty());
         self.record.send(Handled {
             header,

@@ -19,6 +19,9 @@ pub(crate) fn log_fact(Record { at, fact, .. }: &Record) {
         Fact::Resumed { scope, by, .. } => info!(%scope, who = ?by.who, "resumed"),
         Fact::PlanDelayed { instance, reason, .. } => warn!(%instance, %at, "no plan yet: {reason}"),
         Fact::PlanMissed { instance, reason, .. } => warn!(%instance, %at, "{reason}"),
+        Fact::BarsSkipped { instance, through, count, reason, .. } => {
+            warn!(%instance, %at, "skipped {count} bars, up to {through}: {reason}")
+        }
         Fact::PlanMade { plan, .. } => {
             info!(plan = %plan.id, lines = plan.lines.len(), purpose = %plan.purpose, "plan made");
             if let Some(day) = plan.members_as_of {

@@ -13,7 +13,7 @@ use qlive_contracts::{Event, Report, Timestamp};
 use qlive_gateway::{
     Clock,
     proto::{GatewayFrame, Heartbeat, Ready, Subscribe, gateway_frame::Body},
-    protocol::{Connection, Encoding, Endpoint, MAX_SKEW_MS, SILENCE, read_plain_quotes},
+    protocol::{Connection, Encoding, Endpoint, MAX_SKEW_MS, SILENCE, read_json_quotes, read_plain_quotes},
 };
 use qlive_reports::output::printable;
 use tokio::{
@@ -25,6 +25,7 @@ use tokio_tungstenite::tungstenite::Message;
 use super::{
     conflator::{QuoteConflator, RETRY},
     decoder::DecodedFrame,
+    following::Following,
     messages::{ControlMessage, FeedMessage},
 };
 use crate::{
@@ -86,6 +87,7 @@ pub(crate) struct GatewayLink {
     pub(crate) conflator: QuoteConflator,
     pub(crate) control: Queue<ControlMessage>,
     pub(crate) requests: mpsc::Receiver<Request>,
+    pub(crate) following: Following,
     pub(crate) metrics: Arc<Metrics>,
     pub(crate) security_master: Arc<SecurityMaster>,
     pub(crate) was_admitted: bool,
@@ -130,6 +132,9 @@ impl GatewayLink {
                     if std::mem::replace(&mut inputs, self.metrics.inputs_recorded.load(Relaxed)) != inputs {
                         connection.send(Request::Heartbeat(Heartbeat {})).await?;
                     }
+                }
+                Some(follow) = self.following.next(), if connection.greeting.can_follow => {
+                    connection.send(Request::Follow(follow)).await?;
                 }
                 next = connection.next_message() => {
                     let arrived = Instant::now();
@@ -195,9 +200,12 @@ impl GatewayLink {
         arrived: Instant,
     ) -> Result<()> {
         // The second frame says which account the gateway has.
-        if let (Message::Binary(bytes), 3..) = (&message, number)
-            && let Some(time_ms) = read_plain_quotes(bytes, &mut self.conflator.quotes)
-        {
+        let time_of_quotes = match (&message, number) {
+            (Message::Binary(bytes), 3..) => read_plain_quotes(bytes, &mut self.conflator.quotes),
+            (Message::Text(text), 3..) => read_json_quotes(text, &mut self.conflator.quotes),
+            _ => None,
+        };
+        if let Some(time_ms) = time_of_quotes {
             self.note_connected();
             self.metrics.quotes.fetch_add(self.conflator.quotes.len() as u64, Relaxed);
             self.pass_on(Content::Quotes, time_ms, number, arrived).await;
@@ -249,6 +257,9 @@ impl GatewayLink {
         }
         self.note_connected();
         let DecodedFrame { mut event, refused, trouble } = DecodedFrame::of(&frame, self.account.as_deref());
+        if let Some(Event::Instruments(details)) = &event {
+            self.following.note_details(details);
+        }
         if let Some(Event::Instruments(details)) = &mut event
             && self.security_master.enrich(details)
         {

@@ -10,7 +10,7 @@ use std::{
 };
 
 use anyhow::Result;
-use qlive_contracts::{BadInput, Day, Event, Profile, Report, Symbol, Timestamp};
+use qlive_contracts::{BadInput, Day, Event, Intraday, Profile, Report, Symbol, Timestamp, minute_of};
 use qlive_gateway::{
     Clock,
     sources::{DayOfQuotes, Failover, News, Reply},
@@ -37,6 +37,8 @@ const PROBE_SECONDS: i32 = 600;
 const SWEEP_AFTER_SECONDS: i32 = 30;
 /// So many other members are followed all day, since they show whether a loss is the market's.
 const MARKET_SAMPLE: usize = 30;
+/// A snapshot has the whole day so far, so a decision on that needs its universe quoted for only so long before it.
+const MINUTES_AHEAD: u32 = 2;
 const NAP: Duration = Duration::from_millis(100);
 const PROBED: &str = "SH600000";
 
@@ -57,6 +59,8 @@ pub(crate) struct PublicFeed {
     needs: Needs,
     /// The universes' instruments, and the day for which they were read.
     universe: (Day, BTreeSet<Symbol>),
+    /// The instruments whose bars are built during the day.
+    intraday: Vec<(Intraday, BTreeSet<Symbol>)>,
     /// The day on which the names that quotes lack were last fetched.
     named_on: Day,
     polled_at: Timestamp,
@@ -72,6 +76,7 @@ impl PublicFeed {
             today: DayOfQuotes::new(Day::MIN),
             needs: Needs::default(),
             universe: (Day::MIN, BTreeSet::new()),
+            intraday: Vec::new(),
             named_on: Day::MIN,
             polled_at: Timestamp::default(),
             swept_at: Timestamp::default(),
@@ -160,7 +165,7 @@ impl PublicFeed {
         }
     }
 
-    /// The holdings and the open plans' instruments, with a sample of the universe.
+    /// The holdings and the open plans' instruments, with a sample of the universe and all that a bar needs.
     fn followed(&mut self, now: Timestamp) -> BTreeSet<Symbol> {
         let problem =
             self.read_universe(now.day()).err().map(|cause| format!("the universe is not being quoted: {cause}"));
@@ -168,6 +173,13 @@ impl PublicFeed {
         let mut followed = instruments_in_use(&self.links.engine.recorded());
         let universe = &self.universe.1;
         followed.extend(universe.iter().step_by((universe.len() / MARKET_SAMPLE).max(1)));
+        let is_due = |schedule: Intraday| match schedule {
+            Intraday::EachBar(_) => true,
+            Intraday::DaySoFar(minutes) => {
+                (minutes.saturating_sub(MINUTES_AHEAD)..minutes).contains(&minute_of(now.time()))
+            }
+        };
+        followed.extend(self.intraday.iter().filter(|(schedule, _)| is_due(*schedule)).flat_map(|(_, all)| all));
         followed
     }
 
@@ -176,8 +188,11 @@ impl PublicFeed {
         let bundles = active_bundles(&self.links.engine.recorded());
         if self.needs.follow(context, bundles)? || self.universe.0 != day {
             self.universe = (Day::MIN, BTreeSet::new());
+            self.intraday.clear();
             if !self.needs.bundles.is_empty() {
-                self.universe.1 = self.needs.instruments(&context.history()?)?;
+                let history = &context.history()?;
+                self.universe.1 = self.needs.instruments(history)?;
+                self.intraday = self.needs.intraday_instruments(history)?;
             }
             self.universe.0 = day;
         }

@@ -43,11 +43,12 @@ pub(super) fn decide_request(
         quantity: position.quantity.0,
         price: day.price(symbol).as_f64(),
         cost: float(position.cost),
+        sellable: day.sellable(symbol).0,
         opened_on: position.opened_on.to_string(),
     });
     let first_day = rows.first().map_or(day.signal_day(), |row| row.day());
     let fills = day.fills.iter().filter(|fill| fill.at.day() >= first_day).map(|fill| proto::Fill {
-        date: fill.at.day().to_string(),
+        date: if day.bar.is_some() { fill.at.to_string() } else { fill.at.day().to_string() },
         instrument: fill.symbol.to_string(),
         side: fill.side.to_string(),
         quantity: fill.quantity.0,
@@ -56,9 +57,9 @@ pub(super) fn decide_request(
     let scores = day.scores.scores.iter().filter(|_| has_scores).map(|score| (score.symbol.to_string(), score.value));
     Ok(proto::DecideRequest {
         code: Some(code.clone()),
-        signal_day: day.signal_day().to_string(),
+        signal_day: day.row.stamp().to_string(),
         trade_day: day.trade_day().to_string(),
-        days: rows.iter().map(|row| row.day().to_string()).collect(),
+        days: rows.iter().map(|row| row.stamp().to_string()).collect(),
         instruments: columns.iter().map(|&column| day.row.symbols()[column].to_string()).collect(),
         fields: class.fields.iter().map(field).collect(),
         members: members.map(|symbol| symbol.to_string()).collect(),

@@ -8,17 +8,12 @@ use qlive_gateway::simulator::Ticket;
 use qlive_reports::{audit::Auditor, journal::read_state};
 use rust_decimal::dec;
 
-use super::world::World;
-
-macro_rules! require {
-    ($holds:expr, $($why:tt)*) => {
-        if !$holds {
-            return Err(format!($($why)*));
-        }
-    };
-}
-
-type Judgement = Result<(), String>;
+use super::{
+    intraday,
+    judgement::{Judgement, require},
+    listings,
+    world::World,
+};
 
 #[derive(Debug, Default, PartialEq)]
 struct Purse {
@@ -57,6 +52,8 @@ struct Fold {
     returned: BTreeSet<(PlanId, u32)>,
     /// The value that the approval of a buy covers, for lines that sent an order at stage `approve`.
     approved_values: BTreeMap<(PlanId, u32), Money>,
+    /// The input that last withdrew a mandate, and so rejected its lines.
+    withdrawn_in: Option<u64>,
     /// Lines whose window passed while the daemon was off.
     missed: BTreeSet<(PlanId, u32)>,
     plans: BTreeMap<PlanId, Plan>,
@@ -78,6 +75,7 @@ pub(super) fn check(world: &mut World) -> Judgement {
         fold.take(record, world).map_err(|cause| format!("{}: {cause}", record.at))?;
         kind_of(&record.fact, &fold).iter().for_each(|name| world.count(name));
     }
+    intraday::check(&journal, world)?;
     fold.check_frames(world)?;
     fold.check_broker_orders(world)?;
     fold.check_trades(world)?;
@@ -89,6 +87,7 @@ pub(super) fn check(world: &mut World) -> Judgement {
         }
     }
     fold.check_books(world)?;
+    listings::check(world, journal[0].at.day(), journal[journal.len() - 1].at.day())?;
     let mut auditor = Auditor::new(world.home.clone(), Day::MIN..=Day::MAX).unwrap();
     auditor.walk(|_| ()).map_err(|cause| cause.to_string())?;
     require!(
@@ -224,6 +223,12 @@ impl Fold {
             }
             Fact::WindowMissed { plan, lines } => self.missed.extend(lines.iter().map(|&line| (plan.clone(), line))),
             Fact::BuysSized { plan, cash } => _ = self.buying_cash.insert(plan.clone(), *cash),
+            Fact::MandateWithdrawn { .. } => self.withdrawn_in = Some(record.input),
+            Fact::Decided { decision, .. } if self.withdrawn_in == Some(record.input) => {
+                require!(decision.verdict == Verdict::Rejected, "a withdrawal approved {}", decision.plan);
+                self.verdicts
+                    .extend(decision.lines.iter().map(|&line| ((decision.plan.clone(), line), Verdict::Rejected)));
+            }
             Fact::Decided { decision, .. } => {
                 for &line in &decision.lines {
                     let is_it = |it: &Decision| {
@@ -236,6 +241,10 @@ impl Fold {
                     self.returned.remove(&(decision.plan.clone(), line));
                     self.verdicts.insert((decision.plan.clone(), line), decision.verdict);
                 }
+            }
+            // The checks of `intraday` hold these lines against the mandate.
+            Fact::MandateApplied { plan, lines } => {
+                self.verdicts.extend(lines.iter().map(|&line| ((plan.clone(), line), Verdict::Approved)));
             }
             Fact::OrderPlaced(order) => {
                 let is_missed = self.missed.contains(&(order.plan.clone(), order.line));

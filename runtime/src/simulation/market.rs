@@ -21,7 +21,8 @@ pub(super) struct Market {
 
 fn snapshot_times() -> Vec<TimeOfDay> {
     let every = |hour, minute, step: i32, count: i32| (0..count).map(move |n| TimeOfDay::hms(hour, minute, n * step));
-    let single = "09:20:00 09:22:00 09:25:00 09:45:00 09:54:50 09:55:10 09:59:55 10:30:00 11:29:55 13:00:00 13:00:30 14:00:00 \
+    let single = "09:20:00 09:22:00 09:25:00 09:45:00 09:45:04 09:45:20 09:54:50 09:55:10 09:59:55 10:30:00 10:30:04 10:30:20 11:29:55 13:00:00 13:00:30 14:00:00 \
+                  14:00:04 14:00:20 14:50:04 \
                   14:56:55 14:57:20 14:59:00 15:00:00";
     let mut times: Vec<TimeOfDay> = single.split(' ').map(|time| time.parse().unwrap()).collect();
     times.extend(every(9, 30, 25, 10).chain(every(14, 45, 40, 4)).chain(every(14, 50, 30, 12)));

@@ -5,6 +5,9 @@
 
 mod checker;
 mod dice;
+mod intraday;
+mod judgement;
+mod listings;
 mod market;
 mod network;
 mod outside;
@@ -70,7 +73,8 @@ fn trading_days_with_faults_end_with_books_equal_to_the_brokers() {
                   order contact_lost,order rejected,order cancelled,order expired,partial fill,foreign trade,dividend,\
                   bonus_shares,dividend_tax,fee_correction,transfer,repo_interest,reassignment,adoption,settlement,\
                   unexplained,odd row,stale snapshot,line returned,sell in a disagreement,late trade,\
-                  unsellable shares,false ex-date,close corrected,missed line filled";
+                  unsellable shares,false ex-date,close corrected,missed line filled,intraday order,\
+                  late scores,line under a mandate,held back by T+1";
     for name in wanted.split(',').filter(|_| given.is_none()) {
         assert!(total.contains_key(name), "no {name} in {total:#?}");
     }

@@ -6,7 +6,8 @@ use qlive_policies::ids;
 
 use super::world::{Plant, World};
 
-const NAMES: [&str; 4] = ["a", "b", "c", "paper"];
+pub(super) const INTRADAY: &str = "bars";
+const NAMES: [&str; 5] = ["a", "b", "c", INTRADAY, "paper"];
 
 impl World {
     fn tell(&mut self, command: Command) {
@@ -26,18 +27,29 @@ impl World {
         let algorithm = self.dice.pick(&["standard", "standard", "auction", "twap", "participation", "passive"]);
         let buy_timing = self.dice.pick(Timing::ALL);
         let sell_timing = if self.dice.one_in(4) { self.dice.pick(Timing::ALL) } else { buy_timing };
+        let intraday =
+            (name == INTRADAY).then(|| self.dice.pick(&["5min", "15min", "60min", "14:50"]).parse().unwrap());
+        let mut deal = DealTerms::new(buy_timing, sell_timing, Some(Money::new(95, 3)));
+        deal.intraday = intraday;
         let spec = InstanceSpec {
             name: name.parse().unwrap(),
             bundle: Hash::default(),
-            capital: (self.dice.between(2, 18) * 100_000).into(),
+            capital: (self.dice.between(2, if intraday.is_some() { 5 } else { 18 }) * 100_000).into(),
             venue: if name == "paper" { Venue::Paper } else { Venue::Live },
-            policies: self.rules.pin(ids::COST, ids::RISK, &format!("execution_{algorithm}_v1")).unwrap(),
+            policies: self
+                .rules
+                .pin(
+                    ids::COST,
+                    if intraday.is_some() { ids::INTRADAY_RISK } else { ids::RISK },
+                    &format!("execution_{algorithm}_v1"),
+                )
+                .unwrap(),
             rule: if name == "c" {
                 Rule::TargetWeights(TargetWeights { topk: 6, weighting: Weighting::Equal, risk_degree: 0.9 })
             } else {
                 Rule::TopkDropout(topk)
             },
-            deal: DealTerms::new(buy_timing, sell_timing, Some(Money::new(95, 3))),
+            deal,
             first_signal_day: None,
             paper_record: None,
         };
@@ -48,13 +60,34 @@ impl World {
             overridden: Vec::new(),
             kind: None,
         };
-        let stage = if name == "b" { Stage::Approve } else { Stage::Auto };
+        let stage = if name == "b" || (name == INTRADAY && self.dice.one_in(2)) { Stage::Approve } else { Stage::Auto };
         self.tell(Command::Deploy {
             spec: Box::new(spec),
             stage,
             admission: Some(Admission::Certified(certificate)),
             gates: Vec::new(),
         });
+    }
+
+    fn consider_mandate(&mut self, state: &State) {
+        let instance: InstanceName = INTRADAY.parse().unwrap();
+        let Some(day) = state.current_day() else { return };
+        match self.dice.between(1, 12) {
+            1 => self.tell(Command::WithdrawMandate { instance }),
+            2..=7 => {
+                let symbols = self.broker.exchange.details.keys().copied();
+                let terms = MandateTerms {
+                    day,
+                    bundle: Hash::default(),
+                    universe: self.dice.one_in(3).then(|| symbols.step_by(2).collect()),
+                    max_gross_exposure: Money::new(self.dice.pick(&[6, 10, 10]), 1),
+                    max_turnover: Money::new(self.dice.pick(&[5, 20, 20]), 1),
+                    max_loss: Money::new(2, 2),
+                };
+                self.tell(Command::ApproveMandate { instance, terms });
+            }
+            _ => {}
+        }
     }
 
     pub(super) fn person(&mut self) {
@@ -64,7 +97,7 @@ impl World {
             .into_iter()
             .filter(|name| !state.instances.contains_key(&name.parse().unwrap()))
             .for_each(|name| self.deploy(name));
-        let instance: InstanceName = self.dice.pick(&NAMES[..3]).parse().unwrap();
+        let instance: InstanceName = self.dice.pick(&NAMES[..4]).parse().unwrap();
         if state.account.disagreement.is_some() && !self.is_calm && self.dice.one_in(3) {
             // They sell out first, and settle when they next look in.
             return self
@@ -91,6 +124,7 @@ impl World {
         if self.is_calm {
             return self.tell(Command::Halt(Switch::halt(HaltScope::Everything)));
         }
+        self.consider_mandate(&state);
         for open in state.plans.values().filter(|open| open.undecided() > 0) {
             let decide = |verdict, lines| {
                 Command::Decide(Decision { plan: open.plan.id.clone(), plan_hash: open.hash, lines, verdict })

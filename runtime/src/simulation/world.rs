@@ -276,7 +276,8 @@ impl World {
         }
         process.recorder.announce(&mut group).unwrap();
         for request in process.score_requests.try_iter().collect::<Vec<ScoreRequest>>() {
-            let (outcome, wait) = (self.score(&request), self.dice.between(1, 3000));
+            let is_slow = request.bar.is_some() && self.dice.one_in(self.weather.delay);
+            let (outcome, wait) = (self.score(&request), self.dice.between(1, if is_slow { 120_000 } else { 3000 }));
             self.after(wait, Happening::Scored(ScoreResult { request, outcome }));
         }
         self.send_requests();
@@ -295,7 +296,12 @@ impl World {
         let Some((_, scores)) = self.market.scores.iter().find(|(of, _)| *of == day) else {
             return ScoreOutcome::Unavailable("no data".into());
         };
-        let scores = scores.iter().map(|&score| Score { value: self.dice.between(1, 1000) as f64, ..score }).collect();
+        let mut scores: Vec<Score> =
+            scores.iter().map(|&score| Score { value: self.dice.between(1, 1000) as f64, ..score }).collect();
+        for score in scores.iter_mut().filter(|_| request.bar.is_some_and(|bar| !bar.is_close())) {
+            let quote = self.broker.exchange.quotes.get(&score.symbol);
+            score.close = quote.and_then(Quote::traded).unwrap_or(score.close);
+        }
         ScoreOutcome::Scores(Scores::from_history(scores))
     }
 

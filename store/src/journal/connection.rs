@@ -25,16 +25,26 @@ use super::{
 };
 
 // sqlx's own macro for this would have every build compile the database drivers twice.
-static SQLITE: LazyLock<Migrator> =
-    LazyLock::new(|| migrator(include_str!("../../migrations/sqlite/0001_journal.sql")));
-static POSTGRES: LazyLock<Migrator> =
-    LazyLock::new(|| migrator(include_str!("../../migrations/postgres/0001_journal.sql")));
+static SQLITE: LazyLock<Migrator> = LazyLock::new(|| {
+    migrator([
+        include_str!("../../migrations/sqlite/0001_journal.sql"),
+        include_str!("../../migrations/sqlite/0002_late_facts.sql"),
+    ])
+});
+static POSTGRES: LazyLock<Migrator> = LazyLock::new(|| {
+    migrator([
+        include_str!("../../migrations/postgres/0001_journal.sql"),
+        include_str!("../../migrations/postgres/0002_late_facts.sql"),
+    ])
+});
 /// A network that drops packets gives no error of its own.
 const SERVER_TIMEOUT: Duration = Duration::from_secs(20);
 
-fn migrator(version_1: &'static str) -> Migrator {
-    let journal = Migration::new(1, "journal".into(), MigrationType::Simple, SqlStr::from_static(version_1), false);
-    Migrator::with_migrations(vec![journal])
+fn migrator(scripts: [&'static str; 2]) -> Migrator {
+    let migration = |(version, (name, script)): (i64, (&'static str, &'static str))| {
+        Migration::new(version, name.into(), MigrationType::Simple, SqlStr::from_static(script), false)
+    };
+    Migrator::with_migrations((1..).zip(["journal", "late facts"].into_iter().zip(scripts)).map(migration).collect())
 }
 
 #[derive(Debug)]

@@ -1,9 +1,9 @@
-//! The journal itself: appending facts and checkpoints, and reading them back with every hash checked.
+//! The journal itself: opening it, and appending facts and checkpoints.
 
-use qlive_contracts::{Record, State, Timestamp};
+use qlive_contracts::{Record, State};
 
 use super::{
-    connection::{Access, Connection, on_either},
+    connection::{Access, Connection},
     error::{Cause, JournalError},
     location::JournalLocation,
     rows::{ChainLink, FACTS_PER_STATEMENT, FactRow, Page, json},
@@ -26,7 +26,7 @@ pub struct Journal {
     /// The end of the chain as this writer knows it.
     head: ChainLink,
     /// The hash that covers all that has been read.
-    read_hash: String,
+    pub(super) read_hash: String,
 }
 
 impl Journal {
@@ -92,31 +92,11 @@ impl Journal {
     }
 
     /// A reader outlives a lost connection. A writer must not, as its lock went with it.
-    fn reading(&mut self) -> Result<&mut Connection, JournalError> {
+    pub(super) fn reading(&mut self) -> Result<&mut Connection, JournalError> {
         if self.access == Access::Read && self.connection.is_broken() {
             self.connection = Connection::open(&self.connection.place, Access::Read)?;
         }
         Ok(&mut self.connection)
-    }
-
-    /// The number of facts before the latest checkpoint; 0 if there is none.
-    pub fn latest_checkpoint(&mut self) -> Result<u64, JournalError> {
-        let select = "SELECT coalesce(max(fact), 0) FROM checkpoints";
-        Ok(on_either!(self.reading()?, |database| sqlx::query_scalar::<_, i64>(select).fetch_one(database))? as u64)
-    }
-
-    /// Visits what follows the first `facts` facts, starting with a checkpoint taken just there, and checks
-    /// every hash on the way. Returns how many facts there are. A visitor's error marks the journal damaged.
-    pub fn read_after(
-        &mut self,
-        facts: u64,
-        mut visit: impl FnMut(Entry) -> Result<(), String>,
-    ) -> Result<u64, JournalError> {
-        let place = self.connection.place.to_string();
-        let failed = |cause| JournalError { place: place.clone(), cause };
-        let head = self.reading()?.walk(facts as i64, |page| visit_page(page, &mut visit).map_err(failed))?;
-        self.read_hash = head.hash;
-        Ok(head.number as u64)
     }
 
     pub fn read_hash(&self) -> &str {
@@ -136,33 +116,11 @@ impl Journal {
             return Err(self.connection.error(Cause::Unusable(cause)));
         }
         self.head = self.connection.transaction(Access::Write, |target| {
-            source.walk(start.number, |mut page| {
+            source.walk((start.number, i64::MAX), true, |mut page| {
                 page.checkpoints.retain(|(link, _)| *link != start);
                 target.insert(&page)
             })
         })?;
         Ok((self.head.number - start.number) as u64)
     }
-}
-
-fn visit_page(page: Page, visit: &mut impl FnMut(Entry) -> Result<(), String>) -> Result<(), Cause> {
-    let facts = page.facts.into_iter().map(|FactRow { link, epoch, input, at_ms, body }| {
-        let record =
-            |fact| Record { epoch: epoch as u32, input: input as u64, at: Timestamp::from_millis(at_ms), fact };
-        (link.number, serde_json::from_str(&body).map(record).map(Entry::Fact))
-    });
-    let mut checkpoints = page.checkpoints.into_iter().peekable();
-    let mut take = |number: i64, entry: serde_json::Result<Entry>| {
-        // The hash is right, so text that cannot be understood is no damage.
-        visit(entry.map_err(|_| Cause::Newer)?).map_err(|cause| Cause::Damaged(format!("fact {number}: {cause}")))
-    };
-    for fact in facts.map(Some).chain([None]) {
-        let is_earlier =
-            |(link, _): &(ChainLink, String)| fact.as_ref().is_none_or(|(number, _)| link.number < *number);
-        while let Some((link, body)) = checkpoints.next_if(is_earlier) {
-            take(link.number, serde_json::from_str(&body).map(Entry::Checkpoint))?;
-        }
-        fact.map(|(number, entry)| take(number, entry)).transpose()?;
-    }
-    Ok(())
 }

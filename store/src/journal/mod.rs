@@ -6,6 +6,8 @@ mod files;
 mod location;
 mod lock;
 mod log;
+mod lookup;
+mod reading;
 mod rows;
 #[cfg(test)]
 mod tests;
@@ -16,4 +18,5 @@ pub use self::{
     location::{Database, JournalLocation, postgres_options},
     lock::{KEEP_ALIVE, LockCandidate},
     log::{Entry, Journal},
+    reading::Selection,
 };

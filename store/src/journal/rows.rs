@@ -104,21 +104,27 @@ impl Connection {
         Ok(count > 0 || link.number == 0)
     }
 
-    /// Gives all that follows the first `seen` facts, and returns the end of the chain.
+    /// Gives what follows the first `seen` facts, up to the fact `last` or the end, and returns the last link.
     pub(super) fn walk(
         &mut self,
-        seen: i64,
+        (seen, last): (i64, i64),
+        with_checkpoints: bool,
         mut visit: impl FnMut(Page) -> Result<(), JournalError>,
     ) -> Result<ChainLink, JournalError> {
         let select = "SELECT number, epoch, input, at_ms, facts.body, facts.hash, checkpoints.body, checkpoints.hash \
-                      FROM facts LEFT JOIN checkpoints ON fact = number WHERE number >= $1 ORDER BY number LIMIT $2";
+                      FROM facts LEFT JOIN checkpoints ON $1 AND fact = number \
+                      WHERE number BETWEEN $2 AND $3 ORDER BY number LIMIT $4";
         self.transaction(Access::Read, |this| {
             let head = this.head()?;
             let mut link = ChainLink::default();
             let mut next = seen;
             loop {
-                let rows: Vec<Joined> =
-                    on_either!(this, |database| sqlx::query_as(select).bind(next).bind(PAGE_ROWS).fetch_all(database))?;
+                let rows: Vec<Joined> = on_either!(this, |database| sqlx::query_as(select)
+                    .bind(with_checkpoints)
+                    .bind(next)
+                    .bind(last)
+                    .bind(PAGE_ROWS)
+                    .fetch_all(database))?;
                 if rows.is_empty() {
                     break;
                 }
@@ -129,8 +135,8 @@ impl Connection {
                 visit(page)?;
                 next = link.number + 1;
             }
-            if link == head {
-                return Ok(head);
+            if link == head || (link.number == last && last < head.number) {
+                return Ok(link);
             }
             Err(this
                 .error(Cause::Damaged(format!("it should end at fact {}, but ends at {}", head.number, link.number))))

@@ -118,7 +118,7 @@ fn any_change_to_the_record_is_named() {
             ("DELETE FROM facts WHERE number = 1", "fact 2: the fact before it is missing"),
             ("DELETE FROM facts WHERE number = 3", "should end at fact 3, but ends at 2"),
             ("UPDATE checkpoints SET body = replace(body, '1', '2')", "fact 2: its checkpoint's hash"),
-            ("UPDATE _sqlx_migrations SET version = 99", "a newer qlive"),
+            ("UPDATE _sqlx_migrations SET version = version + 99", "a newer qlive"),
         ] {
             let place = site.place();
             writer(&place).commit(&entries()).unwrap();
@@ -164,7 +164,7 @@ fn a_holder_that_speaks_keeps_its_lock_and_a_newer_journal_is_left_alone() {
         thread::sleep(KEEP_ALIVE / 5);
     }
     assert!(LockCandidate::new(site.database()).try_take().unwrap().is_some(), "each account has its own lock");
-    tamper(&place, "UPDATE _sqlx_migrations SET version = 99");
+    tamper(&place, "UPDATE _sqlx_migrations SET version = version + 99");
     assert!(standby.try_take().unwrap_err().is_bad_input());
     holder.commit(&entries()).unwrap();
 }

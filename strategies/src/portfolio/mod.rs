@@ -17,7 +17,7 @@ mod weights;
 pub use enhanced::{TriggeredSell, trigger_by_gain};
 pub use qlib_day::{QlibDay, QlibOrder, QlibQuote};
 use qlive_contracts::bundle::Rule;
-pub use ranking::{Pick, Ranking};
+pub use ranking::{Pick, Ranking, sort_key};
 pub use signal_day::{SignalDay, TradeIntent};
 
 /// What a rule wants to trade on the next trading day: sells in symbol order, then buys, best first.

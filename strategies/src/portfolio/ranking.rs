@@ -1,6 +1,6 @@
 //! A day's scores in order, which is what every portfolio rule chooses from.
 
-use std::{cmp::Ordering, collections::BTreeSet};
+use std::collections::BTreeSet;
 
 use qlive_contracts::{Score, Symbol};
 
@@ -21,13 +21,17 @@ impl Ranking {
     /// the lower symbol.
     pub fn new<P: Ord>(scores: &[Score], held: impl Iterator<Item = Symbol>, precedence: impl Fn(Symbol) -> P) -> Self {
         let among_equals = |symbol: Symbol| (precedence(symbol), symbol);
-        let mut best_first: Vec<&Score> = scores.iter().collect();
-        best_first.sort_by(|a, b| {
-            let by_value = b.value.partial_cmp(&a.value).unwrap_or(Ordering::Equal);
-            by_value.then_with(|| among_equals(a.symbol).cmp(&among_equals(b.symbol)))
-        });
-        let scored: BTreeSet<Symbol> = scores.iter().map(|score| score.symbol).collect();
-        let mut unscored: Vec<Symbol> = held.filter(|symbol| !scored.contains(symbol)).collect();
+        let mut order: Vec<(i64, &Score)> = scores.iter().map(|score| (!sort_key(score.value), score)).collect();
+        order.sort_unstable_by_key(|&(key, _)| key);
+        for equals in order.chunk_by_mut(|(one, _), (next, _)| one == next) {
+            equals.sort_by_cached_key(|(_, score)| among_equals(score.symbol));
+        }
+        let best_first = order.into_iter().map(|(_, score)| score);
+        let mut unscored: BTreeSet<Symbol> = held.collect();
+        for score in scores {
+            unscored.remove(&score.symbol);
+        }
+        let mut unscored = Vec::from_iter(unscored);
         unscored.sort_by_key(|&symbol| among_equals(symbol));
         let pick = |(rank, score): (usize, &Score)| Pick { symbol: score.symbol, standing: Some((rank, score.value)) };
         let picks = (1..).zip(best_first).map(pick);
@@ -56,4 +60,11 @@ impl Ranking {
     pub fn pick(&self, symbol: Symbol) -> Pick {
         self.0.iter().copied().find(|pick| pick.symbol == symbol).unwrap_or(Pick { symbol, standing: None })
     }
+}
+
+/// A whole number that sorts as the value does, and far faster. Both zeros have the same one.
+#[inline]
+pub fn sort_key(value: f64) -> i64 {
+    let bits = (value + 0.0).to_bits() as i64;
+    if bits < 0 { bits ^ i64::MAX } else { bits }
 }

@@ -6,8 +6,12 @@ use qlive_contracts::{
     bundle::{FilterTest, Manifest, TableId},
 };
 use qlive_market::{NotAvailable, Row, Tables};
+use rayon::prelude::*;
 
 use super::expression::{FactorStream, Factors, LookAhead, table_named_by};
+
+/// A thread takes so many rows at a time.
+const ROWS_A_PIECE: usize = 128;
 
 #[derive(Debug)]
 pub(crate) struct Features {
@@ -62,20 +66,29 @@ impl Features {
     ) -> Result<Vec<f64>, NotAvailable> {
         let of_day = |id: &Option<TableId>| id.as_ref().map(|id| tables.day(id, row.day(), at)).transpose();
         let dated = self.columns.iter().map(of_day).collect::<Result<Vec<_>, _>>()?;
-        let mut values = Vec::with_capacity(instruments.len() * dated.len());
-        for &index in instruments {
-            let mut computed = stream.map(|stream| stream.features(index));
-            let start = values.len();
-            values.extend(dated.iter().map(|table| match table {
-                Some(table) => table.value(row.symbols()[index]),
-                None => computed.as_mut().and_then(Iterator::next).expect("the stream has each expression"),
-            }));
-            if self.missing_together.iter().any(|column| values[start + column].is_nan()) {
-                for column in &self.missing_together {
-                    values[start + column] = f64::NAN;
+        let width = dated.len();
+        let computed: Vec<usize> = (0..width).filter(|&column| dated[column].is_none()).collect();
+        let mut values = vec![0.0; instruments.len() * width];
+        let pieces = instruments.par_chunks(ROWS_A_PIECE).zip(values.par_chunks_mut(ROWS_A_PIECE * width));
+        pieces.for_each(|(instruments, rows)| {
+            if let Some(stream) = stream {
+                stream.write_features(instruments, &computed, rows);
+            }
+            for (column, table) in
+                dated.iter().enumerate().filter_map(|(column, table)| Some((column, table.as_ref()?)))
+            {
+                for (values, &index) in rows.chunks_exact_mut(width).zip(instruments) {
+                    values[column] = table.value(row.symbols()[index]);
                 }
             }
-        }
+            for values in rows.chunks_exact_mut(width) {
+                if self.missing_together.iter().any(|&column| values[column].is_nan()) {
+                    for &column in &self.missing_together {
+                        values[column] = f64::NAN;
+                    }
+                }
+            }
+        });
         Ok(values)
     }
 }

@@ -9,6 +9,7 @@
 //! that expressions and trees share.
 //! The order of floating-point operations follows the research tools', because one last bit can change an order.
 
+mod bar_scorer;
 mod dsl;
 mod expression;
 mod features;
@@ -21,6 +22,7 @@ mod step_scores;
 mod vector;
 
 pub use self::{
+    bar_scorer::{BarScorer, BarSource},
     dsl::{Dsl, Signal},
     expression::{FactorStream, Factors, LookAhead, NotForQlib, QlibExpression, table_named_by},
     filter::CompiledFilter,

@@ -95,7 +95,7 @@ impl Pipeline {
 }
 
 /// A pipeline with the bars that it has been fed. It is quick only if asked for days in order.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct PipelineStream {
     pipeline: Arc<Pipeline>,
     start_row: usize,
@@ -124,14 +124,23 @@ impl PipelineStream {
         Ok(members)
     }
 
-    fn raw(&mut self, row: Row<'_>, instruments: &[usize], at: Timestamp) -> Result<Vec<f64>, NotAvailable> {
+    /// A stream that can reach the row. `None` if every feature is a table.
+    fn stream_for(&mut self, row: Row<'_>) -> Result<Option<&mut FactorStream>, NotAvailable> {
         if row.number() < self.start_row {
             return Err(NotAvailable::BeforeStream(row.day()));
         }
-        if let Some(factors) = &self.pipeline.features.factors {
-            let reusable = self.stream.take().filter(|stream| stream.can_reach(row));
-            let stream = reusable.unwrap_or_else(|| factors.stream(self.start_row, row.symbols().len()));
-            self.stream.insert(stream).advance_to(row, row);
+        let Some(factors) = &self.pipeline.features.factors else { return Ok(None) };
+        let reusable = self.stream.take().filter(|stream| stream.can_reach(row));
+        if reusable.is_none() && row.back_to(self.start_row).is_none() {
+            return Err(NotAvailable::BeforeStream(row.day()));
+        }
+        Ok(Some(self.stream.insert(reusable.unwrap_or_else(|| factors.stream(self.start_row, row.symbols().len())))))
+    }
+
+    /// The instruments' features before the processors, row after row.
+    pub fn raw(&mut self, row: Row<'_>, instruments: &[usize], at: Timestamp) -> Result<Vec<f64>, NotAvailable> {
+        if let Some(stream) = self.stream_for(row)? {
+            stream.advance_to(row, row);
         }
         self.pipeline.features.values(self.stream.as_ref(), (&self.pipeline.tables, at), row, instruments)
     }
@@ -167,7 +176,21 @@ impl PipelineStream {
         at: Timestamp,
     ) -> Result<BTreeMap<Symbol, Vec<f64>>, NotAvailable> {
         let indices: Vec<usize> = symbols.filter_map(|symbol| row.symbols().binary_search(&symbol).ok()).collect();
-        self.raw(row, &indices, at).map(|values| self.by_symbol(row, &indices, &values))
+        if let Some(stream) = self.stream_for(row)? {
+            stream.advance_some(row, &indices);
+        }
+        let values = self.pipeline.features.values(self.stream.as_ref(), (&self.pipeline.tables, at), row, &indices)?;
+        Ok(self.by_symbol(row, &indices, &values))
+    }
+
+    /// Takes in the bars that no score from `row` on will need to read again, so that the history may drop them.
+    pub(crate) fn take_in(&mut self, row: Row<'_>) {
+        let Some(factors) = &self.pipeline.features.factors else { return };
+        let stream = self.stream.get_or_insert_with(|| factors.stream(self.start_row, row.symbols().len()));
+        let settled = row.back_to((row.number() + 1).saturating_sub(self.pipeline.steps()));
+        if let Some(settled) = settled.filter(|&settled| stream.can_reach(settled)) {
+            stream.advance_to(settled, settled);
+        }
     }
 
     /// Forgets the bars that it has been fed, because some have changed.

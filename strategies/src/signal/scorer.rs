@@ -3,10 +3,10 @@
 use std::{collections::BTreeSet, path::Path, sync::Arc};
 
 use qlive_contracts::{
-    BadInput, Price, Score, Scores, Symbol, Timestamp,
-    bundle::{Backtest, Bundle, MANIFEST_FILE, Manifest, Model, Rule, Universe},
+    BadInput, Bar, DayBars, Locate, Price, Score, ScoreSource, Scores, Symbol, Timestamp,
+    bundle::{Backtest, Bundle, Filter, FilterTest, MANIFEST_FILE, Manifest, Model, Rule, Universe},
 };
-use qlive_market::{History, NotAvailable, Provider, Row};
+use qlive_market::{Coverage, DaySoFar, FeedBars, History, NotAvailable, Provider, Row};
 
 use super::{
     dsl::Dsl,
@@ -14,6 +14,9 @@ use super::{
     pipeline::{Pipeline, PipelineStream},
 };
 use crate::targets::{DecisionDay, DecisionError, TargetRule, UserClass, keep_prices_only};
+
+/// A stock that trades again continues from its last close, which is looked for this many days back.
+const SUSPENSION_ROWS: usize = 250;
 
 /// A bundle that has been compiled and checked.
 #[derive(Debug, Clone)]
@@ -45,6 +48,7 @@ impl Strategy {
             }
             _ => return Err(BadInput::new(bundle.place(MANIFEST_FILE), "its model, rule and backtest do not match")),
         };
+        check_intraday(&manifest).at(bundle.place(MANIFEST_FILE))?;
         let target_rule =
             manifest.rule.follows_targets().then(|| TargetRule::load(bundle).map(Arc::new)).transpose()?;
         Ok(Arc::new(Self { manifest, source, target_rule }))
@@ -113,8 +117,18 @@ impl Strategy {
 
     /// How many earlier rows a day's score may depend on, apart from averages that never forget.
     pub fn lookback_rows(&self) -> usize {
-        let of_scores = self.factors().map_or(0, Factors::lead) + self.pipeline().map_or(0, Pipeline::steps);
+        let of_scores = self.lead_rows() + self.pipeline().map_or(0, Pipeline::steps);
         of_scores.max(self.target_rule().map_or(0, TargetRule::lookback_rows))
+    }
+
+    /// How many rows before the stream's start warm the features up.
+    pub(super) fn lead_rows(&self) -> usize {
+        self.factors().map_or(0, Factors::lead)
+    }
+
+    /// How many earlier rows a decision reads from the history itself. The features keep what they need.
+    pub(super) fn rows_read_back(&self) -> usize {
+        self.pipeline().map_or(1, Pipeline::steps).max(self.target_rule().map_or(0, TargetRule::lookback_rows))
     }
 
     /// What the features read, and what prices and feed bars need.
@@ -137,13 +151,13 @@ impl Strategy {
 
     /// Reads the history that the strategy needs, and starts a scorer for it.
     pub fn start(&self, provider: &Provider) -> Result<(History, Scorer), BadInput> {
-        let start_row = self.manifest.stream_start.map_or(0, |day| provider.row_from(day));
-        let universe = &self.manifest.universe;
-        let fields = self.fields();
-        let history = match self.factors() {
-            Some(factors) => factors.load(provider, universe, &fields, start_row)?,
-            None => provider.load(universe, &fields, start_row)?,
-        };
+        let Manifest { research, universe, .. } = &self.manifest;
+        let from = (self.manifest.first_stamp(), self.lead_rows());
+        let (history, start_row) = provider.load_for(research, (universe, self.references()), &self.fields(), from)?;
+        Ok((history, self.scorer(start_row)))
+    }
+
+    pub(super) fn scorer(&self, start_row: usize) -> Scorer {
         let source = match &self.source {
             Source::Pipeline(pipeline) => {
                 Source::Pipeline(Box::new(PipelineStream::new(Arc::clone(pipeline), start_row)))
@@ -151,12 +165,26 @@ impl Strategy {
             Source::Dsl(dsl) => Source::Dsl(Arc::clone(dsl)),
             Source::Prices => Source::Prices,
         };
-        Ok((history, Scorer { source, divides_buys_by_factor: self.divides_buys_by_factor() }))
+        Scorer { source, divides_buys_by_factor: self.divides_buys_by_factor() }
+    }
+}
+
+/// Refuses what is made for whole days.
+fn check_intraday(manifest: &Manifest) -> Result<(), &'static str> {
+    let is_expression = |filter: &Filter| matches!(filter.test, FilterTest::Expression { .. });
+    if manifest.research.intraday.is_none() {
+        Ok(())
+    } else if !manifest.tables.is_empty() {
+        Err("an intraday strategy cannot read a dated table, since a day's values are known only after its close")
+    } else if manifest.research.bar_length().is_some() && manifest.filters().any(is_expression) {
+        Err("ExpressionDFilter is not supported with minute bars")
+    } else {
+        Ok(())
     }
 }
 
 /// A strategy's running state, which scores one day after another.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Scorer {
     source: Source<Box<PipelineStream>>,
     divides_buys_by_factor: bool,
@@ -169,6 +197,32 @@ impl Scorer {
 
     pub fn into_stream(self) -> Option<PipelineStream> {
         if let Source::Pipeline(stream) = self.source { Some(*stream) } else { None }
+    }
+
+    pub(super) fn take_in(&mut self, row: Row<'_>) {
+        if let Some(stream) = self.stream() {
+            stream.take_in(row);
+        }
+    }
+
+    /// Scores the day after `yesterday` as if it closed with the feed's bars so far. The scorer itself stays at `yesterday`.
+    pub fn score_day_so_far(
+        &mut self,
+        strategy: &Strategy,
+        (yesterday, feed): (Row<'_>, &FeedBars),
+        membership_carry_days: u32,
+        at: Timestamp,
+    ) -> Result<(DaySoFar, Scores), BadInput> {
+        if feed.coverage == Coverage::EndUnseen {
+            return Err(BadInput::new("the feed", "it did not show the market up to the time of the decision"));
+        }
+        self.score(yesterday, membership_carry_days, at).at("the history")?;
+        let (bars, untraded): (Vec<Bar>, Vec<Bar>) = feed.bars.iter().partition(|bar| bar.volume.is_positive());
+        let suspended = untraded.iter().map(|bar| bar.symbol).chain(feed.suspended.iter().copied()).collect();
+        let bars = DayBars { day: feed.end.day, bars, unfinished: Vec::new(), suspended };
+        let today = yesterday.with_day_so_far(strategy.rows_read_back().max(SUSPENSION_ROWS), &bars)?;
+        let scores = self.clone().score(today.row(), membership_carry_days.saturating_add(1), at).at("the history")?;
+        Ok((today, Scores { source: ScoreSource::Feed, ..scores }))
     }
 
     /// Scores the members of a day of the history that the scorer was started with, from what had arrived `at`.

@@ -1,12 +1,14 @@
 //! What a decision may know, and how it can fail.
 
-use qlive_contracts::{Calendar, Day, InstanceSnapshot, Money, Price, Scores, Symbol, Targets, Trade};
+use qlive_contracts::{BarEnd, Calendar, Day, InstanceSnapshot, Money, Price, Scores, Shares, Symbol, Targets, Trade};
 use qlive_market::Row;
 use qlive_policies::{CostPolicy, MarketPolicy, RiskPolicy};
 
 pub struct DecisionDay<'a> {
     /// The signal day's bars, which also reach every earlier day.
     pub row: Row<'a>,
+    /// The moment that an intraday decision is made from.
+    pub bar: Option<BarEnd>,
     pub calendar: &'a Calendar,
     pub scores: &'a Scores,
     pub instance: &'a InstanceSnapshot,
@@ -25,7 +27,17 @@ impl DecisionDay<'_> {
     }
 
     pub fn trade_day(&self) -> Day {
-        self.day_after(self.signal_day())
+        if self.trades_on_signal_day() { self.signal_day() } else { self.day_after(self.signal_day()) }
+    }
+
+    fn trades_on_signal_day(&self) -> bool {
+        self.bar.is_some_and(|bar| !bar.is_close())
+    }
+
+    /// The shares that it can sell on the trade day. Today's purchases settle overnight (T+1).
+    pub fn sellable(&self, symbol: Symbol) -> Shares {
+        let book = &self.instance.book;
+        if self.trades_on_signal_day() { book.sellable(symbol) } else { book.held(symbol) }
     }
 
     pub(super) fn day_after(&self, day: Day) -> Day {

@@ -91,7 +91,8 @@ impl TargetRule {
 
     /// It trades once in each week or month, on the first day that it can. A decision that was missed is thus made up for.
     fn is_due(&self, day: &DecisionDay<'_>) -> bool {
-        let Some(decided_on) = day.instance.decided_on.filter(|&decided_on| decided_on < day.signal_day()) else {
+        let decided_on = day.instance.decided_on.filter(|_| day.bar.is_none());
+        let Some(decided_on) = decided_on.filter(|&decided_on| decided_on < day.signal_day()) else {
             return true;
         };
         let schedule = self.settings.schedule;

@@ -22,8 +22,12 @@ pub(super) fn targets(rule: &Top, day: &DecisionDay<'_>) -> Targets {
     // The sort is stable, so holdings keep their places and the best of the others fill the rest.
     chosen.sort_by_key(|&symbol| !is_held(symbol));
 
-    // A holding that has no data today is neither bought nor sold, so it keeps its place too.
-    let untouched = book.positions.keys().copied().filter(|symbol| day.scores.missing.contains(symbol));
+    // A holding that has no data today, or that was bought today, is not sold. So it keeps its place too.
+    let stays = |symbol: &Symbol| {
+        day.scores.missing.contains(symbol) || (is_held(*symbol) && !day.sellable(*symbol).is_positive())
+    };
+    let untouched = book.positions.keys().copied().filter(stays);
+    chosen.retain(|symbol| !stays(symbol));
     let weight = rule.invested / f64::from(rule.count);
     let items = untouched.chain(chosen).take(rule.count as usize).map(|symbol| Target::new(symbol, weight)).collect();
     Targets { items, note: String::new() }

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
-use qlive_contracts::{BadInput, Symbol, VolumeUnit};
+use qlive_contracts::{BadInput, BarLength, Symbol, VolumeUnit};
 use qlive_market::user_files::{
-    AmountUnit, DateOrder, FINDINGS_FILE, Finding, FindingKind, Import, Manifest, Options, Prices, Report,
-    parse_instrument,
+    AmountUnit, DateOrder, FINDINGS_FILE, Finding, FindingKind, Import, Manifest, MinuteImport, MinuteReport,
+    MinuteSummary, Options, Prices, Report, StampedAt, parse_instrument,
 };
 use qlive_reports::{output::warn, say};
 
@@ -48,12 +48,34 @@ pub(in crate::cli) struct Arguments {
     /// A table or view of the database, as NAME or SCHEMA.NAME; may be repeated
     #[arg(long = "table", value_name = "NAME")]
     tables: Vec<String>,
+    /// Import minute bars, and write them at this frequency, such as 15min. The files' own may be finer
+    #[arg(long, value_name = "FREQ", conflicts_with_all = ["actions", "tables"])]
+    freq: Option<BarLength>,
+    /// The daily data that gives minute bars their factors and their calendar [default: the daily files in --out]
+    #[arg(long, value_name = "DIR", requires = "freq")]
+    daily: Option<PathBuf>,
+    /// start or end: which moment of a minute bar its stamp names, where the files do not show it
+    #[arg(long, value_name = "MOMENT", requires = "freq")]
+    stamps: Option<StampedAt>,
 }
 
 impl Arguments {
     pub(super) fn run(self) -> Result<()> {
-        let Self { sources, out, update, instrument, prices, volume_unit, amount_unit, date_order, actions, tables } =
-            self;
+        let Self {
+            sources,
+            out,
+            update,
+            instrument,
+            prices,
+            volume_unit,
+            amount_unit,
+            date_order,
+            actions,
+            tables,
+            freq,
+            daily,
+            stamps,
+        } = self;
         // Whatever may hold a password must not be taken for a path, which errors show.
         let is_address = |source: &PathBuf| {
             let has = |mark| source.to_string_lossy().contains(mark);
@@ -65,6 +87,11 @@ impl Arguments {
             return Err(BadInput::new("--table", cause).into());
         }
         let options = Options { instrument, prices, volume_unit, amount_unit, date_order, update };
+        if let Some(frequency) = freq {
+            let mut import = MinuteImport::new(&out, frequency, daily.as_deref(), options)?;
+            import.add_paths(&paths, stamps)?;
+            return print_minutes(import.finish()?, &out, frequency);
+        }
         let mut import = Import::new(&out, options)?;
         import.add_paths(&paths)?;
         for address in addresses {
@@ -78,7 +105,17 @@ impl Arguments {
     }
 }
 
-pub(super) fn print(Report { manifest, warnings, findings }: Report, out: &Path) {
+pub(in crate::cli) fn print_minutes(report: MinuteReport, out: &Path, frequency: BarLength) -> Result<()> {
+    warn(report.warnings);
+    for stamps in report.conventions {
+        say!("Read {stamps}.");
+    }
+    say!("{} has {}", out.display(), MinuteSummary::survey(out, frequency)?);
+    say!("The market `{}` lists their instruments.", report.market);
+    Ok(())
+}
+
+pub(in crate::cli) fn print(Report { manifest, warnings, findings }: Report, out: &Path) {
     let Manifest { content_id, instruments, bars, first_day, last_day, fields, .. } = manifest;
     let count = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     warn(warnings);

@@ -18,7 +18,7 @@ pub(super) enum Gateway {
     Check(check::Options),
     /// Extend the home's trading calendar as far as the gateway knows it
     Calendar(fetch::Calendar),
-    /// Write the gateway's daily bars as a file for `qlive data import`
+    /// Write the gateway's daily bars as a file for `qlive data import`, or its minute bars as a data folder
     History(fetch::History),
 }
 

@@ -5,12 +5,12 @@ use std::{path::PathBuf, time::Duration};
 use anyhow::Result;
 use clap::{ArgGroup, Args};
 use qlive_config::LoopbackAddress;
-use qlive_contracts::{BadInput, Day, Money, parse_capital};
+use qlive_contracts::{BadInput, BarLength, Day, Money, bundle::Universe, parse_capital};
 use qlive_gateway::{
     read_token,
     simulator::{Broker, ClockControl, Simulator},
 };
-use qlive_market::{SimulatedMarket, describe_simulation, read_snapshots, synthetic};
+use qlive_market::{INVENTED_INSIDE_BARS, SimulatedMarket, describe_simulation, read_snapshots, synthetic};
 use qlive_policies::built_in_calendar;
 use qlive_reports::say;
 use qlive_runtime::web::listen;
@@ -30,6 +30,10 @@ pub(crate) struct Simulate {
     unit: VolumeUnitOption,
     #[command(flatten)]
     minutes: MinutesOption,
+    /// Make quotes that add up to the data's own bars of this length, for an intraday strategy [default: the shortest, if
+    /// the data has only minute bars]
+    #[arg(long, value_name = "LENGTH", requires = "data")]
+    freq: Option<BarLength>,
     /// CSV files of recorded snapshots
     #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with = "minutes")]
     snapshots: Vec<PathBuf>,
@@ -94,6 +98,14 @@ impl Simulate {
         let provider = self.unit.open(self.data.as_deref().unwrap_or(scratch.path()))?;
         let start = self.start.unwrap_or(provider.days()[0]);
         let end = self.end.unwrap_or(provider.last_day());
+        let only_minutes = provider.bar_lengths().first().copied().filter(|_| provider.is_merged_from_minutes());
+        if let Some(length) = self.freq.or(only_minutes) {
+            let root = self.minutes.minutes.clone().unwrap_or(provider.root().to_owned());
+            let folder = provider.with_minute_folder(&root).minute_folder(length)?;
+            let all = (&Universe::Market("all".to_owned()), &[][..]);
+            let market = SimulatedMarket::from_minute_bars(&folder, all, (start, end), rules.market, &rules.as_of)?;
+            return Ok((market, Some(INVENTED_INSIDE_BARS.to_owned())));
+        }
         let provider = self.minutes.add_to(provider, start, end)?;
         let market = SimulatedMarket::from_daily_bars(&provider, start, end, rules.market, &rules.as_of)?;
         Ok((market, Some(describe_simulation(&provider))))

@@ -5,6 +5,11 @@ use crate::tests::*;
 /// On 2025-06-05, with a plan to sell A and buy C at the close. Its holdings are at `own`, and as many other stocks as
 /// `count` at `market`.
 fn falling(own: f64, market: f64, count: u32) -> Harness {
+    falling_beside(own, market, count, 0)
+}
+
+/// The same, and so many more stocks were quoted only in the morning, before they had moved.
+fn falling_beside(own: f64, market: f64, count: u32, forgotten: u32) -> Harness {
     let policy = include_str!("../../../../policies/frozen/risk_standard_v2.yaml")
         .replace("risk_standard_v2", "own")
         .replace("max_position_weight: \"0.25\"", "max_position_weight: \"1\"");
@@ -15,13 +20,16 @@ fn falling(own: f64, market: f64, count: u32) -> Harness {
     desk.trade_the_close("2025-06-04");
     desk.score("15:05:00", [C, B, A]);
     desk.open("2025-06-05");
-    let other = |code| {
-        let untraded = Quote::untraded(Symbol::new(Exchange::Shanghai, code), desk.at("14:49:00"), price(10.0));
-        Quote { last: price(market), volume: Shares(100), ..untraded }
+    let traded = |code, at, last| {
+        let untraded = Quote::untraded(Symbol::new(Exchange::Shanghai, code), at, price(10.0));
+        Quote { last: price(last), volume: Shares(100), ..untraded }
     };
-    desk.send("14:49:00", Event::Quotes((601_000..601_000 + count).map(other).collect())).unwrap();
+    let unmoved = (603_000..603_000 + forgotten).map(|code| traded(code, desk.at("09:40:00"), 10.0));
+    desk.send("14:49:00", Event::Quotes(unmoved.collect())).unwrap();
     desk.send("14:49:00", Event::Broker(Report::Actions(Vec::new()))).unwrap();
     for time in ["14:50:00", "14:51:00", "14:58:00", "15:00:00"] {
+        let others = (601_000..601_000 + count).map(|code| traded(code, desk.at(time), market));
+        desk.send(time, Event::Quotes(others.collect())).unwrap();
         desk.quote(time, [own; 3]);
     }
     desk
@@ -45,6 +53,11 @@ fn a_fall_well_beyond_the_market_or_with_no_market_to_go_by_is_a_breach() {
     for (market, count, stage) in [(9.63, 20, Stage::Auto), (9.65, 20, Stage::Approve), (9.3, 18, Stage::Approve)] {
         assert_eq!(falling(9.3, market, count).instance().stage, stage, "{market}");
     }
+}
+
+#[test]
+fn stocks_that_are_no_longer_quoted_say_nothing_of_the_market() {
+    assert_eq!(falling_beside(9.3, 9.3, 20, 100).instance().stage, Stage::Auto);
 }
 
 #[test]

@@ -4,11 +4,12 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use encoding_rs::GBK;
 use qlive_contracts::{Bar, DEPTH, Day, Exchange, Level, Price, Profile, Quote, Symbol, TimeOfDay, Timestamp};
-use qlive_market::is_index;
+use qlive_market::{is_index, user_files::read_tdx_stamp};
 
 use super::cursor::Cursor;
 use crate::sources::{
     error::SourceError,
+    minute_client::MinuteRows,
     snapshot::{Snapshot, Snapshots, Status},
     units,
 };
@@ -111,11 +112,29 @@ impl QuoteRecord {
 
 /// The bars are unadjusted, and have no reference price.
 pub fn read_bars(body: &[u8], symbol: Symbol) -> Result<BTreeMap<Day, Bar>, SourceError> {
+    let mut bars = read_bar_records(body, symbol, |cursor| cursor.day())?;
+    bars.retain(|_, bar| bar.volume.is_positive());
+    for (day, &bar) in &bars {
+        units::checked_bar(bar).map_err(|cause| SourceError::garbled(format_args!("{symbol} on {day}: {cause}")))?;
+    }
+    Ok(bars)
+}
+
+pub fn read_minute_bars(body: &[u8], symbol: Symbol) -> Result<MinuteRows, SourceError> {
+    read_bar_records(body, symbol, |cursor| Ok(read_tdx_stamp(cursor.bytes()?).ok_or("a bar has no valid time")?))
+}
+
+/// The records of daily and of minute bars differ only in their stamps.
+fn read_bar_records<Stamp: Ord>(
+    body: &[u8],
+    symbol: Symbol,
+    read_stamp: impl Fn(&mut Cursor<'_>) -> Result<Stamp, String>,
+) -> Result<BTreeMap<Stamp, Bar>, SourceError> {
     read_body(body, |cursor| {
         let mut bars = BTreeMap::new();
         let mut previous_close = Price::ZERO;
         for _ in 0..cursor.u16()? {
-            let day = cursor.day()?;
+            let stamp = read_stamp(cursor)?;
             let [gap, to_close, to_high, to_low] = cursor.varints()?;
             let price = |from_open: i64| units::price((previous_close.0 + gap + from_open) as f64 / 1000.0);
             let (open, high, low, close) = (price(0)?, price(to_high)?, price(to_low)?, price(to_close)?);
@@ -124,10 +143,7 @@ pub fn read_bars(body: &[u8], symbol: Symbol) -> Result<BTreeMap<Day, Bar>, Sour
             let usual_unit = if is_index(symbol) { cursor.bytes::<4>().map(|_| 100.0)? } else { 1.0 };
             let volume = units::volume_in_shares(symbol, volume, amount, close, usual_unit)?;
             let amount_cents = units::cents(amount)?;
-            let bar = Bar { symbol, reference: Price::ZERO, open, high, low, close, volume, amount_cents };
-            if volume.is_positive() {
-                bars.insert(day, units::checked_bar(bar).map_err(|cause| format!("{symbol} on {day}: {cause}"))?);
-            }
+            bars.insert(stamp, Bar { symbol, reference: Price::ZERO, open, high, low, close, volume, amount_cents });
             previous_close = close;
         }
         Ok(bars)

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use qlive_config::SourceUrl;
-use qlive_contracts::{Bar, Day, Exchange, Symbol, Timestamp};
+use qlive_contracts::{Bar, BarLength, Day, Exchange, Symbol, Timestamp};
 use qlive_market::is_index;
 
 use super::{
@@ -12,7 +12,7 @@ use super::{
     ex_dates::set_references,
     replies,
 };
-use crate::sources::{error::SourceError, pace::Pace, snapshot::Snapshots};
+use crate::sources::{error::SourceError, minute_client::MinuteRows, pace::Pace, snapshot::Snapshots};
 
 /// Public servers come and go, so each failure moves on to the next one.
 const SERVERS: [&str; 3] = ["116.205.183.150:7709", "110.41.147.114:7709", "124.71.9.153:7709"];
@@ -24,6 +24,8 @@ const BARS: u16 = 0x052d;
 const QUOTES: u16 = 0x053e;
 /// Of the two daily periods, this one counts shares.
 const DAILY: u16 = 4;
+/// Each length of bar in minutes, with its period's number.
+const MINUTE_PERIODS: [(u32, u16); 5] = [(1, 7), (5, 0), (15, 1), (30, 2), (60, 3)];
 const MOST_BARS: u16 = 800;
 /// The exchanges have not traded on more days than this.
 const LONGEST_HISTORY: u16 = 12_000;
@@ -124,15 +126,7 @@ impl Tdx {
         let count = (today.days_since_1970() - first.days_since_1970() + 1).clamp(1, MOST_BARS.into()) as u16;
         let mut bars: BTreeMap<Day, Bar> = BTreeMap::new();
         for back in (0..LONGEST_HISTORY).step_by(count.into()) {
-            let numbers = [DAILY, 1, back, count].map(u16::to_le_bytes);
-            let request =
-                [&[market_of(symbol.exchange()), 0], &code_of(symbol)[..], numbers.as_flattened(), &[0; 10]].concat();
-            // No bars are a fair answer for one instrument. The caller sees whether all of them have none.
-            let page = self.ask(BARS, &request, |body| match body {
-                [0, 0] => Ok((0, BTreeMap::new())),
-                _ => Ok((Cursor(body).u16().unwrap_or(0), replies::read_bars(body, symbol)?)),
-            });
-            let (sent, page) = page?;
+            let (sent, page) = self.page_of_bars(symbol, [DAILY, back, count], replies::read_bars)?;
             bars.extend(page);
             if sent < count || bars.first_key_value().is_some_and(|(&day, _)| day <= first) {
                 break;
@@ -145,6 +139,43 @@ impl Tdx {
         }
         set_references(&mut bars, &actions).map_err(|cause| SourceError::garbled(format_args!("{symbol}: {cause}")))?;
         Ok(bars)
+    }
+
+    /// The bars from some time before `first` on, or all that the server has.
+    pub(in crate::sources) fn minute_bars(
+        &mut self,
+        symbol: Symbol,
+        frequency: BarLength,
+        first: Day,
+    ) -> Result<MinuteRows, SourceError> {
+        let period = MINUTE_PERIODS.iter().find(|&&(minutes, _)| minutes == frequency.minutes());
+        let &(_, period) = period.expect("only the offered frequencies are asked for");
+        let mut rows = MinuteRows::new();
+        for back in (0..u16::MAX - MOST_BARS).step_by(MOST_BARS.into()) {
+            let (sent, page) = self.page_of_bars(symbol, [period, back, MOST_BARS], replies::read_minute_bars)?;
+            rows.extend(page);
+            if sent < MOST_BARS || rows.first_key_value().is_some_and(|(stamp, _)| stamp.day() < first) {
+                break;
+            }
+        }
+        Ok(rows)
+    }
+
+    /// Asks for `count` bars that end `back` bars before the newest. Returns them with the number of records sent.
+    fn page_of_bars<T: Default>(
+        &mut self,
+        symbol: Symbol,
+        [period, back, count]: [u16; 3],
+        read: fn(&[u8], Symbol) -> Result<T, SourceError>,
+    ) -> Result<(u16, T), SourceError> {
+        let numbers = [period, 1, back, count].map(u16::to_le_bytes);
+        let request =
+            [&[market_of(symbol.exchange()), 0], &code_of(symbol)[..], numbers.as_flattened(), &[0; 10]].concat();
+        // No bars are a fair answer for one instrument. The caller sees whether all of them have none.
+        self.ask(BARS, &request, |body| match body {
+            [0, 0] => Ok((0, T::default())),
+            _ => Ok((Cursor(body).u16().unwrap_or(0), read(body, symbol)?)),
+        })
     }
 }
 

@@ -1,15 +1,16 @@
-//! Tencent's daily bars.
+//! Tencent's daily and minute bars.
 
 use std::{collections::BTreeMap, time::Duration};
 
 use qlive_config::SourceUrl;
-use qlive_contracts::{BadInput, Bar, Day, Price, Symbol};
+use qlive_contracts::{BadInput, Bar, BarLength, Day, Price, Symbol, Timestamp};
 use qlive_market::is_index;
 use serde_json::Value;
 
 use super::{adjustment::set_references, quotes::usual_unit};
 use crate::sources::{
     error::{SourceError, excerpt},
+    minute_client::MinuteRows,
     pace::Pace,
     text_reply::key_of,
     units,
@@ -17,6 +18,8 @@ use crate::sources::{
 };
 
 const ORIGIN: &str = "https://proxy.finance.qq.com";
+/// Other clients report that minute bars need this header.
+const MINUTES_REFERER: &str = "https://gu.qq.com/";
 const TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_REPLY_BYTES: u64 = 4 << 20;
 /// A reply has at most 640 bars, which is more than two years have.
@@ -49,6 +52,19 @@ impl TencentBars {
         Ok(bars)
     }
 
+    /// The latest `count` bars, which are all that it gives.
+    pub(in crate::sources) fn minute_bars(
+        &mut self,
+        symbol: Symbol,
+        frequency: BarLength,
+        count: usize,
+    ) -> Result<MinuteRows, SourceError> {
+        self.pace.wait();
+        let path =
+            format!("/ifzqgtimg/appstock/app/kline/mkline?param={},m{},,{count}", key_of(symbol), frequency.minutes());
+        read_minute_bars(&self.web.get(&path, Some(MINUTES_REFERER))?.body, symbol, frequency)
+    }
+
     fn series(
         &mut self,
         symbol: Symbol,
@@ -71,8 +87,8 @@ impl TencentBars {
     }
 }
 
-/// `adjustment` is `qfq`, `hfq` or empty, as it was asked for.
-pub fn read_bars(reply: &[u8], symbol: Symbol, adjustment: &str) -> Result<BTreeMap<Day, Bar>, SourceError> {
+/// Returns what the reply has about the instrument.
+fn read_reply(reply: &[u8], symbol: Symbol) -> Result<Value, SourceError> {
     if reply.trim_ascii().is_empty() {
         return Err(SourceError::Refused("it said nothing".to_owned()));
     }
@@ -80,27 +96,51 @@ pub fn read_bars(reply: &[u8], symbol: Symbol, adjustment: &str) -> Result<BTree
     if reply["code"] != 0 {
         return Err(SourceError::Refused(excerpt(&reply["msg"].to_string())));
     }
-    let own = &reply["data"][key_of(symbol)];
+    Ok(reply["data"][key_of(symbol)].clone())
+}
+
+/// `adjustment` is `qfq`, `hfq` or empty, as it was asked for.
+pub fn read_bars(reply: &[u8], symbol: Symbol, adjustment: &str) -> Result<BTreeMap<Day, Bar>, SourceError> {
+    let own = read_reply(reply, symbol)?;
     // An instrument that has never had an ex-date has only unadjusted bars.
     let rows = own[format!("{adjustment}day")].as_array().or(own["day"].as_array());
     let mut bars = BTreeMap::new();
     for row in rows.into_iter().flatten() {
-        let bar = read_row(symbol, row)
-            .map_err(|cause| SourceError::garbled(format_args!("{symbol} on {}: {cause}", row[0])))?;
-        bars.extend(Some(bar).filter(|(_, bar)| bar.volume.is_positive()));
+        let amount = number(row, 8).unwrap_or(0.0) * 10_000.0;
+        let bar = read_row(symbol, row, amount).and_then(units::checked_bar);
+        let dated = bar.and_then(|bar| Ok((row[0].as_str().unwrap_or_default().parse()?, bar)));
+        let dated = dated.map_err(|cause| SourceError::garbled(format_args!("{symbol} on {}: {cause}", row[0])))?;
+        bars.extend(Some(dated).filter(|(_, bar)| bar.volume.is_positive()));
     }
     Ok(bars)
 }
 
-fn read_row(symbol: Symbol, row: &Value) -> Result<(Day, Bar), String> {
-    let number = |position: usize| row[position].as_str().and_then(|text| text.parse().ok()).or(row[position].as_f64());
-    let required = |position: usize| number(position).ok_or(format!("field {position} is not a number"));
+/// A row has no amount. Its last field looks like one, but is the turnover rate.
+pub fn read_minute_bars(reply: &[u8], symbol: Symbol, frequency: BarLength) -> Result<MinuteRows, SourceError> {
+    let own = read_reply(reply, symbol)?;
+    let read = |row: &Value| {
+        let stamp = row[0].as_str().and_then(read_stamp).ok_or_else(|| "it is not a time".to_owned());
+        let stamped = stamp.and_then(|stamp| Ok((stamp, read_row(symbol, row, 0.0)?)));
+        stamped.map_err(|cause| SourceError::garbled(format_args!("{symbol} at {}: {cause}", row[0])))
+    };
+    own[format!("m{}", frequency.minutes())].as_array().into_iter().flatten().map(read).collect()
+}
+
+/// Reads `YYYYMMDDhhmm`.
+fn read_stamp(text: &str) -> Option<Timestamp> {
+    let day: Day = text.get(..8)?.parse().ok()?;
+    Some(day.at(format!("{}:{}:00", text.get(8..10)?, text.get(10..)?).parse().ok()?))
+}
+
+fn number(row: &Value, position: usize) -> Option<f64> {
+    row[position].as_str().and_then(|text| text.parse().ok()).or(row[position].as_f64())
+}
+
+fn read_row(symbol: Symbol, row: &Value, amount: f64) -> Result<Bar, String> {
+    let required = |position: usize| number(row, position).ok_or(format!("field {position} is not a number"));
     let price = |position: usize| units::price(required(position)?);
     // The close comes before the high and the low.
     let (open, close, high, low) = (price(1)?, price(2)?, price(3)?, price(4)?);
-    let amount = number(8).unwrap_or(0.0) * 10_000.0;
     let volume = units::volume_in_shares(symbol, required(5)?, amount, close, usual_unit(symbol))?;
-    let bar =
-        Bar { symbol, reference: Price::ZERO, open, high, low, close, volume, amount_cents: units::cents(amount)? };
-    Ok((row[0].as_str().unwrap_or_default().parse()?, units::checked_bar(bar)?))
+    Ok(Bar { symbol, reference: Price::ZERO, open, high, low, close, volume, amount_cents: units::cents(amount)? })
 }

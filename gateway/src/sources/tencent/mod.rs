@@ -1,4 +1,4 @@
-//! Tencent's quotes and daily bars.
+//! Tencent's quotes and bars.
 
 mod adjustment;
 mod bars;
@@ -10,4 +10,7 @@ pub(super) use self::{
     bars::TencentBars,
     quotes::{ORIGIN, PATH},
 };
-pub use self::{bars::read_bars, quotes::read_quotes};
+pub use self::{
+    bars::{read_bars, read_minute_bars},
+    quotes::read_quotes,
+};

@@ -64,6 +64,7 @@ proptest! {
         prop_assert!(VENDORS.iter().all(|&vendor| quotes_in(vendor, &bytes).is_empty()));
         prop_assert!(tdx::read_frame(&mut &bytes[..]).is_err() && tushare::read_reply(&bytes).is_err());
         prop_assert!(tdx::read_bars(&bytes, symbol("SH600000")).is_err() && tdx::read_actions(&bytes).is_err());
+        prop_assert!(tdx::read_minute_bars(&bytes, symbol("SH600000")).is_err());
         prop_assert!(tdx::read_list(&bytes, Exchange::Shanghai).is_err());
         prop_assert!(tencent::read_bars(&bytes, symbol("SH600000"), "").is_err());
     }

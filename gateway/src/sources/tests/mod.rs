@@ -2,6 +2,7 @@
 
 mod damage;
 mod formats;
+mod minutes;
 mod references;
 mod servers;
 mod tdx_replies;

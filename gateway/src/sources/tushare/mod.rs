@@ -2,6 +2,7 @@
 
 mod client;
 mod days;
+mod minutes;
 mod reference;
 mod table;
 

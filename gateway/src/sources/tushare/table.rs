@@ -73,10 +73,16 @@ impl Table {
             let Some(symbol) = row.symbol("ts_code") else { continue };
             bars.push(row.bar(symbol).map_err(|cause| SourceError::garbled(format_args!("{symbol}: {cause}")))?);
         }
-        let lacking = ["ts_code", "vol"].into_iter().find(|&name| !self.fields.iter().any(|field| field == name));
+        self.require(&["ts_code", "vol"])?;
+        Ok(bars)
+    }
+
+    /// Without these columns, every row would be passed over in silence.
+    pub(super) fn require(&self, columns: &[&str]) -> Result<(), SourceError> {
+        let lacking = columns.iter().find(|&name| !self.fields.iter().any(|field| field == name));
         match lacking.filter(|_| !self.items.is_empty()) {
             Some(name) => Err(SourceError::garbled(format_args!("its bars have no column {name}"))),
-            None => Ok(bars),
+            None => Ok(()),
         }
     }
 }
@@ -105,6 +111,11 @@ impl<'a> Row<'a> {
 
     /// Volume is in lots, and the amount is in thousands of CNY.
     fn bar(self, symbol: Symbol) -> Result<(Day, Bar), String> {
+        Ok((self.day("trade_date").ok_or("it has no date")?, self.values_in(symbol, 100.0, 1000.0)?))
+    }
+
+    /// Takes the shares in a unit of volume, and the CNY in a unit of amount.
+    pub(super) fn values_in(self, symbol: Symbol, shares: f64, yuan: f64) -> Result<Bar, String> {
         let price = |field: &str| units::price(self.number(field).ok_or(format!("it has no {field}"))?);
         let bar = Bar {
             symbol,
@@ -113,10 +124,10 @@ impl<'a> Row<'a> {
             high: price("high")?,
             low: price("low")?,
             close: price("close")?,
-            volume: units::shares(self.number("vol").unwrap_or(0.0) * 100.0)?,
-            amount_cents: units::cents(self.number("amount").unwrap_or(0.0) * 1000.0)?,
+            volume: units::shares(self.number("vol").unwrap_or(0.0) * shares)?,
+            amount_cents: units::cents(self.number("amount").unwrap_or(0.0) * yuan)?,
         };
         let is_priced = [bar.open, bar.high, bar.low, bar.close].iter().all(|price| price.is_positive());
-        Ok((self.day("trade_date").filter(|_| is_priced).ok_or("it has no date, or a price of 0")?, bar))
+        if is_priced { Ok(bar) } else { Err("it has a price of 0".to_owned()) }
     }
 }

@@ -2,27 +2,27 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    mem,
     ops::RangeInclusive,
-    path::{Path, PathBuf},
+    path::Path,
 };
 
-use qlive_contracts::{BadInput, Day, Locate, Symbol, bundle::Universe, files::has_ending};
+use qlive_contracts::{BadInput, Day, Locate, Symbol, bundle::Universe};
 use qlive_policies::Sessions;
-use walkdir::WalkDir;
 
-use super::{qlib, rows::Rows, stamps::Stamps, table, tdx};
+use super::{
+    placed::{PlacedBar, join_finer},
+    rows::MAX_ROWS,
+    sources::Source,
+};
 use crate::{
     history::Row,
     minute_history::{MinuteBar, MinuteHistory},
     provider::Provider,
+    user_files::{options::Options, warnings::Warnings},
 };
 
-const TABLE_ENDINGS: [&str; 7] = ["csv", "tsv", "txt", "parquet", "pq", "xlsx", "xls"];
-const TDX_ENDINGS: [&str; 2] = ["lc1", "lc5"];
-const MAX_FOLDER_DEPTH: usize = 8;
 /// Vendors round, and build their bars from snapshots, so a price may be this far from the daily bar's.
-const PRICE_TOLERANCE: f32 = 0.002;
+pub(in crate::user_files) const PRICE_TOLERANCE: f32 = 0.002;
 /// A vendor's first and last bar may lack their auctions.
 const END_TOLERANCE: f32 = 0.03;
 /// A day that lacks more of its trading time at either end was cut off.
@@ -69,47 +69,41 @@ pub fn read_minutes(
 }
 
 pub(super) fn read_days(path: &Path, period: RangeInclusive<Day>, sessions: &Sessions) -> Result<Days, BadInput> {
-    let mut rows = Rows::within(period);
-    let mut days = Days::new();
-    for source in sources(path)? {
-        match qlib::frequency(&source) {
-            Some(frequency) => qlib::read(&source, frequency, &mut rows)?,
-            None if has_ending(&source, &TDX_ENDINGS) => tdx::read(&source, &mut rows)?,
-            None => table::read(&source, &mut rows)?,
+    let mut sources = Source::under(path)?;
+    if matches!(sources[0], Source::Qlib(..)) {
+        sources.truncate(1);
+    }
+    let mut days: BTreeMap<(Symbol, Day), Vec<PlacedBar>> = BTreeMap::new();
+    let mut count = 0;
+    for source in sources {
+        let read = source.read(period.clone(), (&Options::default(), false), sessions, &mut Warnings::default())?;
+        let Some((stamps, rows)) = read else { continue };
+        count += rows.count;
+        if count > MAX_ROWS {
+            let cause = format!("the period has over {MAX_ROWS} minute bars; choose a shorter one, or fewer files");
+            return Err(BadInput::new(source, cause));
         }
-        let of_source = mem::take(&mut rows.bars);
-        if of_source.is_empty() {
-            continue;
-        }
-        let stamps = Stamps::of(of_source.values().flatten(), sessions).at(source.display())?;
-        for (symbol, stamped) in of_source {
-            for (day, bars) in stamps.place(stamped, sessions).at(format_args!("{}, {symbol}", source.display()))? {
+        for (symbol, stamped) in rows.bars {
+            for (day, bars) in stamps.place(stamped, sessions).at(format_args!("{source}, {symbol}"))? {
                 let known = days.entry((symbol, day)).or_default();
-                if bars.len() > known.len() {
-                    *known = bars;
-                }
+                *known = join_finer(known, &bars);
             }
         }
     }
-    Ok(days)
+    Ok(days.into_iter().map(|(key, bars)| (key, bars.iter().map(minute_bar).collect())).collect())
 }
 
-fn sources(path: &Path) -> Result<Vec<PathBuf>, BadInput> {
-    if !path.is_dir() || qlib::frequency(path).is_some() {
-        return Ok(vec![path.to_owned()]);
+fn minute_bar(bar: &PlacedBar) -> MinuteBar {
+    let [open, high, low, close] = bar.prices.map(|price| price as f32);
+    MinuteBar {
+        from_second: bar.from_second,
+        to_second: bar.to_second,
+        open,
+        high,
+        low,
+        close,
+        volume: bar.volume as f32,
     }
-    if path.join("calendars").is_dir() {
-        return Err(BadInput::new(path.display(), "this Qlib folder has no calendar of minutes, such as 1min.txt"));
-    }
-    let walk = WalkDir::new(path).max_depth(MAX_FOLDER_DEPTH).sort_by_file_name().into_iter();
-    let visible =
-        walk.filter_entry(|entry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with(['.', '~']));
-    let mut paths = visible
-        .map(|entry| entry.map(walkdir::DirEntry::into_path))
-        .collect::<Result<Vec<_>, _>>()
-        .at(path.display())?;
-    paths.retain(|path| has_ending(path, &TABLE_ENDINGS) || has_ending(path, &TDX_ENDINGS));
-    Ok(paths)
 }
 
 /// Adjusted prices, another instrument's and half a day all fail this.

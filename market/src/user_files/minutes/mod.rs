@@ -4,12 +4,26 @@
 //! day against its daily bar.
 
 mod history;
+mod placed;
 mod qlib;
 mod rows;
+mod sources;
 mod stamps;
 mod table;
 mod tdx;
 #[cfg(test)]
 mod tests;
 
-pub use history::read_minutes;
+pub(super) use self::{
+    history::PRICE_TOLERANCE,
+    placed::{PlacedBar, PlacedDays, disagree, join_day, join_finer, push_bar},
+    qlib::{QlibMinutes, QlibRow, calendar_name},
+    rows::Rows,
+    sources::Source,
+};
+pub use self::{
+    history::read_minutes,
+    qlib::frequencies as minute_frequencies,
+    rows::{StampedBar, read_tdx_stamp},
+    stamps::{StampedAt, Stamps},
+};

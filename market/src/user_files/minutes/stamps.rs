@@ -1,71 +1,102 @@
 //! Works out a source's conventions: how long its bars are, and whether a stamp is a bar's start or its end.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt, str::FromStr};
 
-use qlive_contracts::{Day, TimeOfDay};
+use qlive_contracts::{BarLength, TimeOfDay};
 use qlive_policies::Sessions;
 
-use super::rows::StampedBar;
-use crate::minute_history::MinuteBar;
+use super::{
+    placed::{PlacedBar, PlacedDays, push_bar},
+    rows::StampedBar,
+};
+use crate::table_reader::one_of;
 
-const LENGTHS_IN_MINUTES: [i32; 7] = [1, 2, 5, 10, 15, 30, 60];
+/// The moment of a bar that its stamp names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum StampedAt {
+    Start,
+    End,
+}
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Stamps {
-    pub(super) bar_seconds: i32,
-    pub(super) are_starts: bool,
+impl FromStr for StampedAt {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        one_of(&[("start", Self::Start), ("end", Self::End)], text)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Stamps {
+    pub frequency: BarLength,
+    pub stamped_at: StampedAt,
+}
+
+impl fmt::Display for Stamps {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let moment = if self.stamped_at == StampedAt::Start { "start" } else { "end" };
+        write!(f, "{} bars, stamped with their {moment}", self.frequency)
+    }
 }
 
 impl Stamps {
-    pub(super) fn of<'a>(bars: impl Iterator<Item = &'a StampedBar>, sessions: &Sessions) -> Result<Self, String> {
+    /// Takes each row's time of day and its volume.
+    pub(in crate::user_files) fn of(
+        rows: impl Iterator<Item = (TimeOfDay, f64)>,
+        sessions: &Sessions,
+    ) -> Result<Self, String> {
         let mut volumes: BTreeMap<TimeOfDay, f64> = BTreeMap::new();
-        for bar in bars {
-            *volumes.entry(bar.stamp.time()).or_default() += f64::from(bar.volume);
+        for (time, volume) in rows {
+            *volumes.entry(time).or_default() += volume;
         }
         let seconds: Vec<i32> = volumes.keys().map(|&time| elapsed(time, sessions)).collect();
-        let fits = |length: &i32| seconds.iter().all(|second| second % length == 0);
-        let bar_seconds = LENGTHS_IN_MINUTES.map(|minutes| minutes * 60).into_iter().rfind(fits);
-        let bar_seconds =
-            bar_seconds.ok_or("its times are not whole minutes, so it has ticks or snapshots, not bars")?;
+        let fits = |frequency: &BarLength| seconds.iter().all(|second| second % frequency.seconds() == 0);
+        let frequency = BarLength::all().rfind(fits);
+        let frequency = frequency.ok_or("its times are not whole minutes, so it has ticks or snapshots, not bars")?;
         if seconds.iter().all(|&second| second == seconds[0]) {
-            return Err("all its rows have one time of day, so they are no minute bars".to_owned());
+            let cause =
+                "all its rows have one time of day, or lie outside trading hours in China, so they are no minute bars";
+            return Err(cause.to_owned());
         }
 
         // Only a bar that is stamped with its start can have much volume at 13:00. Some sources that stamp ends have a
         // row there too, but then none at 09:30 or hardly any volume in it.
         let volume_at = |time: TimeOfDay| volumes.get(&time).copied().unwrap_or_default();
-        let next = TimeOfDay::hms(0, 0, (sessions.afternoon.millis() / 1000) as i32 + bar_seconds);
-        let are_starts = volume_at(sessions.morning) > 0.0 && volume_at(sessions.afternoon) > volume_at(next) / 4.0;
-        Ok(Self { bar_seconds, are_starts })
+        let after = |time: TimeOfDay, bars: i32| {
+            TimeOfDay::hms(0, 0, (time.millis() / 1000) as i32 + bars * frequency.seconds())
+        };
+        let opens_afternoon = volume_at(sessions.afternoon) > volume_at(after(sessions.afternoon, 1)) / 4.0;
+        let ends_early = volume_at(sessions.close) == 0.0 && volume_at(after(sessions.close, -1)) > 0.0;
+        let opens_morning = volume_at(sessions.morning) > 0.0;
+        // A quiet stock may lack any one of these signs.
+        let are_starts = [opens_morning, opens_afternoon, ends_early].into_iter().filter(|&sign| sign).count() >= 2;
+        Ok(Self { frequency, stamped_at: if are_starts { StampedAt::Start } else { StampedAt::End } })
     }
 
     /// Returns one instrument's bars by day. Rows that fall into one bar, such as an auction's, are joined.
-    pub(super) fn place(
+    pub(in crate::user_files) fn place(
         self,
         mut rows: Vec<StampedBar>,
         sessions: &Sessions,
-    ) -> Result<BTreeMap<Day, Vec<MinuteBar>>, String> {
+    ) -> Result<PlacedDays, String> {
+        rows.retain(StampedBar::has_traded);
         rows.sort_by_key(|row| row.stamp);
-        rows.dedup();
+        rows.dedup_by(|row, before| row.stamp == before.stamp && row.values() == before.values());
         if let Some(pair) = rows.windows(2).find(|pair| pair[0].stamp == pair[1].stamp) {
             return Err(format!("it has two different bars for {}", pair[0].stamp));
         }
-        let mut days: BTreeMap<Day, Vec<MinuteBar>> = BTreeMap::new();
+        let mut days = PlacedDays::new();
         // Trading after the close is at a fixed price, and is no part of the day's path.
-        for row in rows.iter().filter(|row| row.stamp.time() <= sessions.close) {
-            let [open, high, low, close] = row.prices;
-            let from_second = self.start_of(row.stamp.time(), sessions);
-            let bars = days.entry(row.stamp.day()).or_default();
-            match bars.last_mut().filter(|last| last.from_second == from_second) {
-                Some(bar) => {
-                    *bar = MinuteBar { high: bar.high.max(high), low: bar.low.min(low), close, ..*bar };
-                    bar.volume += row.volume;
-                }
-                None => {
-                    let to_second = from_second + self.bar_seconds;
-                    bars.push(MinuteBar { from_second, to_second, open, high, low, close, volume: row.volume });
-                }
+        for StampedBar { stamp, prices, volume, amount } in
+            rows.into_iter().filter(|row| row.stamp.time() <= sessions.close)
+        {
+            let from_second = self.start_of(stamp.time(), sessions);
+            if from_second % self.frequency.seconds() != 0 {
+                return Err(format!("{stamp} is no stamp of {self}"));
             }
+            let to_second = from_second + self.frequency.seconds();
+            let bar = PlacedBar { from_second, to_second, prices, volume, amount, vwap: None };
+            push_bar(days.entry(stamp.day()).or_default(), bar);
         }
         Ok(days)
     }
@@ -74,7 +105,11 @@ impl Stamps {
         let second = elapsed(stamp, sessions);
         // No bar starts when a session ends, so such a row has that session's last prints.
         let ends_a_session = (sessions.lunch..sessions.afternoon).contains(&stamp) || stamp == sessions.close;
-        if self.are_starts && !ends_a_session { second } else { (second - self.bar_seconds).max(0) }
+        if self.stamped_at == StampedAt::Start && !ends_a_session {
+            second
+        } else {
+            (second - self.frequency.seconds()).max(0)
+        }
     }
 }
 

@@ -41,6 +41,14 @@ fn a_day_reads_the_same_however_its_bars_are_stamped() {
     );
     let baostock = ["1030", "1130", "1400", "1500"].map(|time| format!("2025-01-02,20250102{time}00000"));
     assert_eq!(hours("date,time", baostock.each_ref().map(String::as_str)), expected);
+
+    assert_eq!(hours("time", ["45659.4375", "45659.47917", "45659.583333333", "45659.625"]), expected);
+    assert_eq!(hours("date,time", ["45659,0.4375", "45659,0.479166667", "45659,0.58333", "45659,0.625"]), expected);
+    assert_eq!(hours("time", ["202501021030", "202501021130", "20250102140000", "20250102150000"]), expected);
+    let by_clock = ["10:30 AM", "11:30:00 AM", "2:00 PM", "150000000"].map(|time| format!("2025-01-02,{time}"));
+    assert_eq!(hours("date,time", by_clock.each_ref().map(String::as_str)), expected);
+    // pandas gives its index no name.
+    assert_eq!(hours("", ends), expected);
 }
 
 #[test]
@@ -54,12 +62,34 @@ fn an_auctions_own_row_joins_the_first_bar_and_rows_of_zeros_are_no_bars() {
 }
 
 #[test]
+fn starts_are_known_even_if_nothing_traded_as_a_session_opened() {
+    for (times, minutes) in [(["09:30", "10:30", "14:00"], [0, 60, 180]), (["10:30", "13:00", "14:00"], [60, 120, 180])]
+    {
+        let rows = times.map(|time| format!("2025-01-02 {time},1,1,1,1,100\n")).concat();
+        let bars = of_text(&format!("time,open,high,low,close,volume\n{rows}")).unwrap();
+        assert_eq!(bars, minutes.map(|minute| (minute, 1.0, 100.0)));
+    }
+}
+
+#[test]
+fn a_table_that_says_that_it_is_adjusted_is_refused() {
+    let of_tdx = "600000 浦发银行 5分钟线 前复权\n日期,时间,开盘,最高,最低,收盘,成交量\n2025/01/02,0935,1,1,1,1,100";
+    let of_baostock = "time,open,high,low,close,volume,adjustflag\n2025-01-02 09:35,1,1,1,1,100,2";
+    for text in [of_tdx, of_baostock] {
+        assert!(of_text(text).unwrap_err().contains("export unadjusted minute bars"));
+    }
+}
+
+#[test]
 fn what_is_no_minute_history_is_refused_with_the_cause() {
     for (rows, cause) in [
         ("2025-01-02,1,1,1,1,1", "line 2: column time: 2025-01-02 needs a time"),
         ("2025-01-02 15:00,1,1,1,1,1\n2025-01-03 15:00,1,1,1,1,1", "one time of day"),
         ("2025-01-02 09:30:03,1,1,1,1,1\n2025-01-02 09:30:06,1,1,1,1,1", "ticks or snapshots"),
         ("2025-01-02 09:31,1,1,1,1,1\n2025-01-02 09:32,1,1,1,1,1\n2025-01-02 09:31,2,2,2,2,1", "two different bars"),
+        ("2025-01-02 09:31,,1,1,1,1", "line 2: a bar with trading has no open"),
+        ("2025-01-02 09:31,1,2,1,1,", "line 2: a bar with trading has no volume"),
+        ("2025-01-02 09:31,1,1,1,1,-5", "line 2: the volume, -5, is below 0"),
     ] {
         let result = of_text(&format!("time,open,high,low,close,volume\n{rows}"));
         assert!(result.as_ref().is_err_and(|error| error.contains(cause)), "{result:?}");

@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use qlive_contracts::{BadInput, Day, Locate, Money, cents};
+use rayon::prelude::*;
 use rust_decimal::Decimal;
 
 use super::{
     exchange_steps,
+    intraday::{IntradayReplays, Steps},
     ladder::{Dealt, Ladder, LadderDay, Step, StepLine},
     own_backtest,
     realised::RealisedExecution,
@@ -15,7 +17,7 @@ use super::{
 };
 use crate::{
     analytics::context::{AttributionContext, Bars},
-    backtest::{DayScores, Period, research},
+    backtest::{DayScores, Period, market::minute_folder, research},
     statistics::float,
 };
 
@@ -26,12 +28,24 @@ impl AttributionContext<'_> {
             return Vec::new();
         }
         let span = self.closes().first().zip(self.closes().last());
-        let days = span.and_then(|(first, last)| self.provider.days_between(first.day, last.day).ok());
-        days.unwrap_or_default().to_vec()
+        let mut days = span
+            .and_then(|(first, last)| self.provider.days_between(first.day, last.day).ok())
+            .unwrap_or_default()
+            .to_vec();
+        if let Some(strategy) = self.intraday_strategy() {
+            let covered = minute_folder(strategy, self.provider).ok().flatten().map(|minutes| minutes.days());
+            days.retain(|day| covered.as_ref().is_some_and(|covered| covered.contains(day)));
+        }
+        days
     }
-}
 
-impl AttributionContext<'_> {
+    /// `None` for a daily instance.
+    fn intraday_replays(&self, days: &[Day]) -> Result<Option<IntradayReplays<'_>>, BadInput> {
+        let Some(strategy) = self.intraday_strategy() else { return Ok(None) };
+        let minutes = minute_folder(strategy, self.provider)?.expect("an intraday strategy has them");
+        IntradayReplays::load(self, (strategy, minutes), days).map(Some)
+    }
+
     fn capital_by_day(&self, days: &[Day]) -> Vec<Money> {
         let added = |at| {
             self.movements_before(days, at)
@@ -83,9 +97,14 @@ impl AttributionContext<'_> {
         if days.is_empty() {
             return Ok(BTreeMap::new());
         }
-        let mut markets = shadow::Markets::load(self, &days, &[&scores])?;
-        markets.restate(&scores);
-        let run = self.run_on_journalled(&days, &markets, &scores)?;
+        let run = match self.intraday_replays(&days)? {
+            Some(replays) => replays.shadow()?,
+            None => {
+                let mut markets = shadow::Markets::load(self, &days, &[&scores])?;
+                markets.restate(&scores);
+                self.run_on_journalled(&days, &markets, &scores)?
+            }
+        };
         let opening = self.opening_capital();
         let mut before = float(opening);
         let mut capital = opening;
@@ -130,6 +149,12 @@ impl AttributionContext<'_> {
         if days.is_empty() {
             return Ok(Ladder::default());
         }
+        if let Some(replays) = self.intraday_replays(&days)? {
+            let realised = RealisedExecution::of(self, &days, &self.bars([])?).at("the policies")?;
+            let Steps { runs, t_plus_one } = replays.steps(&realised.trades(days[days.len() - 1]))?;
+            let t_plus_one = t_plus_one.map(|amount| cents(Decimal::try_from(amount).unwrap_or_default()));
+            return Ok(Ladder { t_plus_one, ..self.ladder_of(&days, runs, &realised) });
+        }
         let fresh = self.fresh_scores(&days)?;
         let journalled = self.journalled_scores();
         let mut markets = shadow::Markets::load(self, &days, &[&fresh, &journalled])?;
@@ -141,10 +166,15 @@ impl AttributionContext<'_> {
         runs.push(self.run_on_journalled(&days, &markets, &journalled)?);
         let bars: &Bars<'_> = &markets.bars;
         let realised = RealisedExecution::of(self, &days, bars).at("the policies")?;
-        for step in &Step::ALL[Step::ExchangeRules as usize..Step::Residual as usize] {
-            runs.push(exchange_steps::run(self, &days, bars, &realised, *step)?);
-        }
-        let capital = self.capital_by_day(&days);
+        let steps = Step::ALL[Step::ExchangeRules as usize..Step::Residual as usize].par_iter();
+        let replayed = steps.map(|&step| exchange_steps::run(self, &days, bars, &realised, step));
+        runs.extend(replayed.collect::<Result<Vec<Run>, BadInput>>()?);
+        Ok(Ladder { history, ..self.ladder_of(&days, runs, &realised) })
+    }
+
+    /// `runs` has research's, and then that of each step before the residual.
+    fn ladder_of(&self, days: &[Day], mut runs: Vec<Run>, realised: &RealisedExecution) -> Ladder {
+        let capital = self.capital_by_day(days);
         let closes = self.closes();
         let ladder_day = |(at, &date): (usize, &Day)| {
             let real = closes[closes.partition_point(|close| close.day <= date).max(1) - 1];
@@ -154,8 +184,8 @@ impl AttributionContext<'_> {
         };
         let ladder_days = days.iter().enumerate().map(ladder_day).collect();
         runs.push(realised.trades(days[days.len() - 1]));
-        let lines = Step::ALL.into_iter().zip(runs.windows(2)).flat_map(|(step, pair)| changes(step, pair, &realised));
-        Ok(Ladder { days: ladder_days, lines: lines.collect(), history })
+        let lines = Step::ALL.into_iter().zip(runs.windows(2)).flat_map(|(step, pair)| changes(step, pair, realised));
+        Ladder { days: ladder_days, lines: lines.collect(), ..Ladder::default() }
     }
 }
 

@@ -40,6 +40,9 @@ pub struct Ladder {
     pub lines: Vec<StepLine>,
     /// The hash of the bars that the replays read.
     pub history: Option<Hash>,
+    /// For an intraday research run, what its own rules would have earned more, or less, had they kept to T+1. It is a
+    /// part of the step of exchange rules.
+    pub t_plus_one: Option<Money>,
 }
 
 /// Profit since the start, in whole cents: research's, and then that with each step added. The last is the real one.

@@ -3,6 +3,7 @@
 mod attribution;
 mod dealing;
 mod exchange_steps;
+mod intraday;
 mod ladder;
 mod own_backtest;
 mod realised;

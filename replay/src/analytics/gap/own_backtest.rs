@@ -8,7 +8,10 @@ use qlive_strategies::targets::TargetRule;
 use super::{exchange_steps, ladder::Step, realised::RealisedExecution, run::Run};
 use crate::{
     analytics::context::{AttributionContext, Bars},
-    backtest::{exchange, research::deadline},
+    backtest::{
+        answers::{self, SoFar},
+        research::deadline,
+    },
 };
 
 /// Decides each day again from today's history and the replay's own book. Targets that came from a table or from a
@@ -32,14 +35,14 @@ pub(super) fn run(
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unknown) => {
                 let bounds = own.policies.risk.clone();
-                unknown.insert((exchange::deciding((strategy, None), context.provider, context.rules, bounds)?, None))
+                unknown.insert((answers::deciding((strategy, None), context.provider, context.rules, bounds)?, None))
             }
         };
         let built_on = decided_on.filter(|_| !instance.book.positions.is_empty());
         let instance = Instance { decided_on: *decided_on, built_on, ..instance.clone() };
         // A day that cannot be decided is one on which the strategy holds.
         let Ok(ScoreOutcome::Scores(scores)) =
-            answer(&instance.score_request(day, deadline(context.provider, day)), &[])
+            answer(&instance.score_request(day, deadline(context.provider, day)), SoFar::default())
         else {
             return Ok(None);
         };

@@ -10,7 +10,7 @@ use crate::analytics::context::AttributionContext;
 pub(super) type Key = (Symbol, Side);
 
 /// The result of one replay.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub(super) struct Run {
     /// The account's value at each day's close.
     pub(super) equity: Vec<f64>,
@@ -18,6 +18,21 @@ pub(super) struct Run {
 }
 
 impl Run {
+    /// The same trades, with each amount added to the account from its day on.
+    pub(super) fn plus(&self, days: &[Day], amounts: impl IntoIterator<Item = (Day, f64)>) -> Self {
+        let mut added = vec![0.0; days.len() + 1];
+        for (day, amount) in amounts {
+            added[days.partition_point(|&earlier| earlier < day)] += amount;
+        }
+        let mut sum = 0.0;
+        let mut run = self.clone();
+        for (equity, amount) in run.equity.iter_mut().zip(added) {
+            sum += amount;
+            *equity += sum;
+        }
+        run
+    }
+
     pub(super) fn note(&mut self, day: Day, key: Key, Dealt { shares, value, fees }: Dealt) {
         if shares > 0.0 {
             let sum = self.trades.entry((day, key)).or_default();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use qlive_contracts::{
-    BadInput, Calendar, Day, Hash, Movement, Score, Side, Symbol, Timing,
+    BadInput, Calendar, Day, Hash, Movement, Score, Side, Stamp, Symbol, SymbolMap, Timing,
     bundle::{self, KernelRun},
 };
 use qlive_strategies::portfolio::Ranking;
@@ -42,8 +42,11 @@ impl<'a> Markets<'a> {
                     .insert(hash, Market::load((research, settings), context.provider, &period, &context.rules.as_of)?);
             }
         }
-        let scored = scores.iter().flat_map(|days| days.values().flatten()).map(|score| score.symbol);
-        Ok(Self { bars: context.bars(scored)?, of_qlib })
+        let mut scored = SymbolMap::default();
+        for score in scores.iter().flat_map(|days| days.values().flatten()) {
+            scored.insert(score.symbol, score.symbol);
+        }
+        Ok(Self { bars: context.bars(scored.into_values())?, of_qlib })
     }
 
     /// Scores carry the closes that were known when they were made.
@@ -61,7 +64,7 @@ impl<'a> Markets<'a> {
 /// An account that follows research rules, in adjusted units.
 struct Shadow<'a> {
     cash: f64,
-    positions: Vec<PositionRow>,
+    positions: Vec<PositionRow<Stamp>>,
     bars: &'a Bars<'a>,
     run: Run,
 }
@@ -111,7 +114,14 @@ impl Shadow<'_> {
     fn change(&mut self, date: Day, instrument: Symbol, amount: f64, price: f64) {
         match self.positions.iter_mut().find(|held| held.instrument == instrument) {
             Some(held) => held.amount += amount,
-            None => self.positions.push(PositionRow { date, instrument, amount, price, weight: 0.0, count_day: 1 }),
+            None => self.positions.push(PositionRow {
+                date: date.into(),
+                instrument,
+                amount,
+                price,
+                weight: 0.0,
+                count_day: 1,
+            }),
         }
         self.positions.retain(|held| held.amount > 1e-9);
     }

@@ -4,13 +4,14 @@ mod sample;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use qlive_contracts::{BadInput, Day, Hash, Monitor, Score, Symbol};
+use qlive_contracts::{BadInput, BarEnd, Day, Hash, Monitor, Score};
 use qlive_market::Row;
 use qlive_policies::Monitors;
 use qlive_risk::TRADING_DAYS_A_YEAR;
+use rayon::prelude::*;
 use serde::Serialize;
 
-use self::sample::Sample;
+use self::sample::{Labels, Sample};
 use super::context::AttributionContext;
 use crate::{
     backtest::research::deadline,
@@ -20,6 +21,8 @@ use crate::{
 
 /// The most days that a baseline is taken from.
 const BASELINE_DAYS: usize = 250;
+/// So many of a row's features fill a line of the cache, and are therefore taken out together.
+const COLUMNS_AT_ONCE: usize = 8;
 /// With a hundred factors, the usual 2 would flag a few by chance every day.
 const SIGNIFICANT_T: f64 = 2.5;
 /// A factor has decayed once this share of its rank IC is gone.
@@ -171,7 +174,7 @@ impl AttributionContext<'_> {
                 missing: pair.missing(fewest),
             }
         };
-        let factors: Vec<FactorHealth> = names.zip(&features).map(factor).collect();
+        let factors: Vec<FactorHealth> = Vec::from_iter(names.zip(&features)).into_par_iter().map(factor).collect();
         let count = |status: &str| factors.iter().filter(|factor| factor.status == status).count() as f64;
         let mut drifts: Vec<f64> = factors.iter().filter_map(|factor| factor.drift).collect();
         drifts.sort_by(f64::total_cmp);
@@ -221,43 +224,38 @@ impl AttributionContext<'_> {
         let now = self.closes().last().map_or(Day::MIN, |close| close.day);
         let all = history.as_of(as_of.bar_available_at(self.provider.last_day()), as_of);
         for day in [tested, studied, live].concat().into_iter().collect::<BTreeSet<Day>>() {
-            let Ok(row) = all.day(day) else { continue };
+            // An intraday strategy is sampled at each day's last bar.
+            let stamp = history.stamp_of(BarEnd::close_of(day));
+            let Ok(row) = all.row(stamp) else { continue };
             let at = deadline(self.provider, day);
-            let later = all.days_after(day, 2);
+            let later = all.rows_after(stamp, 2);
             let known_now = later.filter(|later| later.day() <= now);
-            let of_scores = |scores: &[Score], later| -> Vec<(f64, f64)> {
-                scores.iter().map(|score| (score.value, label(later, score.symbol))).collect()
+            let add_scores = |sample: &mut Sample, scores: &[Score], later| {
+                let values: Vec<f64> = scores.iter().map(|score| score.value).collect();
+                let indices = scores.iter().map(|score| row.symbols().binary_search(&score.symbol).ok());
+                sample.add_scores(&values, &labels(later, indices));
             };
             if tested.contains(&day)
                 && let Ok(found) = scorer.score(row, 0, at)
             {
-                scores.research.add_day(&of_scores(&found.scores, later));
+                add_scores(&mut scores.research, &found.scores, later);
             }
             let is_live = live.contains(&day);
             if is_live && let Some(used) = self.instance_history.scores.get(&day) {
-                scores.live.add_day(&of_scores(&used.scores, known_now));
+                add_scores(&mut scores.live, &used.scores, known_now);
             }
             if !is_live && !studied.contains(&day) {
                 continue;
             }
             let Ok(members) = row.members(as_of.membership_carry_days) else { continue };
-            let values = scorer.stream().and_then(|stream| stream.features(row, at).ok());
-            if !is_live && values.is_none() {
-                continue;
-            }
-            let traded = members.indices.iter().filter(|&&index| !row.value("close", index).is_nan());
-            let rows: Vec<_> = traded
-                .map(|&index| row.symbols()[index])
-                .map(|symbol| (values.as_ref().map(|all| &all[&symbol]), label(known_now, symbol)))
-                .collect();
-            for (column, pair) in features.iter_mut().enumerate() {
-                let day: Vec<_> = rows
-                    .iter()
-                    .map(|(values, label)| (values.map_or(f64::NAN, |values| values[column]), *label))
-                    .collect();
-                let sample = if is_live { &mut pair.live } else { &mut pair.research };
-                sample.add_day(&day);
-            }
+            let mut traded = members.indices;
+            traded.retain(|&index| !row.value("close", index).is_nan());
+            let rows = match scorer.stream().and_then(|stream| stream.raw(row, &traded, at).ok()) {
+                Some(rows) => rows,
+                None if is_live => vec![f64::NAN; traded.len() * features.len()],
+                None => continue,
+            };
+            add_features(&mut features, &rows, &labels(known_now, traded.into_iter().map(Some)), is_live);
         }
         Ok((scores, features))
     }
@@ -267,11 +265,28 @@ fn latest(days: &[Day], most: usize) -> &[Day] {
     &days[days.len().saturating_sub(most)..]
 }
 
-/// Qlib's usual label: the return from the next day's close to that of the day after, which `later` is.
-fn label(later: Option<Row<'_>>, symbol: Symbol) -> f64 {
-    let change = |later: Row<'_>| {
-        let index = later.symbols().binary_search(&symbol).ok()?;
-        Some(later.value("close", index) / later.back_to(later.number() - 1)?.value("close", index) - 1.0)
-    };
-    later.and_then(change).map_or(f64::NAN, f64::from)
+/// `rows` has one day's features, instrument after instrument.
+fn add_features(features: &mut [Pair], rows: &[f64], labels: &Labels, is_live: bool) {
+    let width = features.len();
+    features.par_chunks_mut(COLUMNS_AT_ONCE).enumerate().for_each(|(number, pairs)| {
+        let mut columns: Vec<Vec<f64>> = pairs.iter().map(|_| Vec::with_capacity(rows.len() / width)).collect();
+        for row in rows.chunks_exact(width) {
+            for (column, &value) in columns.iter_mut().zip(&row[number * COLUMNS_AT_ONCE..]) {
+                column.push(value);
+            }
+        }
+        for (pair, column) in pairs.iter_mut().zip(&columns) {
+            let sample = if is_live { &mut pair.live } else { &mut pair.research };
+            sample.add_day(column, labels);
+        }
+    });
+}
+
+/// Qlib's usual label: the return from the next bar's close to that of the bar after, which `later` is.
+fn labels(later: Option<Row<'_>>, instruments: impl Iterator<Item = Option<usize>>) -> Labels {
+    let closes =
+        later.and_then(|later| Some((later.back_to(later.number() - 1)?.values("close"), later.values("close"))));
+    let change =
+        |index: Option<usize>| closes.zip(index).map(|((next, later), index)| later[index] / next[index] - 1.0);
+    Labels::new(instruments.map(|index| change(index).map_or(f64::NAN, f64::from)).collect())
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use qlive_contracts::{
-    BadInput, Day, Line, LineEnd, LineProgress, OpenPlan, Order, PlanId, Purpose, Shares, Side, Symbol,
+    BadInput, Day, Line, LineEnd, LineProgress, OpenPlan, Order, PlanId, Purpose, Shares, Side, Symbol, Timestamp,
 };
 
 use super::figures::{Execution, FillSlippage, Shortfall, Slippage, sign};
@@ -29,11 +29,12 @@ impl AttributionContext<'_> {
         let mut lines = Vec::new();
         // A plan that was withdrawn before its day missed nothing.
         let is_main = |open: &OpenPlan| open.plan.purpose == Purpose::Strategy && open.plan.follows.is_none();
-        let latest: BTreeMap<Day, &PlanId> =
-            plans.iter().filter(|open| is_main(open)).map(|open| (open.plan.trade_day, &open.plan.id)).collect();
+        let decision = |open: &OpenPlan| (open.plan.trade_day, open.plan.bar);
+        let latest: BTreeMap<_, &PlanId> =
+            plans.iter().filter(|open| is_main(open)).map(|open| (decision(open), &open.plan.id)).collect();
         let has_come = |day: Day| self.closes().last().is_some_and(|close| day <= close.day);
         for open in plans.iter().filter(|open| has_come(open.plan.trade_day)) {
-            let is_withdrawn = is_main(open) && *latest[&open.plan.trade_day] != open.plan.id;
+            let is_withdrawn = is_main(open) && *latest[&decision(open)] != open.plan.id;
             let is_measured = |progress: &LineProgress| progress.end.is_some() && progress.missed_after_days.is_none();
             for line in open.lines().filter(|(_, progress)| is_measured(progress) && !is_withdrawn) {
                 let fills = by_line.remove(&(open.plan.id.clone(), line.0.number)).unwrap_or_default();
@@ -54,8 +55,8 @@ impl AttributionContext<'_> {
         policy.map_or("cross", |(policy, deal)| policy.window(&deal, side).leg(side).algorithm.word())
     }
 
-    fn research_price(&self, bars: &Bars<'_>, day: Day, key: (Symbol, Side)) -> Option<f64> {
-        Some(bars.deal_price(self.research_on(day)?, day, key)?.as_f64())
+    fn research_price(&self, bars: &Bars<'_>, at: Timestamp, key: (Symbol, Side)) -> Option<f64> {
+        Some(bars.deal_price_at(self.research_on(at.day())?, at, key)?.as_f64())
     }
 
     fn measure(&self, fill: &LedgerFill, plans: &BTreeMap<&PlanId, &OpenPlan>, bars: &Bars<'_>) -> FillSlippage {
@@ -75,7 +76,7 @@ impl AttributionContext<'_> {
                 (Some((open, _)), Some(_)) => self.algorithm(open, side),
                 _ => measured.algorithm,
             },
-            research: self.research_price(bars, day, (symbol, side)),
+            research: self.research_price(bars, fill.trade.at, (symbol, side)),
             decision: line.map(|(open, line)| decision_price(open, line, bars)),
             day_volume: bars.bar(day, symbol).map(|bar| bar.volume),
             ..measured
@@ -95,7 +96,7 @@ impl AttributionContext<'_> {
         let first_arrival = orders.first().map(|order| order.terms.arrival.middle.as_f64());
         let due = progress.awaited_at.map(|price| price.as_f64()).or(first_arrival);
         let due = due
-            .or_else(|| self.research_price(bars, day, (line.symbol, line.side)))
+            .or_else(|| self.research_price(bars, open.plan.expires_at, (line.symbol, line.side)))
             .unwrap_or(decision_price(open, line, bars));
         let mut shortfall = Shortfall::default();
         for fill in fills {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use qlive_contracts::{Side, Symbol, bundle::QlibBacktest};
+use qlive_contracts::{Day, Side, Stamp, Symbol, bundle::QlibBacktest};
 pub(crate) use qlive_strategies::portfolio::QlibOrder;
 use qlive_strategies::portfolio::QlibQuote;
 
@@ -20,6 +20,8 @@ pub(crate) struct Account<'a> {
     holdings: BTreeMap<Symbol, Holding>,
     total_turnover: f64,
     total_cost: f64,
+    /// What was bought on the latest day that each name was, if such shares cannot be sold on that day.
+    unsettled: Option<BTreeMap<Symbol, (Day, f64)>>,
 }
 
 #[derive(Clone)]
@@ -32,13 +34,14 @@ struct Holding {
 impl<'a> Account<'a> {
     pub(crate) fn new(
         cash: f64,
-        positions: &[PositionRow],
+        positions: &[PositionRow<Stamp>],
         trade_unit: Option<u32>,
         research: &'a QlibBacktest,
     ) -> Self {
         let trade_unit = trade_unit.map(f64::from);
-        let holding =
-            |row: &PositionRow| (row.instrument, Holding { amount: row.amount, price: row.price, days: row.count_day });
+        let holding = |row: &PositionRow<Stamp>| {
+            (row.instrument, Holding { amount: row.amount, price: row.price, days: row.count_day })
+        };
         Self {
             research,
             trade_unit,
@@ -46,7 +49,18 @@ impl<'a> Account<'a> {
             holdings: positions.iter().map(holding).collect(),
             total_turnover: 0.0,
             total_cost: 0.0,
+            unsettled: None,
         }
+    }
+
+    /// Qlib itself lets an intraday run sell what it bought on the same day.
+    pub(crate) fn under_t_plus_one(self) -> Self {
+        Self { unsettled: Some(BTreeMap::new()), ..self }
+    }
+
+    fn unsettled_on(&self, symbol: Symbol, day: Day) -> f64 {
+        let bought = self.unsettled.as_ref().and_then(|unsettled| unsettled.get(&symbol));
+        bought.filter(|(on, _)| *on == day).map_or(0.0, |&(_, amount)| amount)
     }
 
     pub(crate) fn cash(&self) -> f64 {
@@ -88,7 +102,7 @@ impl<'a> Account<'a> {
 
     /// An order that a limit or a suspension blocks has no price.
     pub(crate) fn execute(&mut self, quotes: &Quotes<'_>, QlibOrder { symbol, side, amount }: QlibOrder) -> OrderRow {
-        let (date, price, factor) = (quotes.day(), f64::NAN, f64::NAN);
+        let (date, price, factor) = (quotes.stamp(), f64::NAN, f64::NAN);
         let mut order =
             OrderRow { date, instrument: symbol, side, amount, deal_amount: 0.0, factor, price, value: 0.0, cost: 0.0 };
         let Some(quote) = quotes.tradable(symbol, Some(side)) else { return order };
@@ -98,7 +112,9 @@ impl<'a> Account<'a> {
         };
         let rate = self.cost_rate(base_rate, amount * price, quote.volume * price);
         let deal_amount = match side {
-            Side::Sell => self.sellable(&quote, (amount, self.amount_held(symbol)), rate),
+            Side::Sell => {
+                self.sellable(&quote, (amount, self.amount_held(symbol) - self.unsettled_on(symbol, date.day)), rate)
+            }
             Side::Buy => self.affordable(&quote, amount, rate),
         };
         order = OrderRow { deal_amount, factor: quote.factor, price, value: deal_amount * price, ..order };
@@ -130,7 +146,11 @@ impl<'a> Account<'a> {
         self.whole_lots(affordable, quote.factor)
     }
 
-    fn book(&mut self, &OrderRow { instrument, side, price, value, cost, .. }: &OrderRow) {
+    fn book(&mut self, &OrderRow { date, instrument, side, price, value, cost, .. }: &OrderRow) {
+        let earlier = self.unsettled_on(instrument, date.day);
+        if let Some(unsettled) = self.unsettled.as_mut().filter(|_| side == Side::Buy) {
+            unsettled.insert(instrument, (date.day, earlier + value / price));
+        }
         self.total_turnover += value;
         self.total_cost += cost;
         let holding = self.holdings.entry(instrument).or_insert(Holding { amount: 0.0, price, days: 0 });
@@ -148,7 +168,7 @@ impl<'a> Account<'a> {
     }
 
     /// Ends a step: each holding is one step older, and is valued.
-    pub(crate) fn close(&mut self, quotes: &Quotes<'_>, positions: &mut Vec<PositionRow>) -> Close {
+    pub(crate) fn close(&mut self, quotes: &Quotes<'_>, positions: &mut Vec<PositionRow<Stamp>>) -> Close {
         for holding in self.holdings.values_mut() {
             holding.days += 1;
         }
@@ -163,10 +183,10 @@ impl<'a> Account<'a> {
     }
 
     /// Marks the holdings, and adds them to `positions`.
-    pub(crate) fn value(&mut self, quotes: &Quotes<'_>, positions: &mut Vec<PositionRow>) -> Close {
+    pub(crate) fn value(&mut self, quotes: &Quotes<'_>, positions: &mut Vec<PositionRow<Stamp>>) -> Close {
         self.mark_to(quotes);
         let value = self.stock_value();
-        let (date, account) = (quotes.day(), value + self.cash);
+        let (date, account) = (quotes.stamp(), value + self.cash);
         positions.extend(self.holdings.iter().map(|(&instrument, &Holding { amount, price, days })| PositionRow {
             date,
             instrument,

@@ -6,7 +6,7 @@ mod qlib;
 mod quotes;
 mod trade_day;
 
-use qlive_contracts::{BadInput, Calendar, Day, Locate, TimeOfDay, Timestamp, bundle};
+use qlive_contracts::{BadInput, Calendar, Day, Locate, Stamp, TimeOfDay, Timestamp, bundle};
 use qlive_market::{NotAvailable, Provider};
 use qlive_policies::AsOfPolicy;
 use qlive_strategies::{Strategy, step_scores};
@@ -15,19 +15,19 @@ pub use self::kernel::{KernelPosition, KernelReplay, Trade};
 pub(crate) use self::{
     account::{Account, QlibOrder},
     kernel::{Action, Segment},
-    qlib::{Backtest, Market, cash_after, ranking, signal_scores},
+    qlib::{Backtest, Market, cash_after, deal, ranking, signal_scores},
     quotes::Quotes,
     trade_day::{QlibStrategy, TradeDay},
 };
 use super::{
     period::Period,
-    results::{DayScores, Replay},
+    results::{BarScores, DayScores, Replay},
 };
 
 /// A replay in the shape of its research tool's results.
 #[derive(Debug, Clone)]
 pub enum ResearchReplay {
-    Qlib(Replay),
+    Qlib(Replay<Stamp>),
     QuantEam(KernelReplay),
 }
 
@@ -74,12 +74,13 @@ pub(crate) fn ranked_scores(
     let manifest = strategy.manifest();
     let step = manifest.research.time_step();
     if step.is_day() {
-        return Ok(score(strategy, provider, period, as_of, &mut |_| ())?.0);
+        return Ok(by_day(score(strategy, provider, period, as_of, &mut |_| ())?.0));
     }
     let first = period.first_signal_day;
     let earliest = step.signal_days(provider.days(), first).first().copied().unwrap_or(first);
     let first_signal_day = earliest.max(manifest.research.first_signal_day).min(first);
     let (scored, _) = score(strategy, provider, &Period { first_signal_day, ..period.clone() }, as_of, &mut |_| ())?;
+    let scored = by_day(scored);
     let prices = provider.load(&manifest.universe, &["factor"], provider.row_from(first_signal_day))?;
     let mut ranked = DayScores::new();
     for &day in provider.days_between(first, period.last_signal_day).unwrap_or_default() {
@@ -91,30 +92,37 @@ pub(crate) fn ranked_scores(
     Ok(ranked)
 }
 
-/// Scores the period, and also returns the days that have no scores for lack of a table or a bar, and why.
+fn by_day(scores: BarScores) -> DayScores {
+    scores.into_iter().map(|(stamp, scores)| (stamp.day, scores)).collect()
+}
+
+/// Scores the period, and also returns the bars that have no scores for lack of a table or a bar, and why.
 pub(crate) fn score(
     strategy: &Strategy,
     provider: &Provider,
     period: &Period,
     as_of: &AsOfPolicy,
     progress: &mut dyn FnMut(usize),
-) -> Result<(DayScores, Vec<(Day, String)>), BadInput> {
+) -> Result<(BarScores, Vec<(Stamp, String)>), BadInput> {
     strategy.pipeline().map_or(Ok(()), |pipeline| pipeline.tables().check())?;
     let (history, mut scorer) = strategy.start(provider)?;
-    let days = provider.days_between(period.first_signal_day, period.last_signal_day).unwrap_or_default();
-    let mut scored = DayScores::new();
+    let research = &strategy.manifest().research;
+    let mut stamps = provider.stamps_for(research)?;
+    stamps.retain(|stamp| period.scored(research).contains(stamp));
+    let mut scored = BarScores::new();
     let mut idle = Vec::new();
-    for &day in days {
+    for &stamp in &stamps {
+        let day = stamp.day;
         // Inside the run's own period a day with no members is idle, as it was in Qlib.
-        let is_researched = day <= strategy.manifest().research.last_signal_day;
+        let is_researched = day <= research.last_signal_day;
         let carry_days = if is_researched { 0 } else { as_of.membership_carry_days };
-        let row = history.at_close(day, as_of).map_err(|_| NotAvailable::BeforeStream(day));
+        let row = history.at_close(stamp, as_of).map_err(|_| NotAvailable::BeforeStream(day));
         match row.and_then(|row| scorer.score(row, carry_days, deadline(provider, day))) {
             Err(NotAvailable::Membership { .. }) if is_researched => {}
-            Err(late @ (NotAvailable::Table(_) | NotAvailable::NotYet(_))) => idle.push((day, late.to_string())),
-            scores => _ = scored.insert(day, scores.at(provider.root().display())?.scores),
+            Err(late @ (NotAvailable::Table(_) | NotAvailable::NotYet(_))) => idle.push((stamp, late.to_string())),
+            scores => _ = scored.insert(stamp, scores.at(provider.root().display())?.scores),
         }
-        progress(days.len());
+        progress(stamps.len());
     }
     Ok((scored, idle))
 }

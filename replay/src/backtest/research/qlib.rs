@@ -8,12 +8,12 @@ use super::{
     trade_day::{QlibStrategy, TradeDay},
 };
 use crate::backtest::{
-    benchmark::benchmark_returns,
+    benchmark::bars_with_benchmark,
     period::Period,
-    results::{Close, DayScores, OrderRow, PositionRow, Replay},
+    results::{BarScores, Close, OrderRow, PositionRow, Replay},
 };
 use qlive_contracts::{
-    BadInput, Calendar, Day, Locate, Score,
+    BadInput, Calendar, Day, Locate, Score, Stamp,
     bundle::{QlibBacktest, Research, Rule},
 };
 use qlive_market::{History, Provider};
@@ -23,7 +23,10 @@ use qlive_strategies::{latest_scores, portfolio::Ranking};
 /// The bars of a backtest.
 pub(crate) struct Market {
     pub(crate) history: History,
-    days: Vec<(Day, f64)>,
+    /// The bars that it trades, with the benchmark's return.
+    bars: Vec<(Stamp, f64)>,
+    /// Every row of the data.
+    pub(crate) stamps: Vec<Stamp>,
     as_of: AsOfPolicy,
 }
 
@@ -35,35 +38,42 @@ impl Market {
         as_of: &AsOfPolicy,
     ) -> Result<Self, BadInput> {
         let fields = ["factor", "change", "volume", &settings.buy_price_field, &settings.sell_price_field];
-        let first_row = provider.row_from(period.first_day()).saturating_sub(1);
-        let bench = benchmark_returns(&research.benchmark, provider, period, as_of)?;
+        let first = (*period.traded(research).start(), 1);
         Ok(Self {
-            history: provider.load(&settings.quoted, &fields, first_row)?,
-            days: period.days.iter().copied().zip(bench).collect(),
+            history: provider.load_for(research, (&settings.quoted, &[]), &fields, first)?.0,
+            bars: bars_with_benchmark(research, provider, period, as_of)?,
+            stamps: provider.stamps_for(research)?,
             as_of: as_of.clone(),
         })
     }
 
     pub(crate) fn backtest<'a>(&'a self, settings: &'a QlibBacktest) -> Result<Backtest<'a>, BadInput> {
         // Qlib sizes and screens a step's orders with that step's own bars.
-        let quotes_of = |days: &[(Day, f64)]| {
+        let quotes_of = |days: &[(Stamp, f64)]| {
             let rows = days.iter().map(|&(day, _)| self.history.at_close(day, &self.as_of).at("the data"));
             let rows = rows.collect::<Result<Vec<_>, BadInput>>()?;
-            let signal_days = settings.step.signal_days(self.history.days(), days[0].0);
-            Ok((Quotes::new(&rows, signal_days, settings), compounded(days)))
+            Ok((Quotes::new(&rows, self.signals_of(days[0].0, settings), settings), compounded(days)))
         };
-        let by_step = self.days.chunk_by(|(day, _), (next, _)| !settings.step.separates(*day, *next));
+        let by_step = self.bars.chunk_by(|(one, _), (next, _)| !settings.step.separates(one.day, next.day));
         let steps: Vec<(Quotes<'a>, f64)> = by_step.map(quotes_of).collect::<Result<_, BadInput>>()?;
-        let by_day = self.days.chunks(1).filter(|_| !settings.step.is_day());
+        let by_day = self.bars.chunks(1).filter(|_| !settings.step.is_day());
         let days = by_day.map(quotes_of).collect::<Result<_, BadInput>>()?;
         let lacks_a_factor = steps.iter().any(|(quotes, _)| quotes.lacks_a_factor());
         let trade_unit = if lacks_a_factor { None } else { settings.trade_unit };
         Ok(Backtest { settings, steps, days, trade_unit })
     }
+
+    /// The rows whose scores trade in the step that begins with `first`.
+    fn signals_of(&self, first: Stamp, settings: &QlibBacktest) -> Vec<Stamp> {
+        if settings.step.is_day() {
+            return Vec::from_iter(self.stamps[..self.stamps.partition_point(|&it| it < first)].last().copied());
+        }
+        settings.step.signal_days(self.history.days(), first.day).iter().map(|&day| day.into()).collect()
+    }
 }
 
 /// The benchmark's return over a step, in f32 as Qlib has it.
-fn compounded(days: &[(Day, f64)]) -> f64 {
+fn compounded(days: &[(Stamp, f64)]) -> f64 {
     match days {
         [(_, bench)] => *bench,
         _ => f64::from(days.iter().map(|&(_, bench)| bench as f32 + 1.0).product::<f32>() - 1.0),
@@ -80,21 +90,21 @@ pub(crate) struct Backtest<'a> {
 }
 
 impl<'a> Backtest<'a> {
-    /// The quotes of the step that begins on `day`.
-    pub(crate) fn quotes(&self, day: Day) -> Option<&Quotes<'a>> {
-        Some(&self.steps[self.steps.binary_search_by_key(&day, |(quotes, _)| quotes.day()).ok()?].0)
+    /// The quotes of the step that begins with that row.
+    pub(crate) fn quotes(&self, stamp: Stamp) -> Option<&Quotes<'a>> {
+        Some(&self.steps[self.steps.binary_search_by_key(&stamp, |(quotes, _)| quotes.stamp()).ok()?].0)
     }
 
     fn days(&self) -> &[(Quotes<'a>, f64)] {
         if self.settings.step.is_day() { &self.steps } else { &self.days }
     }
 
-    pub(crate) fn account(&self, cash: f64, positions: &[PositionRow]) -> Account<'a> {
+    pub(crate) fn account(&self, cash: f64, positions: &[PositionRow<Stamp>]) -> Account<'a> {
         Account::new(cash, positions, self.trade_unit, self.settings)
     }
 
     /// Ranks equal scores as trading does. The replay that it returns has no scores.
-    pub(crate) fn run(&self, rule: Rule, capital: f64, scores: &DayScores) -> Replay {
+    pub(crate) fn run(&self, rule: Rule, capital: f64, scores: &BarScores) -> Replay<Stamp> {
         self.run_ranked(rule, capital, |_, quotes, account| ranking(quotes, scores, account))
     }
 
@@ -104,7 +114,7 @@ impl<'a> Backtest<'a> {
         rule: Rule,
         capital: f64,
         mut rank: impl FnMut(&QlibStrategy, &Quotes<'_>, &Account<'_>) -> Ranking,
-    ) -> Replay {
+    ) -> Replay<Stamp> {
         let mut replay = Replay::default();
         let mut qlib_strategy = QlibStrategy::new(rule);
         let mut account = self.account(capital, &[]);
@@ -117,16 +127,33 @@ impl<'a> Backtest<'a> {
         replay
     }
 
+    /// The quotes of each of a day's bars, with the benchmark's return.
+    pub(crate) fn steps_of(&self, day: Day) -> &[(Quotes<'a>, f64)] {
+        let before = |day: Day| self.steps.partition_point(|(quotes, _)| quotes.last_day() < day);
+        &self.steps[before(day)..before(day.plus(1))]
+    }
+
     /// The same trades as [`Self::run`], in the shape that trading has: the account is valued every day, an order has
     /// the date on which it was dealt, and a step that the period cuts off is not dealt.
-    pub(crate) fn run_by_day(&self, rule: Rule, capital: f64, scores: &DayScores, calendar: &Calendar) -> Replay {
+    pub(crate) fn run_by_day(
+        &self,
+        rule: Rule,
+        capital: f64,
+        scores: &BarScores,
+        calendar: &Calendar,
+    ) -> Replay<Stamp> {
         let mut replay = Replay::default();
         let mut qlib_strategy = QlibStrategy::new(rule);
         let mut account = self.account(capital, &[]);
         for (quotes, bench) in self.days() {
             let rank = |quotes: &Quotes<'_>, account: &Account<'_>| ranking(quotes, scores, account);
-            let (orders, close) =
-                self.trade_day((quotes.day(), calendar), &mut qlib_strategy, &mut account, rank, &mut replay.positions);
+            let (orders, close) = self.trade_day(
+                (quotes.stamp().day, calendar),
+                &mut qlib_strategy,
+                &mut account,
+                rank,
+                &mut replay.positions,
+            );
             replay.orders.extend(orders);
             replay.add_close(close, capital, *bench);
         }
@@ -140,22 +167,22 @@ impl<'a> Backtest<'a> {
         qlib_strategy: &mut QlibStrategy,
         account: &mut Account<'_>,
         rank: impl FnOnce(&Quotes<'_>, &Account<'_>) -> Ranking,
-        positions: &mut Vec<PositionRow>,
+        positions: &mut Vec<PositionRow<Stamp>>,
     ) -> (Vec<OrderRow>, Close) {
-        let (today, _) = &self.days()[self.days().partition_point(|(quotes, _)| quotes.day() < day)];
+        let (today, _) = &self.days()[self.days().partition_point(|(quotes, _)| quotes.stamp().day < day)];
         let (step, _) = &self.steps[self.steps.partition_point(|(quotes, _)| quotes.last_day() < day)];
         if step.last_day() != day || !self.settings.step.ends_on(day, calendar) {
             return (Vec::new(), account.value(today, positions));
         }
         let orders = deal(qlib_strategy, step, &rank(step, account), account);
-        let dated = orders.into_iter().map(|order| OrderRow { date: day, ..order }).collect();
+        let dated = orders.into_iter().map(|order| OrderRow { date: day.into(), ..order }).collect();
         // A purchase that is suspended today has the close of an earlier day of the step.
         account.mark_to(step);
         (dated, account.close(today, positions))
     }
 }
 
-fn deal(
+pub(crate) fn deal(
     qlib_strategy: &mut QlibStrategy,
     quotes: &Quotes<'_>,
     ranking: &Ranking,
@@ -167,15 +194,15 @@ fn deal(
 }
 
 /// The scores that trade in the step of `quotes`.
-pub(crate) fn signal_scores<'a>(quotes: &Quotes<'_>, scores: &'a DayScores) -> Cow<'a, [Score]> {
-    match quotes.signal_days() {
+pub(crate) fn signal_scores<'a>(quotes: &Quotes<'_>, scores: &'a BarScores) -> Cow<'a, [Score]> {
+    match quotes.signals() {
         [day] => Cow::Borrowed(scores.get(day).map_or(&[], Vec::as_slice)),
         days => Cow::Owned(latest_scores(days.iter().filter_map(|day| scores.get(day)))),
     }
 }
 
 /// The ranking that trading makes, in which the lower symbol comes first among equals.
-pub(crate) fn ranking(quotes: &Quotes<'_>, scores: &DayScores, account: &Account<'_>) -> Ranking {
+pub(crate) fn ranking(quotes: &Quotes<'_>, scores: &BarScores, account: &Account<'_>) -> Ranking {
     Ranking::new(&signal_scores(quotes, scores), account.days_held().into_keys(), |_| 0)
 }
 

@@ -1,13 +1,13 @@
-//! The bars of one step, a day or more, as Qlib's exchange sees them.
+//! The bars of one step, which is one bar or several days, as Qlib's exchange sees them.
 
-use qlive_contracts::{Day, Side, Symbol, bundle::QlibBacktest};
+use qlive_contracts::{Day, Side, Stamp, Symbol, bundle::QlibBacktest};
 use qlive_market::Row;
 use qlive_strategies::portfolio::QlibQuote;
 
 pub(crate) struct Quotes<'a> {
     /// There is at least one day.
     days: Vec<DayQuotes<'a>>,
-    signal_days: &'a [Day],
+    signals: Vec<Stamp>,
     research: &'a QlibBacktest,
 }
 
@@ -18,18 +18,18 @@ struct DayQuotes<'a> {
 }
 
 impl<'a> Quotes<'a> {
-    /// `rows` are the step's days, and it trades the scores of `signal_days`.
-    pub(crate) fn new(rows: &[Row<'a>], signal_days: &'a [Day], research: &'a QlibBacktest) -> Self {
+    /// `rows` are the step's days, and it trades the scores of `signals`.
+    pub(crate) fn new(rows: &[Row<'a>], signals: Vec<Stamp>, research: &'a QlibBacktest) -> Self {
         let day = |&row: &Row<'a>| DayQuotes {
             row,
             listed: row.members(0).map(|members| members.indices).unwrap_or_default(),
         };
-        Self { days: rows.iter().map(day).collect(), signal_days, research }
+        Self { days: rows.iter().map(day).collect(), signals, research }
     }
 
     /// Qlib dates a step by its first day.
-    pub(crate) fn day(&self) -> Day {
-        self.days[0].row.day()
+    pub(crate) fn stamp(&self) -> Stamp {
+        self.days[0].row.stamp()
     }
 
     /// The day at whose prices the step is dealt and valued.
@@ -37,8 +37,8 @@ impl<'a> Quotes<'a> {
         self.days[self.days.len() - 1].row.day()
     }
 
-    pub(crate) fn signal_days(&self) -> &'a [Day] {
-        self.signal_days
+    pub(crate) fn signals(&self) -> &[Stamp] {
+        &self.signals
     }
 
     fn index(&self, symbol: Symbol) -> Option<usize> {

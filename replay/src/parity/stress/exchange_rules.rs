@@ -1,6 +1,6 @@
 //! Trades the strategy on the daemon's own engine, and bounds how far that is from the research run.
 
-use qlive_contracts::{BadInput, InstanceSpec, Money};
+use qlive_contracts::{BadInput, InstanceSpec, Money, Stamp};
 use qlive_engine::Rules;
 use qlive_market::Provider;
 use qlive_policies::StressPolicy;
@@ -8,7 +8,7 @@ use qlive_strategies::Strategy;
 
 use super::gate::{Gate, GateStatus};
 use crate::{
-    backtest::{DayScores, Outcome, Period, Replay, exchange},
+    backtest::{BarScores, Outcome, Period, Replay, answers, exchange},
     statistics::float,
 };
 
@@ -16,17 +16,17 @@ const ID: &str = "exchange_rules";
 
 /// Replays `intended` on the data's own calendar. A DSL has no `scores`, and is scored as it goes.
 pub(super) fn replay(
-    (strategy, scores): (&Strategy, &DayScores),
+    (strategy, scores): (&Strategy, &BarScores),
     intended: &InstanceSpec,
     provider: &Provider,
     period: &Period,
     rules: &Rules,
     progress: &mut dyn FnMut(usize),
-) -> Result<Replay, BadInput> {
+) -> Result<Replay<Stamp>, BadInput> {
     let rules = &Rules { calendar: provider.calendar()?, ..rules.clone() };
     let answer = match strategy.dsl() {
-        Some(_) => exchange::from_history(strategy, provider, rules)?,
-        None => exchange::from_scores(scores),
+        Some(_) => answers::from_history(strategy, provider, rules)?,
+        None => answers::from_scores(scores, &strategy.manifest().research, provider)?,
     };
     exchange::trade(strategy, (intended.clone(), answer), provider, period, rules, progress)
 }
@@ -38,8 +38,8 @@ pub(super) fn not_replayed(capital: Money, cause: &BadInput) -> Gate {
 /// Trading that earns or invests far more than the run is no more the certified strategy than trading that does far
 /// less, so both of the policy's limits hold in both directions. `run` has the orders under Qlib's rules.
 pub(super) fn gate(
-    (research, run): (&Outcome, Option<&Replay>),
-    traded: &Replay,
+    (research, run): (&Outcome, Option<&Replay<Stamp>>),
+    traded: &Replay<Stamp>,
     capital: Money,
     policy: &StressPolicy,
 ) -> Gate {
@@ -81,8 +81,8 @@ pub(super) fn gate(
 }
 
 /// A strategy with no outside run has only its own backtest, which must at least come out the same every time.
-pub(super) fn repeats_itself(first: &Replay, second: &Replay) -> Gate {
-    let closes = |replay: &Replay| replay.report.iter().map(|day| (day.date, day.account)).collect::<Vec<_>>();
+pub(super) fn repeats_itself(first: &Replay<Stamp>, second: &Replay<Stamp>) -> Gate {
+    let closes = |replay: &Replay<Stamp>| replay.report.iter().map(|day| (day.date, day.account)).collect::<Vec<_>>();
     let is_same = first.orders == second.orders && closes(first) == closes(second);
     let (status, outcome) = match first.orders.len() {
         _ if !is_same => (GateStatus::Fail, "other orders or another account".to_owned()),

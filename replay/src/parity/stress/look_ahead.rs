@@ -1,6 +1,8 @@
 //! Whether a score owes anything to a later day.
 
-use qlive_contracts::{BadInput, Day, bundle::Model};
+use std::collections::BTreeMap;
+
+use qlive_contracts::{BadInput, Day, Score, Symbol, bundle::Model};
 use qlive_market::Provider;
 use qlive_policies::AsOfPolicy;
 use qlive_strategies::Strategy;
@@ -26,17 +28,21 @@ pub(super) fn gate(
 
     // The day must have scores, and data after it to cut off.
     let middle = period.days[(period.days.len() - 1) / 2].clamp(first, period.last_signal_day.max(first));
-    let scored_days = parity.scores.iter().filter(|(_, scores)| !scores.is_empty()).map(|(&day, _)| day);
+    let scored_days = parity.scores.iter().filter(|(_, scores)| !scores.is_empty()).map(|(stamp, _)| stamp.day);
     let nearest = scored_days.min_by_key(|day| day.days_since_1970().abs_diff(middle.days_since_1970()));
     let day = nearest.unwrap_or(middle);
     let one_day = Period { first_signal_day: day, last_signal_day: day, ..period.clone() };
     let scores = |provider: &Provider| {
-        let (mut scores, _) = research::score(strategy, provider, &one_day, as_of, &mut |_| ())?;
-        Ok::<_, BadInput>(scores.remove(&day).unwrap_or_default())
+        let (scores, _) = research::score(strategy, provider, &one_day, as_of, &mut |_| ())?;
+        Ok::<_, BadInput>(scores.into_iter().next_back())
     };
-    let whole = scores(provider)?;
-    let cut = scores(&provider.through(day))?;
-    let changed = whole.iter().filter(|&score| !cut.contains(score)).count();
+    let (stamp, cut) = scores(&provider.through(day))?.unzip();
+    let whole = match stamp.and_then(|stamp| parity.scores.get(&stamp)) {
+        Some(known) => known.clone(),
+        None => scores(provider)?.map(|(_, scores)| scores).unwrap_or_default(),
+    };
+    let cut: BTreeMap<Symbol, &Score> = cut.iter().flatten().map(|score| (score.symbol, score)).collect();
+    let changed = whole.iter().filter(|&score| cut.get(&score.symbol) != Some(&score)).count();
     let compared = format!("with the data cut off after {day}, {changed} of that day's {} scores change", whole.len());
 
     let (status, finding) = if changed > 0 {

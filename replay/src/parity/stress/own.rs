@@ -1,7 +1,7 @@
 //! The evidence for a strategy with no outside run: its own backtest, done again, on less data, and under stress.
 
 use qlive_contracts::{
-    BadInput, DatedTargets, InstanceSpec, PolicyRef,
+    BadInput, DatedTargets, InstanceSpec, PolicyRef, Stamp,
     bundle::{Optimiser, TargetSource, Top},
 };
 use qlive_engine::Rules;
@@ -19,7 +19,7 @@ use super::{
     variants::{described, moved},
 };
 use crate::{
-    backtest::{Outcome, Period, Replay, exchange},
+    backtest::{Outcome, Period, Replay, answers, exchange},
     statistics::float,
 };
 
@@ -39,12 +39,12 @@ pub struct OwnBacktest<'a> {
 }
 
 impl OwnBacktest<'_> {
-    pub fn run(&mut self) -> Result<Replay, BadInput> {
+    pub fn run(&mut self) -> Result<Replay<Stamp>, BadInput> {
         self.trade(self.strategy, self.provider, self.period)
     }
 
     /// `base` is what [`OwnBacktest::run`] gave.
-    pub fn gates(&mut self, base: &Replay, policy: &StressPolicy) -> Result<Vec<Gate>, BadInput> {
+    pub fn gates(&mut self, base: &Replay<Stamp>, policy: &StressPolicy) -> Result<Vec<Gate>, BadInput> {
         let outcome = self.outcome(base);
         let most = policy.max_return_drop;
         let least_t = policy.min_t_statistic;
@@ -60,13 +60,13 @@ impl OwnBacktest<'_> {
         ])
     }
 
-    fn trade(&mut self, strategy: &Strategy, provider: &Provider, period: &Period) -> Result<Replay, BadInput> {
+    fn trade(&mut self, strategy: &Strategy, provider: &Provider, period: &Period) -> Result<Replay<Stamp>, BadInput> {
         let answer =
-            exchange::deciding((strategy, self.class.as_deref_mut()), provider, self.rules, self.bounds.clone())?;
+            answers::deciding((strategy, self.class.as_deref_mut()), provider, self.rules, self.bounds.clone())?;
         exchange::trade(strategy, (self.spec.clone(), answer), provider, period, self.rules, self.progress)
     }
 
-    fn outcome(&self, replay: &Replay) -> Outcome {
+    fn outcome(&self, replay: &Replay<Stamp>) -> Outcome {
         Outcome::of_report(replay, float(self.spec.capital))
     }
 
@@ -75,19 +75,27 @@ impl OwnBacktest<'_> {
         Ok(self.outcome(&replay))
     }
 
-    /// Trades the same targets a day later.
-    fn delayed(&mut self, base: &Replay) -> Result<Outcome, BadInput> {
-        let decided = base.targets.0.iter();
-        let later = decided.filter_map(|(&day, targets)| Some((self.provider.day_after(day)?, targets.clone())));
+    /// Trades the same targets a decision later.
+    fn delayed(&mut self, base: &Replay<Stamp>) -> Result<Outcome, BadInput> {
+        let Self { strategy, provider, rules, .. } = *self;
+        if self.spec.deal.intraday.is_some() {
+            let answer =
+                answers::deciding((strategy, self.class.as_deref_mut()), provider, rules, self.bounds.clone())?;
+            let instance = (self.spec.clone(), answers::one_bar_later(answer));
+            let replay = exchange::trade(strategy, instance, provider, self.period, rules, self.progress)?;
+            return Ok(self.outcome(&replay));
+        }
+        let later =
+            base.targets.iter().filter_map(|(stamp, targets)| Some((provider.day_after(stamp.day)?, targets.clone())));
         self.outcome_under(TargetRule::of_table(DatedTargets(later.collect())))
     }
 
-    fn with_doubled_costs(&self, base: &Replay) -> Outcome {
+    fn with_doubled_costs(&self, base: &Replay<Stamp>) -> Outcome {
         let mut outcome = self.outcome(base);
         let mut growth = 1.0;
-        for day in &base.report {
-            growth *= 1.0 + day.gross_return - 2.0 * day.cost;
-            outcome.curve.insert(day.date, growth);
+        for bar in &base.report {
+            growth *= 1.0 + bar.gross_return - 2.0 * bar.cost;
+            outcome.curve.insert(bar.date.day, growth);
         }
         outcome
     }
@@ -104,7 +112,7 @@ impl OwnBacktest<'_> {
     }
 
     /// Cuts the data off after a decision in the middle. That decision and every earlier one must stay the same.
-    fn look_ahead(&mut self, base: &Replay) -> Result<Gate, BadInput> {
+    fn look_ahead(&mut self, base: &Replay<Stamp>) -> Result<Gate, BadInput> {
         let gate = |status: GateStatus, finding: &str| Gate::new(Gate::NO_LOOK_AHEAD, status, finding.to_owned());
         if let Some(failed) = fitted_on_test_days(self.strategy, self.period) {
             return Ok(failed);
@@ -121,8 +129,8 @@ impl OwnBacktest<'_> {
                 "it reads dated tables, and nothing here shows when they were known",
             ));
         }
-        let inside = base.targets.0.range(self.period.first_day()..self.period.last_day());
-        let decided: Vec<_> = inside.map(|(&day, _)| day).collect();
+        let inside = base.targets.range(Stamp::from(self.period.first_day())..self.period.last_day().into());
+        let decided: Vec<_> = inside.map(|(stamp, _)| stamp.day).collect();
         let Some(&cut) = decided.get(decided.len() / 2) else {
             return Ok(gate(GateStatus::Unchecked, "no decision has later data to cut off"));
         };
@@ -130,8 +138,9 @@ impl OwnBacktest<'_> {
         let period = Period { days, last_signal_day: cut, ..self.period.clone() };
         let shorter = self.trade(self.strategy, &self.provider.through(cut), &period)?;
 
-        let compared = base.targets.0.range(..=cut).count();
-        let changed = base.targets.0.range(..=cut).filter(|&(day, it)| shorter.targets.0.get(day) != Some(it)).count();
+        let compared = base.targets.range(..=Stamp::end_of(cut)).count();
+        let changed =
+            base.targets.range(..=Stamp::end_of(cut)).filter(|&(day, it)| shorter.targets.get(day) != Some(it)).count();
         let status = if changed == 0 { GateStatus::Pass } else { GateStatus::Fail };
         let finding = format!("with the data cut off after {cut}, {changed} of {compared} decisions change");
         Ok(Gate { metrics: vec![("compared", compared as f64), ("changed", changed as f64)], ..gate(status, &finding) })

@@ -1,22 +1,23 @@
 //! The strategy under research rules: as it is, later, costlier, and with each parameter moved.
 
 use qlive_contracts::{
-    BadInput,
+    BadInput, Stamp,
     bundle::{Backtest, EnhancedTopk, QlibBacktest, Rule, TargetWeights, TopkDropout},
 };
 use qlive_market::Provider;
 use qlive_policies::AsOfPolicy;
 use qlive_strategies::Strategy;
+use rayon::prelude::*;
 
 use crate::backtest::{
-    DayScores, Outcome, Period, Replay,
+    BarScores, Outcome, Period, Replay,
     research::{Market, Segment},
 };
 
 pub(super) struct Variants {
     pub(super) base: Outcome,
     /// The orders behind `base`, for a Qlib run.
-    pub(super) base_replay: Option<Replay>,
+    pub(super) base_replay: Option<Replay<Stamp>>,
     pub(super) delayed: Outcome,
     pub(super) costlier: Outcome,
     /// Each outcome comes with a description of what was changed.
@@ -26,7 +27,7 @@ pub(super) struct Variants {
 impl Variants {
     pub(super) fn run(
         strategy: &Strategy,
-        scores: &DayScores,
+        scores: &BarScores,
         provider: &Provider,
         period: &Period,
         as_of: &AsOfPolicy,
@@ -43,23 +44,23 @@ impl Variants {
         let market = Market::load((research, settings), provider, period, as_of)?;
         // The gates judge daily returns, and compare orders with those of trading.
         let calendar = (!settings.step.is_day()).then(|| provider.calendar()).transpose()?;
-        let replay = |settings: &QlibBacktest, rule: Rule, scores: &DayScores| {
+        let replay = |settings: &QlibBacktest, rule: Rule, scores: &BarScores| {
             let backtest = market.backtest(settings)?;
             Ok::<_, BadInput>(match &calendar {
                 Some(calendar) => backtest.run_by_day(rule, research.capital, scores, calendar),
                 None => backtest.run(rule, research.capital, scores),
             })
         };
-        let run = |settings: &QlibBacktest, rule: Rule, scores: &DayScores| {
+        let run = |settings: &QlibBacktest, rule: Rule, scores: &BarScores| {
             replay(settings, rule, scores).map(|replay| Outcome::of_report(&replay, research.capital))
         };
-        let later =
-            scores.iter().filter_map(|(day, scores)| Some((provider.day_after(*day)?, scores.clone()))).collect();
+        let next = |stamp: Stamp| market.stamps.get(market.stamps.partition_point(|&it| it <= stamp)).copied();
+        let later = scores.iter().filter_map(|(&stamp, scores)| Some((next(stamp)?, scores.clone()))).collect();
         let [buy_cost, sell_cost, min_cost, impact_cost] =
             [settings.buy_cost, settings.sell_cost, settings.min_cost, settings.impact_cost].map(|cost| 2.0 * cost);
         let doubled = QlibBacktest { buy_cost, sell_cost, min_cost, impact_cost, ..settings.clone() };
         let perturbed =
-            neighbours(rule, change).into_iter().map(|(name, rule)| Ok((name, run(settings, rule, scores)?)));
+            neighbours(rule, change).into_par_iter().map(|(name, rule)| Ok((name, run(settings, rule, scores)?)));
         let base = replay(settings, rule, scores)?;
         Ok(Self {
             base: Outcome::of_report(&base, research.capital),

@@ -1,9 +1,11 @@
 //! Which facts are alerts, and what each says.
 
 use qlive_config::Language;
-use qlive_contracts::{Actor, Fact, Instance, InstanceName, OrderEvent, OrderState, Record, Stage, State, Timestamp};
+use qlive_contracts::{
+    Actor, Fact, Instance, InstanceName, OrderEvent, OrderState, Plan, Record, Stage, State, Timestamp,
+};
 use qlive_reports::{
-    i18n::{author, event, term},
+    i18n::{author, event, full_author, full_event, term},
     output::printable,
     scoring::AWAITING_HISTORY,
     tr,
@@ -22,11 +24,20 @@ pub(super) struct Alert {
     pub(super) text: String,
 }
 
+/// With no mandate, every bar's plan waits, so only the day's first is announced. With one, a line that waits is news.
+fn is_one_of_many(plan: &Plan, instance: &Instance) -> bool {
+    let is_at_each_bar = instance.spec.deal.intraday.is_some_and(|schedule| schedule.bar_length().is_some());
+    let has_mandate = instance.intraday.mandate.as_ref().is_some_and(|it| it.is_in_force_on(plan.trade_day));
+    is_at_each_bar && plan.bar.is_some_and(|bar| !bar.is_close()) && !has_mandate
+}
+
 impl Alert {
     /// `state` is the present one, so that nobody is called for what has been dealt with.
     pub(super) fn of(language: Language, record: &Record, state: &State) -> Option<Self> {
         let fact = &record.fact;
-        let told = || event(language, fact);
+        // An English alert keeps the journal's own words, which name the command to run.
+        let is_chinese = language == Language::Chinese;
+        let told = || if is_chinese { full_event(language, fact) } else { event(language, fact) };
         let (kind, is_urgent, instance, text) = match fact {
             Fact::Halted { .. } => ("halt", true, None, told()),
             Fact::Resumed { .. } => ("resume", true, None, told()),
@@ -56,6 +67,9 @@ impl Alert {
             }
             Fact::PlanMade { plan, .. } => {
                 let open = state.plans.get(&plan.id).filter(|open| open.undecided() > 0)?;
+                if is_one_of_many(plan, &state.instances[&plan.instance]) {
+                    return None;
+                }
                 let id = &plan.id;
                 let lines = open.undecided();
                 let until = plan.expires_at;
@@ -72,7 +86,9 @@ impl Alert {
                 };
                 ("plan", false, Some(&plan.instance), Some(text))
             }
-            Fact::PlanMissed { instance, .. } => ("missed_plan", false, Some(instance), told()),
+            Fact::PlanMissed { instance, .. } | Fact::BarsSkipped { instance, .. } => {
+                ("missed_plan", false, Some(instance), told())
+            }
             // Every evening begins with a wait for the history, which is no news.
             Fact::PlanDelayed { instance, reason, .. } if !reason.starts_with(AWAITING_HISTORY) => {
                 state.instances.get(instance)?.planning_problem.as_ref().filter(|problem| *problem == reason)?;
@@ -84,9 +100,12 @@ impl Alert {
         let venue = instance
             .and_then(|name| state.instances.get(name))
             .map(|instance| format!("[{}] ", term(language, instance.spec.venue)));
-        let by = author(language, fact).map(|Actor { who, reason }| {
-            if reason.is_empty() { format!(" ({who})") } else { format!(" ({who}: {reason})") }
-        });
+        let by = if is_chinese { full_author(language, fact) } else { author(language, fact) };
+        let by = by.map(
+            |Actor { who, reason }| {
+                if reason.is_empty() { format!(" ({who})") } else { format!(" ({who}: {reason})") }
+            },
+        );
         let text = shortened(&format!("{}{}{}", venue.unwrap_or_default(), text?, by.unwrap_or_default()));
         Some(Self { kind, is_urgent, at: Some(record.at), instance: instance.cloned(), text })
     }

@@ -1,7 +1,7 @@
 //! One webhook's thread. It follows the journal, and sends what is waiting until the service has taken it.
 
 use std::{
-    collections::VecDeque,
+    collections::{BTreeMap, VecDeque},
     sync::{MutexGuard, atomic::Ordering::Relaxed},
     thread,
     time::{Duration, Instant},
@@ -10,9 +10,9 @@ use std::{
 use anyhow::{Context, Result};
 use crossbeam::channel::{Receiver, RecvTimeoutError};
 use qlive_config::Webhook;
-use qlive_contracts::{Hash, Record, State, files};
+use qlive_contracts::{Day, Fact, Hash, InstanceName, Record, State, files};
 use qlive_reports::{AppContext, journal::open_journal, tr};
-use qlive_store::{Entry, Journal};
+use qlive_store::{Entry, Journal, Selection};
 
 use super::{
     message::Alert,
@@ -51,6 +51,8 @@ pub(crate) struct WebhookWorker {
     facts_read: u64,
     waiting: VecDeque<Waiting>,
     left_out: usize,
+    /// The latest day on which each instance was said to have skipped a bar.
+    skips_told: BTreeMap<InstanceName, Day>,
     engine: EngineHandle,
 }
 
@@ -59,13 +61,23 @@ impl WebhookWorker {
     pub(crate) fn open(context: &AppContext, number: usize, webhook: &Webhook, engine: EngineHandle) -> Result<Self> {
         let mut journal = open_journal(&context.home)?.context("the journal has gone")?;
         let checkpoint = journal.latest_checkpoint()?;
-        let end = journal.read_after(checkpoint, |_| Ok(()))?;
+        let end = journal.read(Selection::facts_after(checkpoint), |_| Ok(()))?;
         let cursor = context.home.alert_cursor(Hash::of(&webhook.url.0));
         let facts_read = files::read_json::<u64>(&cursor).map_or(end, |delivered| delivered.min(end));
         files::write_whole(&cursor, facts_read.to_string())?;
         let sender = WebhookSender::new(webhook.clone());
         let waiting = VecDeque::new();
-        Ok(Self { number, sender, journal, cursor, facts_read, waiting, left_out: 0, engine })
+        Ok(Self {
+            number,
+            sender,
+            journal,
+            cursor,
+            facts_read,
+            waiting,
+            left_out: 0,
+            skips_told: BTreeMap::new(),
+            engine,
+        })
     }
 
     pub(crate) fn run(mut self, stop: &Receiver<Option<String>>, inbox: &Receiver<Alert>) {
@@ -109,14 +121,23 @@ impl WebhookWorker {
     fn catch_up(&mut self) -> Result<()> {
         let language = self.sender.webhook.language;
         let mut found = Vec::new();
-        self.facts_read = self.journal.read_after(self.facts_read, |entry| {
+        // A reading that fails is made again from the same fact, so nothing counts as told until one has ended.
+        let mut skips_told = self.skips_told.clone();
+        self.facts_read = self.journal.read(Selection::facts_after(self.facts_read), |entry| {
             if let Entry::Fact(record) = entry {
+                // The day's first skipped bar is news, and `qlive status` counts the rest.
+                if let Fact::BarsSkipped { instance, trade_day, .. } = &record.fact
+                    && skips_told.insert(instance.clone(), *trade_day) == Some(*trade_day)
+                {
+                    return Ok(());
+                }
                 let state = after(&self.engine, &record);
                 found.extend(Alert::of(language, &record, &state));
                 found.extend(Alert::of_close(language, &record, &state));
             }
             Ok(())
         })?;
+        self.skips_told = skips_told;
         self.enqueue(found);
         Ok(())
     }

@@ -171,6 +171,16 @@ impl Op {
         matches!(self, Self::Constant(_) | Self::First(_) | Self::Ema { .. } | Self::Window(Window::Sorted, ..))
     }
 
+    /// Whether it carries something from bar to bar that the last few values of its input do not give.
+    #[inline(always)]
+    pub(super) fn needs_every_bar(self) -> bool {
+        match self {
+            Self::Window(kind, _, length) => length == EXPANDING || !kind.scans(),
+            Self::First(_) | Self::Ema { .. } => true,
+            _ => false,
+        }
+    }
+
     /// How many numbers it carries from bar to bar, besides its past values.
     pub(super) fn state_size(self) -> usize {
         match self {
@@ -250,6 +260,22 @@ impl Graph {
             }
         }
         depths
+    }
+
+    /// For each node, how many bars before an output's bar its values can still reach that output.
+    pub(super) fn horizons(&self) -> Vec<usize> {
+        let mut horizons = vec![0_usize; self.nodes.len()];
+        for (id, node) in self.nodes.iter().enumerate().rev() {
+            let reach = match node.op {
+                op if op.needs_every_bar() => usize::MAX,
+                Op::Lag(_, back) | Op::Window(_, _, back) => horizons[id].saturating_add(back),
+                _ => horizons[id],
+            };
+            for input in node.op.inputs() {
+                horizons[input] = horizons[input].max(reach);
+            }
+        }
+        horizons
     }
 
     pub(super) fn state_size(&self) -> usize {

@@ -5,9 +5,9 @@ use std::ops::Range;
 use super::{
     graph::{Binary, EXPANDING, NodeId, Op, Test, Unary, Window},
     lanes::{LANES, Lanes, Part, Past, by_parts},
-    layout::Placed,
+    layout::{Placed, Ring},
     log::log_single,
-    rolling,
+    rolling, running,
 };
 use crate::signal::vector::{Kernel, Vector, flag, pick};
 
@@ -17,6 +17,8 @@ const FLAT: f64 = 2e-5;
 /// All that is kept for one block of instruments.
 #[derive(Debug, Clone)]
 pub(super) struct Block {
+    /// How many bars it has taken in.
+    pub(super) bars: usize,
     pub(super) values: Vec<Lanes>,
     pub(super) state: Vec<Lanes>,
     /// Each node has an entry. Only an expanding window has anything here, and it grows by a row at each bar.
@@ -42,26 +44,33 @@ pub(super) struct Evaluation<'a> {
     pub(super) nodes: &'a [Placed],
     pub(super) run: Range<NodeId>,
     pub(super) block: &'a mut Block,
+    /// How many more bars follow before anyone reads the outputs.
+    pub(super) bars_left: usize,
 }
 
 impl Kernel for Evaluation<'_> {
     #[inline(always)]
     fn run<V: Vector>(self) {
-        evaluate_run::<V>(self.nodes, self.run, self.block);
+        evaluate_run::<V>(self.nodes, self.run, self.block, self.bars_left);
     }
 }
 
 #[inline(always)]
-fn evaluate_run<V: Vector>(nodes: &[Placed], run: Range<NodeId>, block: &mut Block) {
-    let Block { values, state, growing, columns, ages } = block;
+fn evaluate_run<V: Vector>(nodes: &[Placed], run: Range<NodeId>, block: &mut Block, bars_left: usize) {
+    let Block { bars, values, state, growing, columns, ages } = block;
+    let bar = *bars;
     let values = &mut values[..];
     let state = &mut state[..];
     let growing = &mut growing[..];
     for (id, node) in run.clone().zip(&nodes[run]) {
-        if let Some(slot) = node.soon {
-            values[slot].prefetch::<V>();
+        let is_read = bars_left <= node.horizon;
+        if !is_read && !node.op.needs_every_bar() {
+            continue;
         }
-        let inputs = Inputs { nodes, values, columns };
+        if let Some((ring, rows)) = node.soon {
+            values[ring.slot(bar.wrapping_sub(rows))].prefetch::<V>();
+        }
+        let inputs = Inputs { nodes, values, columns, bar };
         let value = match node.op {
             Op::Constant(_) => continue,
             Op::Unary(op, input) => unary::<V>(op, inputs.today(input)),
@@ -84,16 +93,17 @@ fn evaluate_run<V: Vector>(nodes: &[Placed], run: Range<NodeId>, block: &mut Blo
             }
             op => {
                 let own = Own {
-                    previous: &values[node.yesterday()],
+                    previous: &values[node.ring.slot(bar.wrapping_sub(1))],
                     state: &mut state[node.state_start..node.state_end],
                     growing: &mut growing[id],
                     ages: &ages[node.dates],
-                    rows: node.rows,
+                    rows: (bar + 1).saturating_sub(node.delay),
+                    is_read,
                 };
                 evaluate_dated::<V>(op, inputs, own)
             }
         };
-        values[node.today] = value;
+        values[node.ring.slot(bar)] = value;
     }
 }
 
@@ -103,18 +113,19 @@ struct Inputs<'a> {
     nodes: &'a [Placed],
     values: &'a [Lanes],
     columns: &'a [Lanes],
+    bar: usize,
 }
 
 impl<'a> Inputs<'a> {
     #[inline(always)]
     fn today(self, id: NodeId) -> &'a Lanes {
-        &self.values[self.nodes[id].today]
+        &self.values[self.nodes[id].ring.slot(self.bar)]
     }
 
     #[inline(always)]
     fn past(self, id: NodeId) -> Past<'a> {
-        let node = &self.nodes[id];
-        Past { ring: &self.values[node.start..][..node.depth], today: node.today - node.start }
+        let Ring { start, mask } = self.nodes[id].ring;
+        Past { ring: &self.values[start..][..mask + 1], today: self.bar & mask }
     }
 }
 
@@ -124,14 +135,17 @@ struct Own<'a> {
     state: &'a mut [Lanes],
     growing: &'a mut Vec<Lanes>,
     ages: &'a Lanes,
-    rows: f64,
+    /// How many rows the node has been loaded for, today included.
+    rows: usize,
+    /// If nothing reads this bar's value, only the running sums are needed.
+    is_read: bool,
 }
 
 impl Own<'_> {
     /// How many rows the node's series has had.
     #[inline(always)]
     fn age<V: Vector>(&self) -> Lanes {
-        by_parts!(|part| part.of(self.ages).smaller(V::splat(self.rows)))
+        by_parts!(|part| part.of(self.ages).smaller(V::splat(self.rows as i64 as f64)))
     }
 
     /// Where a series has no row, even a comparison or a count has no value.
@@ -178,7 +192,6 @@ fn evaluate_dated<V: Vector>(op: Op, inputs: Inputs<'_>, own: Own<'_>) -> Lanes 
 fn window<V: Vector>(kind: Window, past: Past<'_>, length: usize, own: Own<'_>) -> Lanes {
     const NOTHING: Lanes = Lanes([f64::NAN; LANES]);
     let is_expanding = length == EXPANDING;
-    let age = &own.age::<V>();
     let new = past.ago(0);
     let old = if is_expanding { &NOTHING } else { past.ago(length) };
     let (past, length) = if is_expanding && kind.scans() {
@@ -189,26 +202,27 @@ fn window<V: Vector>(kind: Window, past: Past<'_>, length: usize, own: Own<'_>) 
     };
     match kind {
         Window::Count => {
-            let count = &rolling::count::<V>(own.state, new, old);
+            let age = &own.age::<V>();
+            let count = &running::count::<V>(own.state, new, old);
             by_parts!(|part, count, age| pick(V::splat(0.0).below(age), count, V::splat(f64::NAN)))
         }
-        Window::Sum => rolling::sum::<V>(own.state, new, old),
-        Window::Mean => rolling::mean::<V>(own.state, new, old),
-        Window::Var => rolling::variance::<V>(own.state, new, old),
+        Window::Sum => running::sum::<V>(own.state, new, old),
+        Window::Mean => running::mean::<V>(own.state, (new, old), own.is_read),
+        Window::Var => running::variance::<V>(own.state, (new, old), own.is_read),
         Window::Slope | Window::Rsquare | Window::Residual => {
-            let newest = if is_expanding { *age } else { Lanes::splat(length as f64) };
-            rolling::regress::<V>(kind, own.state, (new, old), (&newest, is_expanding))
+            let newest = if is_expanding { own.age::<V>() } else { Lanes::splat(length as f64) };
+            running::regress::<V>(own.is_read.then_some(kind), own.state, (new, old), (&newest, is_expanding))
         }
         Window::Max => rolling::extreme::<V>(past, length, 1.0),
         Window::Min => rolling::extreme::<V>(past, length, -1.0),
-        Window::IdxMax => rolling::extreme_position::<V>(past, length, age, 1.0),
-        Window::IdxMin => rolling::extreme_position::<V>(past, length, age, -1.0),
+        Window::IdxMax => rolling::extreme_position::<V>(past, length, &own.age::<V>(), 1.0),
+        Window::IdxMin => rolling::extreme_position::<V>(past, length, &own.age::<V>(), -1.0),
         Window::Rank => rolling::rank::<V>(past, length),
         Window::Mad => rolling::mean_deviation(past, length),
-        Window::Wma => rolling::weighted_mean(past, length, age),
+        Window::Wma => rolling::weighted_mean(past, length, &own.age::<V>()),
         Window::Skew => rolling::shape::<false>(past, length),
         Window::Kurt => rolling::shape::<true>(past, length),
-        Window::WholeEma => rolling::whole_exponential_mean(past, length, age),
+        Window::WholeEma => rolling::whole_exponential_mean(past, length, &own.age::<V>()),
         Window::Sorted if is_expanding => {
             own.growing.resize(own.growing.len().max(1) + 1, Lanes::splat(f64::INFINITY));
             rolling::keep_sorted::<V>(own.growing, own.previous, new, old)

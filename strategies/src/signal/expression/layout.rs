@@ -9,48 +9,43 @@ use super::{
 /// Working out this many nodes takes longer than a read from main memory.
 const NODES_AHEAD: usize = 24;
 
+/// A stretch of a block's values that holds a node's latest ones. Its length is a power of two.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Ring {
+    pub(super) start: usize,
+    pub(super) mask: usize,
+}
+
+impl Ring {
+    #[inline(always)]
+    pub(super) fn slot(self, bar: usize) -> usize {
+        self.start + (bar & self.mask)
+    }
+}
+
 /// A node with its places: a ring among a block's values, and a stretch of its state.
 #[derive(Debug, Clone)]
 pub(super) struct Placed {
     pub(super) op: Op,
     pub(super) dates: usize,
-    pub(super) start: usize,
-    pub(super) depth: usize,
-    /// The position of today's value among the block's values.
-    pub(super) today: usize,
-    /// An old value that a later node is about to read, and which has left the cache since it was written.
-    pub(super) soon: Option<usize>,
+    pub(super) ring: Ring,
+    /// An old value that a later node is about to read, and which has left the cache since it was written. It is so many
+    /// bars back in that ring.
+    pub(super) soon: Option<(Ring, usize)>,
     pub(super) state_start: usize,
     pub(super) state_end: usize,
-    /// How many rows the node has been loaded for, today included.
-    pub(super) rows: f64,
-}
-
-impl Placed {
-    #[inline(always)]
-    pub(super) fn yesterday(&self) -> usize {
-        if self.today == self.start { self.start + self.depth - 1 } else { self.today - 1 }
-    }
-}
-
-/// Moves each node's ring on to the next bar.
-pub(super) fn turn_rings(nodes: &mut [Placed]) {
-    for id in 0..nodes.len() {
-        let node = &mut nodes[id];
-        node.today = if node.today + 1 == node.start + node.depth { node.start } else { node.today + 1 };
-        if let (Op::Lag(input, rows) | Op::Window(_, input, rows), Some(earlier)) =
-            (node.op, id.checked_sub(NODES_AHEAD))
-        {
-            let Placed { start, depth, today, .. } = nodes[input];
-            nodes[earlier].soon = Some(if today >= start + rows { today - rows } else { today + depth - rows });
-        }
-    }
+    /// How many bars after the stream's first one it is loaded from.
+    pub(super) delay: usize,
+    /// Its values matter only for so many bars before the one that is asked for.
+    pub(super) horizon: usize,
 }
 
 /// Places the nodes, and returns with them a block's values and state before the first bar. Single values come first
 /// and rings after them. A value that nothing reads after its bar gives its place up to a later one.
 pub(super) fn place(graph: &Graph) -> (Vec<Placed>, Vec<Lanes>, Vec<Lanes>) {
     let depths = graph.depths();
+    let horizons = graph.horizons();
+    let lead = graph.lead();
     let mut last_readers: Vec<Option<usize>> = vec![None; depths.len()];
     for (reader, node) in graph.nodes.iter().enumerate() {
         for input in node.op.inputs() {
@@ -73,20 +68,31 @@ pub(super) fn place(graph: &Graph) -> (Vec<Placed>, Vec<Lanes>, Vec<Lanes>) {
             values.push(Lanes::splat(if let Op::Constant(value) = node.op { value.get() } else { f64::NAN }));
         }
         for input in node.op.inputs().filter(|&input| is_passing(input)) {
-            vacant.extend(last_readers[input].take_if(|reader| *reader == id).map(|_| nodes[input].start));
+            vacant.extend(last_readers[input].take_if(|reader| *reader == id).map(|_| nodes[input].ring.start));
         }
         let state_start = state.len();
         let state_end = state.len() + node.op.state_size();
         let empty = if matches!(node.op, Op::Window(Window::Sorted, ..)) { f64::INFINITY } else { 0.0 };
         state.resize(state_end, Lanes::splat(empty));
-        let op = node.op;
-        let dates = node.dates;
-        nodes.push(Placed { op, dates, start, depth, today: start, soon: None, state_start, state_end, rows: 0.0 });
+        nodes.push(Placed {
+            op: node.op,
+            dates: node.dates,
+            ring: Ring { start, mask: depth.next_power_of_two() - 1 },
+            soon: None,
+            state_start,
+            state_end,
+            delay: lead - node.lead,
+            horizon: horizons[id],
+        });
     }
-    for node in nodes.iter_mut().filter(|node| node.depth > 1) {
-        node.start = values.len();
-        node.today = values.len();
-        values.resize(values.len() + node.depth, Lanes::splat(f64::NAN));
+    for node in nodes.iter_mut().filter(|node| node.ring.mask > 0) {
+        node.ring.start = values.len();
+        values.resize(values.len() + node.ring.mask + 1, Lanes::splat(f64::NAN));
+    }
+    for id in NODES_AHEAD..nodes.len() {
+        if let Op::Lag(input, rows) | Op::Window(_, input, rows) = nodes[id].op {
+            nodes[id - NODES_AHEAD].soon = Some((nodes[input].ring, rows));
+        }
     }
     (nodes, values, state)
 }

@@ -3,6 +3,7 @@
 //! The kernels keep the same running sums as pandas and Qlib, in the same order, and round where they
 //! round. One f32 step in a feature is enough to change orders, so being close would not do.
 
+mod bars;
 mod compile;
 mod graph;
 mod kernel;
@@ -12,6 +13,7 @@ mod log;
 mod parse;
 mod portable;
 mod rolling;
+mod running;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -22,7 +24,7 @@ use indexmap::IndexMap;
 use qlive_contracts::{BadInput, Symbol, bundle::Universe};
 use qlive_market::{History, Provider};
 
-pub(crate) use self::rolling::whole_window_means;
+pub(crate) use self::running::whole_window_means;
 pub use self::{
     compile::LookAhead,
     portable::{NotForQlib, QlibExpression},

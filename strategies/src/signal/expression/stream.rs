@@ -1,12 +1,16 @@
 //! Feeds bars through the graph. A batch is the same stream fed faster.
 
+use std::collections::BTreeSet;
+
 use qlive_market::Row;
+use rayon::prelude::*;
 
 use super::{
-    graph::{CrossSection, Graph, Op, View},
+    bars::Bar,
+    graph::{CrossSection, Graph, Op},
     kernel::{Block, Evaluation},
     lanes::{LANES, Lanes},
-    layout::{self, Placed},
+    layout::{self, Placed, Ring},
 };
 use crate::{cross_section, signal::vector};
 
@@ -16,11 +20,13 @@ pub struct FactorStream {
     graph: Graph,
     nodes: Vec<Placed>,
     blocks: Vec<Block>,
-    /// Where among a block's values each expression's latest value is.
-    output_slots: Vec<usize>,
+    outputs: Vec<Ring>,
     start_row: usize,
-    /// The row is below zero only while an expression that looks ahead takes in the calendar's first rows.
-    next_row: isize,
+    /// The row of the first bar. It is below zero only for an expression that looks ahead.
+    first_row: isize,
+    /// How many bars the furthest block has taken in.
+    bars: usize,
+    has_cross_section: bool,
     pub(super) use_avx2: bool,
 }
 
@@ -28,40 +34,77 @@ impl FactorStream {
     pub(super) fn new(graph: Graph, start_row: usize, instruments: usize) -> Self {
         let (nodes, values, state) = layout::place(&graph);
         let [columns, ages] = [graph.columns.len(), graph.dates.len()].map(|count| vec![Lanes::splat(0.0); count]);
-        let block = Block { values, state, growing: vec![Vec::new(); nodes.len()], columns, ages };
-        let blocks = vec![block; instruments.div_ceil(LANES)];
-        let next_row = start_row as isize - graph.lead() as isize;
-        let output_slots = graph.outputs.iter().map(|&output| nodes[output].start).collect();
-        Self { graph, nodes, blocks, output_slots, start_row, next_row, use_avx2: true }
+        let block = Block { bars: 0, values, state, growing: vec![Vec::new(); nodes.len()], columns, ages };
+        Self {
+            blocks: (0..instruments.div_ceil(LANES)).into_par_iter().map(|_| block.clone()).collect(),
+            outputs: graph.outputs.iter().map(|&output| nodes[output].ring).collect(),
+            first_row: start_row as isize - graph.lead() as isize,
+            has_cross_section: nodes.iter().any(|node| matches!(node.op, Op::CrossSection(..))),
+            graph,
+            nodes,
+            start_row,
+            bars: 0,
+            use_avx2: true,
+        }
     }
 
     /// Whether [`FactorStream::advance_to`] can reach the row: a stream only moves forward.
     pub(crate) fn can_reach(&self, row: Row<'_>) -> bool {
-        row.number() >= self.start_row && row.number() as isize + 1 >= self.next_row
+        row.number() >= self.start_row && self.bars_through(row) >= self.bars
+    }
+
+    fn bars_through(&self, row: Row<'_>) -> usize {
+        (row.number() as isize + 1 - self.first_row) as usize
     }
 
     /// Takes in every bar up to `row`, from the history that [`super::Factors::load`] read. What looks
     /// ahead sees as far as `latest`.
     pub fn advance_to(&mut self, row: Row<'_>, latest: Row<'_>) {
-        assert!(self.can_reach(row), "a stream cannot go back");
-        while self.next_row <= row.number() as isize {
-            self.read_bar(latest);
-            self.evaluate(latest);
-            self.next_row += 1;
-        }
-        for (slot, &output) in self.output_slots.iter_mut().zip(&self.graph.outputs) {
-            *slot = self.nodes[output].today;
-        }
+        self.advance_blocks(row, latest, |_| true);
     }
 
-    /// The last row that it has taken in, if there is one.
+    /// The same for a few instruments. The others may stay behind, so the history must keep its earlier rows.
+    pub(crate) fn advance_some(&mut self, row: Row<'_>, instruments: &[usize]) {
+        let wanted: BTreeSet<usize> = instruments.iter().map(|index| index / LANES).collect();
+        self.advance_blocks(row, row, |number| wanted.contains(&number));
+    }
+
+    /// Each block takes all its bars in turn, while its sums are in the cache.
+    fn advance_blocks(&mut self, row: Row<'_>, latest: Row<'_>, is_wanted: impl Fn(usize) -> bool) {
+        assert!(self.can_reach(row), "a stream cannot go back");
+        let end = self.bars_through(row);
+        if self.has_cross_section {
+            while self.bars < end {
+                self.take_bar_together(latest, end - self.bars - 1);
+            }
+            return;
+        }
+        let mut behind: Vec<(usize, &mut Block)> = self.blocks.iter_mut().enumerate().collect();
+        behind.retain(|(number, block)| block.bars < end && is_wanted(*number));
+        let first = behind.iter().map(|(_, block)| block.bars).min().unwrap_or(end);
+        let bars: Vec<Bar<'_>> =
+            (first..end).map(|bar| Bar::at(&self.graph, self.first_row + bar as isize, latest)).collect();
+        let nodes = &self.nodes;
+        behind.into_par_iter().for_each(|(number, block)| {
+            for bar in &bars[block.bars - first..] {
+                bar.read_into(number, block);
+                let bars_left = end - block.bars - 1;
+                vector::run(self.use_avx2, Evaluation { nodes, run: 0..nodes.len(), block, bars_left });
+                block.bars += 1;
+            }
+        });
+        self.bars = end;
+    }
+
+    /// The last row that every instrument has taken in, if they are all at the same one.
     pub(crate) fn last_row(&self) -> Option<usize> {
-        usize::try_from(self.next_row - 1).ok().filter(|&row| row >= self.start_row)
+        let row = usize::try_from(self.first_row + self.bars as isize - 1).ok()?;
+        (row >= self.start_row && self.blocks.iter().all(|block| block.bars == self.bars)).then_some(row)
     }
 
     /// Whether one instrument's values depend on the rest of the universe.
     pub(crate) fn has_cross_section(&self) -> bool {
-        self.nodes.iter().any(|node| matches!(node.op, Op::CrossSection(..)))
+        self.has_cross_section
     }
 
     /// Makes a stream of instruments that are each taken from one of several streams, by their index in it. All of the
@@ -80,55 +123,43 @@ impl FactorStream {
             graph: model.graph.clone(),
             nodes: model.nodes.clone(),
             blocks: instruments.chunks(LANES).map(assemble).collect(),
-            output_slots: model.output_slots.clone(),
+            outputs: model.outputs.clone(),
             ..*model
         }
     }
 
-    fn read_bar(&mut self, latest: Row<'_>) {
-        layout::turn_rings(&mut self.nodes);
-        for (placed, node) in self.nodes.iter_mut().zip(&self.graph.nodes) {
-            placed.rows = (self.next_row + 1 + node.lead as isize - self.start_row as isize).max(0) as f64;
+    /// Each cross-section needs all the blocks to have got that far.
+    fn take_bar_together(&mut self, latest: Row<'_>, bars_left: usize) {
+        let row = self.first_row + self.bars as isize;
+        let bar = Bar::at(&self.graph, row, latest);
+        for (number, block) in self.blocks.iter_mut().enumerate() {
+            bar.read_into(number, block);
         }
-        let row_of = |view: &View| latest.back_to(usize::try_from(self.next_row + view.ahead as isize).ok()?);
-        for (column, (field, view)) in self.graph.columns.iter().enumerate() {
-            let values = row_of(view).map(|row| row.values(field));
-            let read = |index: usize| values.map_or(f64::NAN, |values| values[index].into());
-            for (block, lanes) in self.blocks.iter_mut().zip(spread(view, latest, read)) {
-                block.columns[column] = lanes;
-            }
-        }
-        for (dates, views) in self.graph.dates.iter().enumerate() {
-            for block in &mut self.blocks {
-                block.ages[dates] = Lanes::splat(0.0);
-            }
-            for (view, row) in views.iter().filter_map(|view| Some((view, row_of(view)?))) {
-                for (block, ages) in self.blocks.iter_mut().zip(spread(view, latest, |index| row.age(index) as f64)) {
-                    block.ages[dates] = block.ages[dates].zip(&ages, f64::max);
-                }
-            }
-        }
-    }
-
-    /// Blocks are independent, except that each cross-section needs all of them to have got that far.
-    fn evaluate(&mut self, latest: Row<'_>) {
         let mut first = 0;
         while first < self.nodes.len() {
-            let is_cross_section = |id: &usize| matches!(self.nodes[*id].op, Op::CrossSection(..));
-            let last = (first..self.nodes.len()).find(is_cross_section).unwrap_or(self.nodes.len() - 1);
+            let nodes = &self.nodes;
+            let is_cross_section = |id: &usize| matches!(nodes[*id].op, Op::CrossSection(..));
+            let last = (first..nodes.len()).find(is_cross_section).unwrap_or(nodes.len() - 1);
             for block in &mut self.blocks {
-                vector::run(self.use_avx2, Evaluation { nodes: &self.nodes, run: first..last + 1, block });
+                vector::run(self.use_avx2, Evaluation { nodes, run: first..last + 1, block, bars_left });
             }
-            if let Placed { op: Op::CrossSection(kind, _), today, .. } = self.nodes[last] {
-                self.cross_section(kind, today, latest);
+            if let Placed { op: Op::CrossSection(kind, _), ring, horizon, .. } = nodes[last]
+                && bars_left <= horizon
+            {
+                let row = usize::try_from(row).ok().and_then(|row| latest.back_to(row));
+                self.cross_section(kind, ring.slot(self.bars), row);
             }
             first = last + 1;
         }
+        self.bars += 1;
+        for block in &mut self.blocks {
+            block.bars = self.bars;
+        }
     }
 
-    fn cross_section(&mut self, kind: CrossSection, slot: usize, latest: Row<'_>) {
+    fn cross_section(&mut self, kind: CrossSection, slot: usize, row: Option<Row<'_>>) {
         // How far membership may be carried is for whoever uses the values to judge.
-        let members = usize::try_from(self.next_row).ok().and_then(|row| latest.back_to(row)?.members(u32::MAX).ok());
+        let members = row.and_then(|row| row.members(u32::MAX).ok());
         let members = members.map(|members| members.indices).unwrap_or_default();
         let mut values: Vec<f64> =
             members.iter().map(|&index| self.blocks[index / LANES].values[slot].0[index % LANES]).collect();
@@ -162,11 +193,11 @@ impl FactorStream {
 
     /// [`FactorStream::values`] of every instrument, one after another.
     pub fn write_values(&self, out: &mut [f32]) {
-        let width = self.output_slots.len();
+        let width = self.outputs.len();
         let mut narrowed = vec![[0.0; LANES]; width];
         for (block, rows) in self.blocks.iter().zip(out.chunks_mut(LANES * width)) {
-            for (column, &slot) in narrowed.iter_mut().zip(&self.output_slots) {
-                *column = block.values[slot].0.map(|value| value as f32);
+            for (column, ring) in narrowed.iter_mut().zip(&self.outputs) {
+                *column = block.values[ring.slot(self.bars - 1)].0.map(|value| value as f32);
             }
             for (lane, row) in (0..LANES).zip(rows.chunks_exact_mut(width)) {
                 for (value, column) in row.iter_mut().zip(&narrowed) {
@@ -176,23 +207,26 @@ impl FactorStream {
         }
     }
 
-    /// An instrument's values, of which those of a `Float64` expression keep all their digits.
-    pub(crate) fn features(&self, instrument: usize) -> impl Iterator<Item = f64> {
-        let values = self.unrounded(instrument).zip(&self.graph.wide_outputs);
-        values.map(|(value, &is_wide)| if is_wide { value } else { cross_section::single(value) })
+    /// Writes a row for each instrument, with each expression's value in its place among `places`. Those of a
+    /// `Float64` expression keep all their digits.
+    pub(crate) fn write_features(&self, instruments: &[usize], places: &[usize], rows: &mut [f64]) {
+        let width = rows.len() / instruments.len();
+        let mut rows = rows;
+        for neighbours in instruments.chunk_by(|one, next| one / LANES == next / LANES) {
+            let values = &self.blocks[neighbours[0] / LANES].values;
+            let own = rows.split_off_mut(..neighbours.len() * width).expect("there is a row for each");
+            for ((ring, &is_wide), &place) in self.outputs.iter().zip(&self.graph.wide_outputs).zip(places) {
+                let exact = &values[ring.slot(self.bars - 1)];
+                let lanes = if is_wide { *exact } else { exact.map(cross_section::single) };
+                for (at, instrument) in neighbours.iter().enumerate() {
+                    own[at * width + place] = lanes.0[instrument % LANES];
+                }
+            }
+        }
     }
 
     fn unrounded(&self, instrument: usize) -> impl Iterator<Item = f64> {
         let values = &self.blocks[instrument / LANES].values;
-        let lane = instrument % LANES;
-        self.output_slots.iter().map(move |&slot| values[slot].0[lane])
+        self.outputs.iter().map(move |ring| values[ring.slot(self.bars - 1)].0[instrument % LANES])
     }
-}
-
-/// Block by block, `read` of the instrument that each lane sees through `view`. Spare lanes repeat the last.
-fn spread(view: &View, row: Row<'_>, read: impl Fn(usize) -> f64) -> impl Iterator<Item = Lanes> {
-    let symbols = row.symbols();
-    let named = view.instrument.map(|symbol| symbols.binary_search(&symbol).expect("references are loaded"));
-    let last = symbols.len() - 1;
-    (0..=last).step_by(LANES).map(move |first| Lanes::from_fn(|lane| read(named.unwrap_or(last.min(first + lane)))))
 }

@@ -17,6 +17,17 @@ fn compile(expressions: &[&str]) -> Result<Factors, BadInput> {
 
 /// Values by day, instrument and expression. Instrument `n` has `closes[n]`, ending on the last day.
 fn evaluate(expressions: &[&str], closes: &[Vec<f32>], start_row: usize, use_avx2: bool) -> Vec<Vec<Vec<f32>>> {
+    evaluate_every(1, expressions, closes, start_row, use_avx2)
+}
+
+/// The same for only one day in every `step`.
+fn evaluate_every(
+    step: usize,
+    expressions: &[&str],
+    closes: &[Vec<f32>],
+    start_row: usize,
+    use_avx2: bool,
+) -> Vec<Vec<Vec<f32>>> {
     let rows = closes.iter().map(Vec::len).max().unwrap();
     let days: Vec<Day> = built_in_calendar().between(day("2025-01-01"), day("2026-12-31"))[..rows].to_vec();
     let instrument = |(n, closes): (u32, &Vec<f32>)| InstrumentData {
@@ -37,7 +48,7 @@ fn evaluate(expressions: &[&str], closes: &[Vec<f32>], start_row: usize, use_avx
         stream.advance_to(visible.day(day).unwrap(), visible.day(day).unwrap());
         (0..closes.len()).map(|instrument| stream.values(instrument).collect()).collect()
     };
-    days[start_row..].iter().map(values).collect()
+    days[start_row..].iter().step_by(step).map(values).collect()
 }
 
 fn series(expression: &str, closes: &[f32], start_row: usize) -> String {
@@ -136,6 +147,40 @@ proptest! {
         prop_assert_eq!(format!("{best:?}"), format!("{:?}", evaluate(&expressions, &closes, 0, false)));
         let alone = evaluate(&expressions, &closes[16..17], 0, true);
         prop_assert_eq!(format!("{:?}", best.last().unwrap()[16]), format!("{:?}", alone.last().unwrap()[0]));
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(16))]
+
+    /// With few gaps, a block takes the short form of the running sums on some bars and the full one on others.
+    #[test]
+    fn days_that_nobody_reads_and_blocks_with_no_gap_change_no_bit(
+        closes in prop::collection::vec(
+            prop::collection::vec(prop_oneof![150 => -5f32..50.0, 40 => Just(3.0), 1 => Just(NAN), 9 => Just(-0.0)], 70..80),
+            17,
+        ),
+        step in 2..30usize,
+        start_row in 0..9usize,
+        across: bool,
+    ) {
+        let statistics = "Count Sum Mean Std Max Min Med IdxMax Rank Mad WMA EMA Slope Resi Rsquare Delta Ref Skew";
+        let nested = |name: &str| {
+            [format!("{name}($close,3)"), format!("{name}(Max($close,4),5)"), format!("Min(Ref({name}($close,6),2),3)"), format!("{name}($close,0)")]
+        };
+        let mut expressions: Vec<String> = statistics.split(' ').flat_map(nested).collect();
+        expressions.extend(["Var($close,1)", "Corr($close,Ref($close,1),5)"].map(String::from));
+        expressions.extend(across.then(|| "Max(CSRank(Min($close,3)),4)".to_owned()));
+        let expressions: Vec<&str> = expressions.iter().map(String::as_str).collect();
+        let daily = evaluate(&expressions, &closes, start_row, true);
+        let some_days = evaluate_every(step, &expressions, &closes, start_row, true);
+        prop_assert_eq!(format!("{some_days:?}"), format!("{:?}", Vec::from_iter(daily.iter().step_by(step))));
+
+        let mut beside_a_gap = closes.clone();
+        beside_a_gap[15].fill(NAN);
+        let with_gaps = evaluate(&expressions, &beside_a_gap, start_row, true);
+        let own = |days: &[Vec<Vec<f32>>]| format!("{:?}", Vec::from_iter(days.iter().map(|day| &day[0][..expressions.len() - 1])));
+        prop_assert_eq!(own(&with_gaps), own(&daily));
     }
 }
 

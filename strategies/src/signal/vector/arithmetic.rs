@@ -2,6 +2,9 @@
 
 use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
 
+/// How many keys a value is compared with at once.
+pub(crate) const KEYS: usize = 8;
+
 pub(crate) trait Vector:
     Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self> + Neg<Output = Self>
 {
@@ -26,7 +29,10 @@ pub(crate) trait Vector:
     fn at_most(self, other: Self) -> Self::Mask;
     fn equals(self, other: Self) -> Self::Mask;
     fn is_present(self) -> Self::Mask;
+    fn both_present(self, other: Self) -> Self::Mask;
     fn has_minus(self) -> Self::Mask;
+    /// How many of the keys are at most the value, which every lane must hold.
+    fn count_reached(self, keys: &[f64; KEYS]) -> usize;
 }
 
 pub(crate) trait Mask: Copy + BitAnd<Output = Self> + BitOr<Output = Self> + Not<Output = Self> {
@@ -34,6 +40,7 @@ pub(crate) trait Mask: Copy + BitAnd<Output = Self> + BitOr<Output = Self> + Not
 
     fn pick(self, then: Self::Vector, otherwise: Self::Vector) -> Self::Vector;
     fn or_zero(self, then: Self::Vector) -> Self::Vector;
+    fn all(self) -> bool;
 }
 
 #[inline(always)]
@@ -77,7 +84,9 @@ impl Vector for f64 {
         fn at_most(self, other: Self) -> bool { self <= other }
         fn equals(self, other: Self) -> bool { self == other }
         fn is_present(self) -> bool { !self.is_nan() }
+        fn both_present(self, other: Self) -> bool { !self.is_nan() && !other.is_nan() }
         fn has_minus(self) -> bool { self.is_sign_negative() }
+        fn count_reached(self, keys: &[f64; KEYS]) -> usize { keys.iter().filter(|&&key| key <= self).count() }
     }
 }
 
@@ -87,5 +96,6 @@ impl Mask for bool {
     inlined! {
         fn pick(self, then: f64, otherwise: f64) -> f64 { if self { then } else { otherwise } }
         fn or_zero(self, then: f64) -> f64 { self.pick(then, 0.0) }
+        fn all(self) -> bool { self }
     }
 }

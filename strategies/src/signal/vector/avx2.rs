@@ -6,19 +6,19 @@ use std::{
     ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub},
 };
 
-use super::arithmetic::{Kernel, Mask, Vector, inlined};
+use super::arithmetic::{KEYS, Kernel, Mask, Vector, inlined};
 
 /// Gives the kernel back if the processor cannot run it.
 pub(super) fn run<K: Kernel>(kernel: K) -> Result<(), K> {
-    #[target_feature(enable = "avx2,fma")]
+    #[target_feature(enable = "avx2,fma,popcnt")]
     fn with_avx2(kernel: impl Kernel) {
         kernel.run::<Four>();
     }
 
-    if !is_x86_feature_detected!("avx2") || !is_x86_feature_detected!("fma") {
+    if !is_x86_feature_detected!("avx2") || !is_x86_feature_detected!("fma") || !is_x86_feature_detected!("popcnt") {
         return Err(kernel);
     }
-    // SAFETY: the processor has just been found to support both features.
+    // SAFETY: the processor has just been found to support these features.
     unsafe { with_avx2(kernel) };
     Ok(())
 }
@@ -80,9 +80,17 @@ impl Vector for Four {
         fn at_most(self, other: Self) -> FourFlags { FourFlags(avx!(_mm256_cmp_pd::<_CMP_LE_OQ>(self.0, other.0))) }
         fn equals(self, other: Self) -> FourFlags { FourFlags(avx!(_mm256_cmp_pd::<_CMP_EQ_OQ>(self.0, other.0))) }
         fn is_present(self) -> FourFlags { self.equals(self) }
+        fn both_present(self, other: Self) -> FourFlags {
+            FourFlags(avx!(_mm256_cmp_pd::<_CMP_ORD_Q>(self.0, other.0)))
+        }
         fn has_minus(self) -> FourFlags {
             let bits = avx!(_mm256_castpd_si256(self.0));
             FourFlags(avx!(_mm256_castsi256_pd(_mm256_cmpgt_epi64(_mm256_setzero_si256(), bits))))
+        }
+        fn count_reached(self, keys: &[f64; KEYS]) -> usize {
+            let low = avx!(_mm256_castpd_ps(Self::load(keys).at_most(self).0));
+            let high = avx!(_mm256_castpd_ps(Self::load(&keys[4..]).at_most(self).0));
+            avx!(_mm256_movemask_ps(_mm256_blend_ps::<0b1010_1010>(low, high))).count_ones() as usize
         }
     }
 }
@@ -93,5 +101,6 @@ impl Mask for FourFlags {
     inlined! {
         fn pick(self, then: Four, otherwise: Four) -> Four { Four(avx!(_mm256_blendv_pd(otherwise.0, then.0, self.0))) }
         fn or_zero(self, then: Four) -> Four { Four(avx!(_mm256_and_pd(self.0, then.0))) }
+        fn all(self) -> bool { avx!(_mm256_movemask_pd(self.0)) == 0b1111 }
     }
 }

@@ -5,7 +5,7 @@ mod arithmetic;
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 
-pub(crate) use self::arithmetic::{Kernel, Mask, Vector, flag, pick};
+pub(crate) use self::arithmetic::{KEYS, Kernel, Mask, Vector, flag, pick};
 
 /// With `use_avx2` false, or on other processors, the vector is one `f64`.
 pub(crate) fn run(use_avx2: bool, kernel: impl Kernel) {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use qlive_contracts::{Day, Profile, Symbol, bundle::Universe};
 use qlive_gateway::sources::{BarClient, MAIN_INDICES, SourceError};
-use qlive_market::{SourceBars, complete_days};
+use qlive_market::{SourceBars, complete_days, user_files::WHOLE_MARKET};
 use qlive_policies::{Library, ids};
 use qlive_reports::{
     output::{Progress, warn},
@@ -14,9 +14,6 @@ use qlive_reports::{
 
 use super::{job::Job, lists};
 use crate::cli::data::import::print;
-
-/// A folder with so many instruments is meant to be the whole market, and gets new listings too.
-const WHOLE_MARKET: usize = 3000;
 
 pub(super) fn sync(client: &mut BarClient, mut job: Job, chosen: &[Symbol]) -> Result<()> {
     let known = match &job.folder {

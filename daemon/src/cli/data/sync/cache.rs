@@ -14,11 +14,12 @@ const JOB_FILE: &str = "job.txt";
 pub(super) struct Cache(PathBuf);
 
 impl Cache {
-    /// What was fetched for another `job`, such as from another source, is thrown away.
-    pub(super) fn beside(out: &Path, job: &str) -> Result<Self, BadInput> {
+    /// What was fetched for another `job`, such as from another source, is thrown away. Caches with different
+    /// names leave each other alone.
+    pub(super) fn beside(out: &Path, name: &str, job: &str) -> Result<Self, BadInput> {
         let out = path::absolute(out).at(out.display())?;
-        let name = out.file_name().unwrap_or_default().to_string_lossy();
-        let cache = Self(out.with_file_name(format!(".{name}.qlive-sync")));
+        let folder = out.file_name().unwrap_or_default().to_string_lossy();
+        let cache = Self(out.with_file_name(format!(".{folder}.qlive-{name}")));
         if files::read_text(&cache.0.join(JOB_FILE)).ok().as_deref() != Some(job) {
             cache.clear()?;
             files::write_whole(&cache.0.join(JOB_FILE), job)?;
@@ -26,7 +27,7 @@ impl Cache {
         Ok(cache)
     }
 
-    fn path(&self, key: &str) -> PathBuf {
+    pub(super) fn path(&self, key: &str) -> PathBuf {
         self.0.join(format!("{key}.bin"))
     }
 

@@ -46,7 +46,7 @@ impl Job {
             start,
             reaches_back,
             last,
-            cache: Cache::beside(out, &job)?,
+            cache: Cache::beside(out, "sync", &job)?,
             import,
         })
     }

@@ -1,28 +1,29 @@
 //! `qlive data sync`: makes or updates a data folder from a history source.
 //!
 //! What has been fetched waits in a `cache` beside the folder, so a run that is cut off goes on from there. It then
-//! goes through the same import as a user's own files.
+//! goes through the same import as a user's own files. Minute bars follow the daily ones, which give their factors.
 
 mod by_day;
 mod by_instrument;
 mod cache;
 mod job;
 mod lists;
+mod minutes;
 
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
 use clap::Args;
 use qlive_config::{HistoryVendor, SourceUrl};
-use qlive_contracts::{BadInput, Day, Symbol};
+use qlive_contracts::{BadInput, BarLength, Day, Symbol};
 use qlive_gateway::{
     Clock,
-    sources::{BarClient, SourceError, Tushare},
+    sources::{BarClient, MinuteClient, SourceError, Tushare},
 };
 use qlive_market::user_files::parse_instrument;
 use qlive_policies::{Library, ids};
 
-use self::job::Job;
+use self::{job::Job, minutes::MinuteJob};
 use crate::cli::options::vendor;
 
 const DEFAULT_YEARS: i32 = 5;
@@ -35,13 +36,16 @@ pub(in crate::cli) struct Arguments {
     /// A new folder, or one that `data sync` or `data import` has made
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// The first day [default: five years ago, or where the folder ends]
+    /// The first day [default: where the folder ends, or else five years ago, and 90 days ago for minute bars]
     #[arg(long, value_name = "D")]
     start: Option<Day>,
     /// The last day [default: the latest that has closed]
     #[arg(long, value_name = "D")]
     end: Option<Day>,
-    /// Only these, separated by commas, from TDX or Tencent [default: the folder's, or the whole market]
+    /// Also fetch minute bars: 1min, 5min, 15min, 30min or 60min
+    #[arg(long, value_name = "FREQ")]
+    freq: Option<BarLength>,
+    /// Only these, separated by commas; Tushare's daily bars are always the whole market's [default: the folder's, or all]
     #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = parse_instrument)]
     instruments: Vec<Symbol>,
     /// Another scheme, host and port for the source
@@ -69,12 +73,16 @@ impl Arguments {
         let url = self.url.as_ref();
         let job = || Job::open(&self.out, self.source, (self.start, last.plus(-365 * DEFAULT_YEARS), last));
         match self.source {
-            HistoryVendor::Tushare if !self.instruments.is_empty() => {
+            HistoryVendor::Tushare if !self.instruments.is_empty() && self.freq.is_none() => {
                 Err(BadInput::new("--instruments", "Tushare gives the whole market at once, so leave this out").into())
             }
             HistoryVendor::Tushare => by_day::sync(&mut Tushare::new(url, None)?, job()?),
             HistoryVendor::Tdx => by_instrument::sync(&mut BarClient::tdx(url), job()?, &self.instruments),
             HistoryVendor::Tencent => by_instrument::sync(&mut BarClient::tencent(url)?, job()?, &self.instruments),
-        }
+        }?;
+        let Some(frequency) = self.freq else { return Ok(()) };
+        let Self { source, start, .. } = self;
+        let job = MinuteJob { out: &self.out, source, frequency, chosen: &self.instruments, start, last };
+        minutes::sync(&mut MinuteClient::new(source, url, frequency)?, job)
     }
 }

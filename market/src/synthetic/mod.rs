@@ -3,6 +3,8 @@
 //! Prices move by integer arithmetic on a ChaCha stream, and floats see only IEEE multiplication and
 //! division, so a seed gives the same bits on every platform.
 
+mod minutes;
+
 use std::collections::BTreeMap;
 
 use qlive_contracts::{Day, Distribution, Exchange, Price, Symbol};
@@ -13,10 +15,13 @@ use rand_chacha::{
 };
 use rust_decimal::Decimal;
 
+pub use self::minutes::minutes;
 use crate::provider::{InstrumentData, ProviderData, Span};
 
 /// The seed of the market that the demo's model was trained on.
 pub const DEMO_SEED: u64 = 1;
+/// Its minute bars cover only so many days, the last ones, because they are large.
+pub const DAYS_OF_MINUTES: usize = 40;
 const MARKET: &str = "synthetic";
 const STOCKS: usize = 60;
 const FIELDS: [&str; 8] = ["open", "high", "low", "close", "vwap", "volume", "factor", "change"];
