@@ -1,5 +1,9 @@
-"""A panel holds values by day and instrument: a pandas object indexed by (`datetime`, `instrument`), as in Qlib."""
+"""A panel holds values by day and instrument: a pandas object indexed by (`datetime`, `instrument`), as in Qlib.
 
+In an intraday run each bar stands for a day.
+"""
+
+import datetime
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,6 +26,15 @@ def distinct_days(values: pd.DataFrame | pd.Series) -> pd.DatetimeIndex:
     return values.index.unique("datetime").sort_values()
 
 
+def is_intraday(stamps: pd.DatetimeIndex) -> bool:
+    return bool((stamps != stamps.normalize()).any())
+
+
+def stamp_text(stamp: datetime.date) -> str:
+    """Midnight stands for the day."""
+    return f"{stamp:%Y-%m-%d %H:%M:%S}".removesuffix(" 00:00:00")
+
+
 def canonical_index(index: pd.MultiIndex) -> pd.MultiIndex:
     codes, spellings = pd.factorize(index.get_level_values("instrument"))
     if (codes < 0).any():
@@ -38,8 +51,9 @@ def at_rows(values: pd.Series, rows: pd.MultiIndex) -> pd.Series:
 def write_parquet(frame: pd.DataFrame, path: Path) -> None:
     """NaN stays NaN, where pandas would write null."""
     frame = frame.sort_index()
+    unit, kind = ("ms", pa.timestamp("ms")) if is_intraday(days_of(frame)) else ("D", pa.date32())
     columns = {
-        "date": pa.array(days_of(frame).to_numpy().astype("datetime64[D]"), pa.date32()),
+        "date": pa.array(days_of(frame).to_numpy().astype(f"datetime64[{unit}]"), kind),
         "instrument": pa.array(frame.index.get_level_values("instrument").to_numpy(dtype=object), pa.string()),
     }
     columns |= {name: pa.array(frame[name].to_numpy(), from_pandas=False) for name in frame.columns}
@@ -86,4 +100,4 @@ def difference(expected: pd.Series, found: pd.Series, tolerance: float, floor: A
     positions = np.flatnonzero(differs)
     first = positions[days_of(expected)[positions].argmin()]
     day, instrument = expected.index[first]
-    return Difference(f"{day:%Y-%m-%d}", instrument, float(want[first]), float(got[first]), len(positions), len(want))
+    return Difference(stamp_text(day), instrument, float(want[first]), float(got[first]), len(positions), len(want))

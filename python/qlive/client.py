@@ -114,6 +114,21 @@ class Client:
     def reject(self, plan: str, *, lines: Sequence[int] | None = None, reason: str | None = None) -> str:
         return self._decide("reject", plan, lines, reason)
 
+    def approve_mandate(
+        self,
+        instance: str,
+        *,
+        only: Sequence[str] | None = None,
+        gross: float | None = None,
+        turnover: float | None = None,
+        loss: float | None = None,
+        reason: str | None = None,
+    ) -> str:
+        """Lets an intraday instance trade for the day. The limits are shares of its equity, as in `qlive mandate`."""
+        names = None if only is None else ",".join(only)
+        limits = _options(only=names, gross=gross, turnover=turnover, loss=loss, reason=reason)
+        return self._say("mandate", "--approve", *limits, "--", instance)
+
     def halt(self, instance: str | None = None, *, reason: str | None = None) -> str:
         """Stops one instance's trading, or with no name everything's."""
         return self._say("halt", *_only(instance), *_options(reason=reason))

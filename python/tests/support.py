@@ -160,8 +160,8 @@ def simulated_daemon(home, data, **settings):
     config["gateway"]["url"] = f"ws://{address}"
     (home / "qlive.yaml").write_text(yaml.safe_dump(config | settings), encoding="utf-8")
 
-    def serve(first_day, last_day):
-        period = ["--start", first_day, "--end", last_day]
+    def serve(first_day, last_day, *flags):
+        period = ["--start", first_day, "--end", last_day, *flags]
         qlive("gateway", "simulate", "--data", data, *period, "--pause", 0, "--listen", address).succeeded()
 
     with (home / "log").open("w") as log:

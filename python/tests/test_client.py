@@ -2,7 +2,7 @@
 
 import pandas as pd
 import pytest
-from support import eventually, listed, qlive, qlive_binary, simulated_daemon
+from support import REPOSITORY, eventually, listed, qlive, qlive_binary, simulated_daemon
 
 from qlive.client import Client, QliveError
 
@@ -70,3 +70,23 @@ def test_a_script_deploys_gives_targets_decides_on_plans_and_halts(market, tmp_p
         client.approve("a")
         serve("2026-01-09", "2026-01-09")
         assert traded_on("2026-01-09") == {("sell", A), ("sell", B), ("sell", C)}
+
+
+def test_a_script_approves_a_mandate(tmp_path):
+    home, data, proof = tmp_path / "home", tmp_path / "data", tmp_path / "proof"
+    strategy = REPOSITORY / "examples/strategies/intraday_dips.yaml"
+    qlive("data", "synthetic", "--freq", "15min", "--out", data).succeeded()
+    qlive(
+        "backtest", strategy, "--data", data, "--capital", 1_000_000, "--end", "2026-11-10", "--out", proof
+    ).succeeded()
+    client = Client(home, program=qlive_binary())
+    with simulated_daemon(home, data) as serve:
+        with pytest.warns(UserWarning, match="gates unchecked"):
+            client.deploy(strategy, name="a", capital=1_000_000, stage="approve", certificate=proof)
+        serve("2026-11-09", "2026-11-09", "--freq", "15min")
+        with pytest.raises(QliveError, match="--only"):
+            client.approve_mandate("a", only=[])
+        assert "in force" in client.approve_mandate("a", only=["SH609900", "SH609919"], loss=0.01)
+        serve("2026-11-10", "2026-11-11", "--freq", "15min")
+    fills = client.fills("a")
+    assert set(fills["instrument"]) == {"SH609900", "SH609919"} and set(fills["date"]) == {pd.Timestamp("2026-11-10")}

@@ -41,7 +41,7 @@ def test_both_sources_give_one_result_which_is_new_once(home, api, rd_agent, tmp
             ("Momentum_10D", True),
             ("Volume_Ratio_5D", True),
         ]
-    assert merged["export_command"].endswith(TASK) and not merged["new"]
+    assert merged["export_command"] == f"qlive-export --out export --api {api.url} {TASK}" and not merged["new"]
 
     api.answers["GET", f"/tasks/{TASK}/loops"][1]["loops"] += [{"loop_id": 10, "valid_score": 0.1}, {"loop_id": 11}]
     assert [row["loop"] for row in listed(home, "research", "sync", "--url", api.url)] == [10]

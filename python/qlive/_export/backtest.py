@@ -44,8 +44,9 @@ def tables(artifacts: Path, task: dict[str, Any], predictions: pd.DataFrame) -> 
     report = _pickles.load(folder / f"report_normal_{step}.pkl").astype("float64")
     path = folder / f"positions_normal_{step}.pkl"
     positions = _pickles.load(path) if path.is_file() else None
-    # The indicator keeps no factor, and only a daily step shows which day's factor an order had.
-    orders = _stored_orders(folder / f"indicators_normal_{step}_obj.pkl") if step == DAILY else None
+    # The indicator keeps no factor, and only a step of one bar shows which day's factor an order had.
+    frequency = "day" if step == DAILY else step if step.endswith("min") else None
+    orders = _stored_orders(folder / f"indicators_normal_{step}_obj.pkl", frequency) if frequency else None
     # The indicator keeps one order for each stock and day, so it loses the sale of a stock that was bought back.
     if orders is None or not _explains(orders, report):
         orders = _repeated_orders(task, predictions, report, step)
@@ -93,7 +94,7 @@ def _holdings(positions: dict[Any, Any]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["date", "instrument", *HOLDING_COLUMNS])
 
 
-def _stored_orders(path: Path) -> pd.DataFrame | None:
+def _stored_orders(path: Path, frequency: str) -> pd.DataFrame | None:
     if not path.is_file():
         return None
     rows = []
@@ -107,7 +108,7 @@ def _stored_orders(path: Path) -> pd.DataFrame | None:
     if rows:
         stocks = sorted(set(orders["instrument"]))
         days = orders["date"]
-        factors = D.features(stocks, ["$factor"], days.min(), days.max()).iloc[:, 0].astype("float64")
+        factors = D.features(stocks, ["$factor"], days.min(), days.max(), frequency).iloc[:, 0].astype("float64")
         factors = factors.reindex(pd.MultiIndex.from_frame(orders[["instrument", "date"]])).to_numpy()
         # An order that the exchange refused has neither a price nor a factor.
         orders["factor"] = np.where(orders["price"].isna(), np.nan, factors)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from .._errors import CheckFailed, Failure
 from .._files import read_json, read_text
-from .._panels import days_of, difference, distinct_days, read_parquet
+from .._panels import days_of, difference, distinct_days, read_parquet, stamp_text
 from . import scoring
 from .research import Research
 
@@ -57,7 +57,7 @@ def _require_period(folder: Path, inputs: pd.DataFrame, expected: pd.Series, res
     if len(unmatched := expected.index.symmetric_difference(found.index)):
         day, instrument = unmatched[0]
         scorer = "the run" if unmatched[0] in expected.index else "the export"
-        raise CheckFailed(research.location, f"only {scorer} scores {instrument} on {day:%Y-%m-%d}. {REMEDY}")
+        raise CheckFailed(research.location, f"only {scorer} scores {instrument} on {stamp_text(day)}. {REMEDY}")
     tolerance = scoring.tolerance(folder, inputs.reindex(expected.index))
     if differing := difference(expected, found.reindex(expected.index), *tolerance):
         values = differing.describe("the run predicted", "the exported files give")

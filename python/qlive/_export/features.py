@@ -7,7 +7,7 @@ import pandas as pd
 from qlib.data.dataset import DatasetH, TSDatasetH
 
 from .._errors import BadInput, CheckFailed
-from .._panels import days_of, distinct_days
+from .._panels import days_of, distinct_days, stamp_text
 from . import loaders, periods, processors, workflow
 from .periods import Period
 from .research import SCORE_TABLE_REMEDY, Research
@@ -43,7 +43,7 @@ def read(research: Research, fitted: list[Period]) -> list[list[dict[str, Any]]]
     days = distinct_days(loaded)
     scored_days = distinct_days(research.predictions)
     if not scored_days.isin(days).all():
-        cause = f"it lacks {scored_days.difference(days)[0]:%Y-%m-%d}, which the run scored"
+        cause = f"it lacks {stamp_text(scored_days.difference(days)[0])}, which the run scored"
         raise CheckFailed(research.data, f"{cause}; give the run's own data with --data")
     lead = getattr(dataset, "step_len", 0)
 
@@ -68,7 +68,7 @@ def read(research: Research, fitted: list[Period]) -> list[list[dict[str, Any]]]
         research.inputs = pd.concat(own_days)
     research.lead_days = lead
     if expressions := {name: source for name, source in research.features.items() if isinstance(source, str)}:
-        loaders.require_expressions_hold(expressions, research.raw, handler.start_time, handler.end_time)
+        loaders.require_expressions_hold(expressions, research.raw, handler)
     return [other.described for other in processed]
 
 

@@ -36,7 +36,7 @@ def write(folder: Path, research: Research, features: dict[str, str], tables: li
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
     for name, frame in research.backtest.items():
-        frame.to_csv(folder / name, index=False, date_format="%Y-%m-%d", lineterminator="\n")
+        frame.to_csv(folder / name, index=False, lineterminator="\n")
     write_parquet(research.predictions, folder / "pred.parquet")
     if features:
         _write_samples(folder, research, len(tables))

@@ -54,9 +54,15 @@ def is_daily(handler: Any) -> bool:
     return all(part.freq == "day" for part in _expression_parts(handler))
 
 
+def frequency(handler: Any) -> str | None:
+    """Returns the length of the bars that it reads, such as `day` or `15min`. It is `None` if they differ."""
+    first, *others = [part.freq for part in _expression_parts(handler)] or ["day"]
+    return first if isinstance(first, str) and all(other == first for other in others) else None
+
+
 def require_supported(handler: Any, location: object) -> None:
-    if not is_daily(handler) or any(part.inst_processors for part in _expression_parts(handler)):
-        cause = "the loader has inst_processors or bars that are not daily, which qlive cannot repeat"
+    if frequency(handler) is None or any(part.inst_processors for part in _expression_parts(handler)):
+        cause = "the loader has inst_processors or bars of several lengths, which qlive cannot repeat"
         raise BadInput(location, f"{cause}; {SCORE_TABLE_REMEDY}")
     if any(pipe != filter_pipe(handler) for pipe in _filter_pipes(handler)):
         raise BadInput(location, f"its loaders have different filter_pipe settings; {SCORE_TABLE_REMEDY}")
@@ -106,12 +112,13 @@ def missing_together(loader: Any, names: list[str]) -> list[str]:
     return []
 
 
-def require_expressions_hold(expressions: dict[str, str], raw: pd.DataFrame, start: Any, end: Any) -> None:
+def require_expressions_hold(expressions: dict[str, str], raw: pd.DataFrame, handler: Any) -> None:
     """A loader of the user's own may change what its expressions computed."""
     stocks = raw.index.unique("instrument").sort_values()
     sample = list(stocks[np.linspace(0, len(stocks) - 1, 3).astype(int)].unique())
     distinct = list(dict.fromkeys(expressions.values()))
-    computed = D.features(sample, distinct, start, end).set_axis(distinct, axis=1).swaplevel()
+    computed = D.features(sample, distinct, handler.start_time, handler.end_time, frequency(handler))
+    computed = computed.set_axis(distinct, axis=1).swaplevel()
     rows = raw.index.intersection(computed.index)
     computed = computed.loc[rows]
     loaded = raw.loc[rows]

@@ -198,12 +198,15 @@ def _effective_workflow(research: Research, fitted: list[Period], scores_only: b
     ]
     test = workflow.tested_period(whole_test, research.predictions)
     instruments = handler.instruments["market"] if isinstance(handler.instruments, dict) else handler.instruments
+    frequency = "day" if scores_only else loaders.frequency(handler)
     settings = {
         "instruments": "all" if instruments is None else instruments,
-        "start_time": workflow.day(handler.start_time, D.calendar()[0]),
+        "start_time": workflow.day(handler.start_time, D.calendar(freq=frequency)[0]),
         "end_time": workflow.day(handler.end_time, test[1]),
         "infer_processors": [processors.as_configured(entry) for entry in research.processors],
     }
+    if frequency != "day":
+        settings["freq"] = frequency
     if not scores_only and (filters := loaders.filter_pipe(handler)):
         settings["filter_pipe"] = filters
     # A score table needs only the universe and the period. The rest might be what qlive has no form for.

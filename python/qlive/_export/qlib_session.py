@@ -20,14 +20,28 @@ NAMED_BY_FILE = "_qlive_named_by_file"
 
 def data_folder(settings: dict[str, Any], workspace: Path, given: Path | None, location: Path) -> Path:
     recorded = settings.get("provider_uri", "~/.qlib/qlib_data/cn_data")
-    recorded = recorded.get("day", recorded) if isinstance(recorded, dict) else recorded
+    recorded = recorded.get("day", next(iter(recorded.values()), "")) if isinstance(recorded, dict) else recorded
     if given is None and not settings:
         raise BadInput(location, "the run does not record its Qlib data folder; name it with --data")
     folder = given or (workspace / Path(str(recorded)).expanduser()).resolve()
     if not folder.is_dir():
         raise BadInput(location, f"the run's data folder, {recorded}, is not here; name it with --data")
-    provider.calendar(folder)
+    if (folder / "calendars" / "day.txt").is_file() or not any(folder.glob("calendars/*min.txt")):
+        provider.calendar(folder)
     return folder
+
+
+def _provider_uri(config: dict[str, Any], workspace: Path, data: Path) -> str | dict[str, str]:
+    """A run may have a folder for each length of bar. `data` stands in for those whose bars it has."""
+    recorded = (config.get("qlib_init") or {}).get("provider_uri")
+    if not isinstance(recorded, dict):
+        return str(data)
+
+    def folder(frequency: str, own: object) -> Path:
+        has_them = (data / "calendars" / f"{frequency}.txt").is_file()
+        return data if has_them else (workspace / Path(str(own)).expanduser()).resolve()
+
+    return {"day": str(data)} | {str(name): str(folder(name, own)) for name, own in recorded.items()}
 
 
 def kept_settings(config: dict[str, Any]) -> dict[str, Any]:
@@ -72,7 +86,8 @@ def started(config: dict[str, Any], workspace: Path, data: Path) -> Iterator[Non
     os.chdir(workspace)
     try:
         with as_bad_input("qlib_init", "Qlib cannot start with the run's settings"):
-            qlib.init(provider_uri=str(data), logging_level=logging.WARNING, **kept_settings(config))
+            provider_uri = _provider_uri(config, workspace, data)
+            qlib.init(provider_uri=provider_uri, logging_level=logging.WARNING, **kept_settings(config))
         yield
     finally:
         # Another run's module of the same name must not find this one's.

@@ -28,6 +28,7 @@ EXCHANGE_SETTINGS = {
 }
 DAILY_STEPS = ("day", "1day", "1d")
 STEPS = (*DAILY_STEPS, "week", "1week", "1w", "month", "1month", "1mon")
+MINUTE_STEPS = tuple(f"{minutes}min" for minutes in range(1, 121) if 120 % minutes == 0)
 IMPORT_SECONDS = 600
 
 
@@ -52,7 +53,8 @@ def of_workflow(config: dict[str, Any], task: dict[str, Any], gives_weights: boo
         causes += _strategy(portfolio["strategy"])
     if portfolio.get("executor"):
         causes += _executor(portfolio["executor"])
-    return causes + list(_backtest(portfolio.get("backtest") or {}))
+    step = workflow.settings_of(portfolio.get("executor")).get("time_per_step")
+    return causes + list(_backtest(portfolio.get("backtest") or {}, step if step in MINUTE_STEPS else "day"))
 
 
 def of_program(export: Path) -> list[str]:
@@ -86,6 +88,8 @@ def _of_weights(portfolio: dict[str, Any]) -> Iterator[str]:
     if (step := workflow.settings_of(portfolio.get("executor")).get("time_per_step")) in STEPS[len(DAILY_STEPS) :]:
         cause = f"Qlib deals a {step} on its last day, and the `schedule` of a Python class trades on the first"
         yield f"executor.time_per_step: {cause}; use day, and then set `schedule` in the export's strategy.py"
+    if step in MINUTE_STEPS:
+        yield "executor.time_per_step: a WeightStrategyBase runs on daily bars only; write a qlive class instead"
     exchange = (portfolio.get("backtest") or {}).get("exchange_kwargs") or {}
     yield from _one_of("exchange_kwargs", exchange, "codes", ("all",), "the strategy may buy whatever has a score")
 
@@ -107,19 +111,21 @@ def _executor(executor: Any) -> Iterator[str]:
         yield f"executor: qlive cannot repeat {name}; use SimulatorExecutor, and an execution policy to work the orders"
         return
     settings = workflow.settings_of(executor)
-    yield from _one_of("executor", settings, "time_per_step", STEPS, "qlive steps by a day, a week or a month")
+    reason = "qlive steps by a day, a week, a month, or minutes that divide 120"
+    yield from _one_of("executor", settings, "time_per_step", STEPS + MINUTE_STEPS, reason)
     yield from _one_of("executor", settings, "trade_type", ("serial",), "qlive sells first and then buys")
     yield from _one_of("executor", settings, "settle_type", ("None",), "a sale's cash can be spent the same day")
 
 
-def _backtest(backtest: dict[str, Any]) -> Iterator[str]:
+def _backtest(backtest: dict[str, Any], bars: str) -> Iterator[str]:
     yield from _unknown("backtest", backtest, BACKTEST_SETTINGS)
     yield from _one_of("backtest", backtest, "pos_type", ("Position",), "an account has limited cash")
     if isinstance(backtest.get("account"), dict) and backtest["account"].keys() != {"cash"}:
         yield "backtest.account: a replay starts with cash alone; give a number"
     exchange = backtest.get("exchange_kwargs") or {}
     yield from _unknown("exchange_kwargs", exchange, EXCHANGE_SETTINGS)
-    yield from _one_of("exchange_kwargs", exchange, "freq", ("day",), "qlive replays daily bars")
+    reason = "qlive deals on the bars that the executor steps by"
+    yield from _one_of("exchange_kwargs", {"freq": "day"} | exchange, "freq", (bars,), reason)
     if isinstance(exchange.get("limit_threshold"), list | str):
         yield "exchange_kwargs.limit_threshold: qlive takes no expressions here; give a number, such as 0.095"
     prices = exchange.get("deal_price") or "close"

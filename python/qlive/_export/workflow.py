@@ -10,7 +10,7 @@ import yaml
 
 from .._errors import BadInput
 from .._files import read_text, read_yaml
-from .._panels import distinct_days
+from .._panels import distinct_days, is_intraday, stamp_text
 
 # A bundle keeps this file for `qlive-retrain`. Unlike conf.yaml, it has every setting in the form that `qrun` takes.
 RUNNABLE = "code/qrun.yaml"
@@ -96,7 +96,7 @@ def plain(value: Any) -> Any:
         case slice():
             return plain([value.start, value.stop])
         case datetime.date():
-            return f"{value:%Y-%m-%d}"
+            return stamp_text(value)
         case PurePath():
             return str(value)
         case type():
@@ -122,6 +122,9 @@ def day(value: Any, default: pd.Timestamp) -> pd.Timestamp:
 def tested_period(segment: Any, predictions: pd.DataFrame) -> list[pd.Timestamp]:
     """A segment may be open, or reach past the data that the run had."""
     days = distinct_days(predictions)
+    # Whether a bare date includes its minute bars depends on its type, so only the scores tell.
+    if is_intraday(days):
+        return [days[0], days[-1]]
     (first, last) = plain(segment)
     return [day(first, days[0]), min(day(last, days[-1]), days[-1])]
 

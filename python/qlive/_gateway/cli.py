@@ -40,6 +40,7 @@ def parser() -> argparse.ArgumentParser:
     add("--userdata", type=_arguments.folder, metavar="DIR", help="the terminal's userdata_mini folder")
     add("--state", type=path, metavar="DIR", help="where the gateway keeps its record of the account's orders")
     add("--quotes-only", action="store_true", help="serve no account, for paper trading")
+    add("--all-quotes", action="store_true", help="send a daemon the whole market, not only the instruments in use")
     add("--listen", type=address, default="127.0.0.1:7801", metavar="IP:PORT", help="default: %(default)s")
     add("--tls-cert", type=path, metavar="FILE", help="a PEM certificate chain; needed off loopback")
     add("--tls-key", type=path, metavar="FILE", help="its PEM private key, with no password")
@@ -71,7 +72,8 @@ def _gateway(arguments: argparse.Namespace) -> int:
 
     settings = AccountSettings(arguments.account, arguments.userdata, arguments.state, arguments.cancel_after)
     host, port = arguments.listen
-    service.run(service.Endpoint(host, port, tls, token), None if arguments.quotes_only else settings)
+    endpoint = service.Endpoint(host, port, tls, token, can_follow=not arguments.all_quotes)
+    service.run(endpoint, None if arguments.quotes_only else settings)
     return 0
 
 

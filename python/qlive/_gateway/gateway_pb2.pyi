@@ -6,7 +6,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class GatewayFrame(_message.Message):
-    __slots__ = ("greeting", "refusal", "instruments", "quotes", "heartbeat", "welcome", "broker", "order", "trade", "account", "calendar", "history", "failure", "time_ms")
+    __slots__ = ("greeting", "refusal", "instruments", "quotes", "heartbeat", "welcome", "broker", "order", "trade", "account", "calendar", "history", "failure", "minutes", "time_ms")
     GREETING_FIELD_NUMBER: _ClassVar[int]
     REFUSAL_FIELD_NUMBER: _ClassVar[int]
     INSTRUMENTS_FIELD_NUMBER: _ClassVar[int]
@@ -20,6 +20,7 @@ class GatewayFrame(_message.Message):
     CALENDAR_FIELD_NUMBER: _ClassVar[int]
     HISTORY_FIELD_NUMBER: _ClassVar[int]
     FAILURE_FIELD_NUMBER: _ClassVar[int]
+    MINUTES_FIELD_NUMBER: _ClassVar[int]
     TIME_MS_FIELD_NUMBER: _ClassVar[int]
     greeting: Greeting
     refusal: Refusal
@@ -34,11 +35,12 @@ class GatewayFrame(_message.Message):
     calendar: CalendarReport
     history: HistoryReport
     failure: Failure
+    minutes: MinuteReport
     time_ms: int
-    def __init__(self, greeting: _Optional[_Union[Greeting, _Mapping]] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., instruments: _Optional[_Union[InstrumentList, _Mapping]] = ..., quotes: _Optional[_Union[QuoteList, _Mapping]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ..., welcome: _Optional[_Union[Welcome, _Mapping]] = ..., broker: _Optional[_Union[BrokerStatus, _Mapping]] = ..., order: _Optional[_Union[OrderReport, _Mapping]] = ..., trade: _Optional[_Union[TradeReport, _Mapping]] = ..., account: _Optional[_Union[AccountReport, _Mapping]] = ..., calendar: _Optional[_Union[CalendarReport, _Mapping]] = ..., history: _Optional[_Union[HistoryReport, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., time_ms: _Optional[int] = ...) -> None: ...
+    def __init__(self, greeting: _Optional[_Union[Greeting, _Mapping]] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., instruments: _Optional[_Union[InstrumentList, _Mapping]] = ..., quotes: _Optional[_Union[QuoteList, _Mapping]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ..., welcome: _Optional[_Union[Welcome, _Mapping]] = ..., broker: _Optional[_Union[BrokerStatus, _Mapping]] = ..., order: _Optional[_Union[OrderReport, _Mapping]] = ..., trade: _Optional[_Union[TradeReport, _Mapping]] = ..., account: _Optional[_Union[AccountReport, _Mapping]] = ..., calendar: _Optional[_Union[CalendarReport, _Mapping]] = ..., history: _Optional[_Union[HistoryReport, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., minutes: _Optional[_Union[MinuteReport, _Mapping]] = ..., time_ms: _Optional[int] = ...) -> None: ...
 
 class DaemonFrame(_message.Message):
-    __slots__ = ("subscribe", "ready", "heartbeat", "place", "cancel", "query_account", "query_calendar", "query_history")
+    __slots__ = ("subscribe", "ready", "heartbeat", "place", "cancel", "query_account", "query_calendar", "query_history", "follow")
     SUBSCRIBE_FIELD_NUMBER: _ClassVar[int]
     READY_FIELD_NUMBER: _ClassVar[int]
     HEARTBEAT_FIELD_NUMBER: _ClassVar[int]
@@ -47,6 +49,7 @@ class DaemonFrame(_message.Message):
     QUERY_ACCOUNT_FIELD_NUMBER: _ClassVar[int]
     QUERY_CALENDAR_FIELD_NUMBER: _ClassVar[int]
     QUERY_HISTORY_FIELD_NUMBER: _ClassVar[int]
+    FOLLOW_FIELD_NUMBER: _ClassVar[int]
     subscribe: Subscribe
     ready: Ready
     heartbeat: Heartbeat
@@ -55,19 +58,22 @@ class DaemonFrame(_message.Message):
     query_account: QueryAccount
     query_calendar: QueryCalendar
     query_history: QueryHistory
-    def __init__(self, subscribe: _Optional[_Union[Subscribe, _Mapping]] = ..., ready: _Optional[_Union[Ready, _Mapping]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ..., place: _Optional[_Union[Place, _Mapping]] = ..., cancel: _Optional[_Union[Cancel, _Mapping]] = ..., query_account: _Optional[_Union[QueryAccount, _Mapping]] = ..., query_calendar: _Optional[_Union[QueryCalendar, _Mapping]] = ..., query_history: _Optional[_Union[QueryHistory, _Mapping]] = ...) -> None: ...
+    follow: Follow
+    def __init__(self, subscribe: _Optional[_Union[Subscribe, _Mapping]] = ..., ready: _Optional[_Union[Ready, _Mapping]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ..., place: _Optional[_Union[Place, _Mapping]] = ..., cancel: _Optional[_Union[Cancel, _Mapping]] = ..., query_account: _Optional[_Union[QueryAccount, _Mapping]] = ..., query_calendar: _Optional[_Union[QueryCalendar, _Mapping]] = ..., query_history: _Optional[_Union[QueryHistory, _Mapping]] = ..., follow: _Optional[_Union[Follow, _Mapping]] = ...) -> None: ...
 
 class Greeting(_message.Message):
-    __slots__ = ("protocol_version", "name", "simulated_clock", "epoch")
+    __slots__ = ("protocol_version", "name", "simulated_clock", "epoch", "can_follow")
     PROTOCOL_VERSION_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     SIMULATED_CLOCK_FIELD_NUMBER: _ClassVar[int]
     EPOCH_FIELD_NUMBER: _ClassVar[int]
+    CAN_FOLLOW_FIELD_NUMBER: _ClassVar[int]
     protocol_version: int
     name: str
     simulated_clock: bool
     epoch: int
-    def __init__(self, protocol_version: _Optional[int] = ..., name: _Optional[str] = ..., simulated_clock: bool = ..., epoch: _Optional[int] = ...) -> None: ...
+    can_follow: bool
+    def __init__(self, protocol_version: _Optional[int] = ..., name: _Optional[str] = ..., simulated_clock: bool = ..., epoch: _Optional[int] = ..., can_follow: bool = ...) -> None: ...
 
 class Subscribe(_message.Message):
     __slots__ = ("token", "resume_after_ms", "epoch", "account", "without_quotes")
@@ -82,6 +88,12 @@ class Subscribe(_message.Message):
     account: str
     without_quotes: bool
     def __init__(self, token: _Optional[str] = ..., resume_after_ms: _Optional[int] = ..., epoch: _Optional[int] = ..., account: _Optional[str] = ..., without_quotes: bool = ...) -> None: ...
+
+class Follow(_message.Message):
+    __slots__ = ("symbols",)
+    SYMBOLS_FIELD_NUMBER: _ClassVar[int]
+    symbols: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, symbols: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Welcome(_message.Message):
     __slots__ = ("account", "is_traded")
@@ -306,18 +318,20 @@ class CalendarReport(_message.Message):
     def __init__(self, id: _Optional[int] = ..., trading_days: _Optional[_Iterable[str]] = ..., last_day: _Optional[str] = ...) -> None: ...
 
 class QueryHistory(_message.Message):
-    __slots__ = ("id", "symbols", "first_day", "last_day", "with_bars")
+    __slots__ = ("id", "symbols", "first_day", "last_day", "with_bars", "bar_minutes")
     ID_FIELD_NUMBER: _ClassVar[int]
     SYMBOLS_FIELD_NUMBER: _ClassVar[int]
     FIRST_DAY_FIELD_NUMBER: _ClassVar[int]
     LAST_DAY_FIELD_NUMBER: _ClassVar[int]
     WITH_BARS_FIELD_NUMBER: _ClassVar[int]
+    BAR_MINUTES_FIELD_NUMBER: _ClassVar[int]
     id: int
     symbols: _containers.RepeatedScalarFieldContainer[str]
     first_day: str
     last_day: str
     with_bars: bool
-    def __init__(self, id: _Optional[int] = ..., symbols: _Optional[_Iterable[str]] = ..., first_day: _Optional[str] = ..., last_day: _Optional[str] = ..., with_bars: bool = ...) -> None: ...
+    bar_minutes: int
+    def __init__(self, id: _Optional[int] = ..., symbols: _Optional[_Iterable[str]] = ..., first_day: _Optional[str] = ..., last_day: _Optional[str] = ..., with_bars: bool = ..., bar_minutes: _Optional[int] = ...) -> None: ...
 
 class HistoryReport(_message.Message):
     __slots__ = ("id", "bars", "actions")
@@ -350,6 +364,34 @@ class DailyBar(_message.Message):
     volume: int
     amount: float
     def __init__(self, symbol: _Optional[str] = ..., day: _Optional[str] = ..., reference: _Optional[float] = ..., open: _Optional[float] = ..., high: _Optional[float] = ..., low: _Optional[float] = ..., close: _Optional[float] = ..., volume: _Optional[int] = ..., amount: _Optional[float] = ...) -> None: ...
+
+class MinuteReport(_message.Message):
+    __slots__ = ("id", "bars")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    BARS_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    bars: _containers.RepeatedCompositeFieldContainer[MinuteBar]
+    def __init__(self, id: _Optional[int] = ..., bars: _Optional[_Iterable[_Union[MinuteBar, _Mapping]]] = ...) -> None: ...
+
+class MinuteBar(_message.Message):
+    __slots__ = ("symbol", "end_ms", "open", "high", "low", "close", "volume", "amount")
+    SYMBOL_FIELD_NUMBER: _ClassVar[int]
+    END_MS_FIELD_NUMBER: _ClassVar[int]
+    OPEN_FIELD_NUMBER: _ClassVar[int]
+    HIGH_FIELD_NUMBER: _ClassVar[int]
+    LOW_FIELD_NUMBER: _ClassVar[int]
+    CLOSE_FIELD_NUMBER: _ClassVar[int]
+    VOLUME_FIELD_NUMBER: _ClassVar[int]
+    AMOUNT_FIELD_NUMBER: _ClassVar[int]
+    symbol: str
+    end_ms: int
+    open: float
+    high: float
+    low: float
+    close: float
+    volume: int
+    amount: float
+    def __init__(self, symbol: _Optional[str] = ..., end_ms: _Optional[int] = ..., open: _Optional[float] = ..., high: _Optional[float] = ..., low: _Optional[float] = ..., close: _Optional[float] = ..., volume: _Optional[int] = ..., amount: _Optional[float] = ...) -> None: ...
 
 class CorporateAction(_message.Message):
     __slots__ = ("symbol", "day", "cash_per_share", "bonus_shares_per_share", "rights_per_share", "rights_price", "is_delisted", "stock_dividend_per_share")

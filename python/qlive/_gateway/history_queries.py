@@ -18,6 +18,9 @@ CALL_SECONDS = 60
 MAX_WAITING = 16
 MAX_SYMBOLS = 500
 MAX_INSTRUMENT_DAYS = 100_000
+MAX_MINUTE_BARS = 60_000
+_BAR_MINUTES = (1, 5)
+_MINUTES_A_DAY = 240
 _SYMBOLS_PER_CALL = 20
 _SECTOR_REFRESH = (time(8, 30), time(9, 10))
 
@@ -28,12 +31,13 @@ log = logging.getLogger(__name__)
 class Question:
     """A checked query without its id, so that equal queries compare equal."""
 
-    # The kind of frame that answers it is `calendar` or `history`.
+    # The kind of frame that answers it is `calendar`, `history` or `minutes`.
     kind: str
     first_day: str
     last_day: str
     symbols: tuple[str, ...] = ()
     with_bars: bool = False
+    bar_minutes: int = 0
 
 
 class HistoryQueries:
@@ -110,19 +114,30 @@ def _checked(query: QueryCalendar | QueryHistory) -> Question:
         symbols = tuple(dict.fromkeys(canonical(symbol[:40]) for symbol in query.symbols))
     except ValueError as error:
         raise BadRequest(f"symbols: {error}") from None
+    if query.bar_minutes:
+        _check_minute_bars(query.bar_minutes, days * len(query.symbols))
+        return Question("minutes", query.first_day, query.last_day, symbols, bar_minutes=query.bar_minutes)
     return Question("history", query.first_day, query.last_day, symbols, query.with_bars)
+
+
+def _check_minute_bars(bar_minutes: int, instrument_days: int) -> None:
+    if bar_minutes not in _BAR_MINUTES:
+        raise BadRequest("bar_minutes must be 1 or 5")
+    # The opening auction has a bar of its own.
+    bars = instrument_days * (_MINUTES_A_DAY // bar_minutes + 1)
+    if bars > MAX_MINUTE_BARS:
+        raise BadRequest(f"it asks for up to {bars:,} minute bars, above {MAX_MINUTE_BARS:,}")
 
 
 async def _answer(sdk: SdkProcess, question: Question) -> Body:
     if question.kind == "calendar":
         calendar: Body = await sdk.call(CALL_SECONDS, "calendar", question.first_day, question.last_day)
         return calendar
-    body: Body = {"bars": [], "actions": []}
+    body: Body = {"bars": []} if question.bar_minutes else {"bars": [], "actions": []}
+    which_bars = question.bar_minutes or question.with_bars
     for start in range(0, len(question.symbols), _SYMBOLS_PER_CALL):
         symbols = question.symbols[start : start + _SYMBOLS_PER_CALL]
-        part = await sdk.call(
-            CALL_SECONDS, "history", symbols, question.first_day, question.last_day, question.with_bars
-        )
+        part = await sdk.call(CALL_SECONDS, question.kind, symbols, question.first_day, question.last_day, which_bars)
         for name, rows in part.items():
             body[name] += rows
     return body

@@ -3,7 +3,8 @@
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import astuple, dataclass, fields
+from dataclasses import dataclass, fields
+from operator import attrgetter
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -77,6 +78,13 @@ class Trade:
     contract: str
 
 
+# An order waits for its row to be saved, and `dataclasses.astuple` would copy every value.
+_order_row = attrgetter(*(field.name for field in fields(Order)))
+_trade_row = attrgetter(*(field.name for field in fields(Trade)))
+_SAVE_ORDER = f"REPLACE INTO orders VALUES ({', '.join('?' * len(fields(Order)))})"
+_SAVE_TRADE = f"REPLACE INTO trades VALUES ({', '.join('?' * len(fields(Trade)))})"
+
+
 class Record:
     def __init__(self, database: sqlite3.Connection, path: Path, account: str) -> None:
         self._database = database
@@ -126,9 +134,8 @@ class Record:
     def save(self, orders: Iterable[Order], trades: Iterable[Trade], dropped_keys: Iterable[str]) -> None:
         with self._writing():
             self._database.executemany("DELETE FROM orders WHERE key = ?", [(key,) for key in dropped_keys])
-            for table, kind, rows in (("orders", Order, orders), ("trades", Trade, trades)):
-                marks = ", ".join("?" * len(fields(kind)))
-                self._database.executemany(f"REPLACE INTO {table} VALUES ({marks})", [astuple(row) for row in rows])
+            self._database.executemany(_SAVE_ORDER, map(_order_row, orders))
+            self._database.executemany(_SAVE_TRADE, map(_trade_row, trades))
 
     def orders(self, day: str) -> list[Order]:
         return [Order(*row) for row in self._database.execute("SELECT * FROM orders WHERE day = ?", (day,))]

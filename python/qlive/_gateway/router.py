@@ -1,7 +1,8 @@
 """Routes the daemon's orders to the broker.
 
-It drives the trader process one call at a time: cancels first, then orders, then queries. The `OrderTracker` applies
-what the broker says, and the `Blotter` saves each change and reports it.
+It drives the trader process one call at a time: cancels first, then orders, then queries. A poll that is under way
+gives way to an order or a cancel. The `OrderTracker` applies what the broker says, and the `Blotter` saves each change
+and reports it.
 """
 
 import asyncio
@@ -21,7 +22,7 @@ from .account_queries import AccountQueries
 from .blotter import Blotter
 from .cancel_scheduler import CancelScheduler
 from .connection import Connection, Subscribers
-from .frames import Body
+from .frames import Body, valid_text
 from .gateway_pb2 import Place, QueryAccount
 from .record import Order, Record, Unwritable
 from .sdk_process import SdkFailed, SdkProcess
@@ -35,6 +36,8 @@ ANSWER_SECONDS = 3
 LATE_ANSWER_SECONDS = 20
 POLL_SECONDS = 2
 URGENT_POLL_SECONDS = 0.25
+# After so long without a poll, the next gives way to nothing.
+OVERDUE_POLL_SECONDS = POLL_SECONDS + ANSWER_SECONDS
 LOGIN_SECONDS = 60
 TICK_SECONDS = 0.1
 MAX_QUEUED = 1000
@@ -70,12 +73,14 @@ class OrderRouter:
         self._problem = "the gateway is connecting to the terminal"
         self._changed_at = time.monotonic()
         self._polled_at = -math.inf
+        # This is the trader process, while it is in a poll that may be interrupted.
+        self._polling: SdkProcess | None = None
         self._is_disconnected = False
         self._wake = asyncio.Event()
         self._backoff = Backoff()
 
     def status(self) -> Body:
-        return {"is_ready": not self._problem, "reason": self._problem}
+        return {"is_ready": not self._problem, "reason": valid_text(self._problem)}
 
     def on_daemon_frame(self) -> None:
         self._cancels.on_daemon_frame()
@@ -100,14 +105,14 @@ class OrderRouter:
             self._reject(order, fault)
         else:
             self._queue[order.key] = (order, request.valid_until_ms)
-            self._wake.set()
+            self._hurry()
 
     def cancel(self, client_id: str) -> None:
         incoming.check_client_id("cancel.client_id", client_id)
         report = self._report_on(client_id, may_reject=True)
         if self._blotter.find(client_id):
             self._cancels.request(client_id)
-            self._wake.set()
+            self._hurry()
         else:
             self._unconfirmed_cancels.add(client_id)
         # An order in flight has its answer coming, and `unknown` would stop the daemon for nothing.
@@ -119,6 +124,12 @@ class OrderRouter:
         if self._problem:
             self._account_queries.fail_all(f"the broker is not ready: {self._problem}")
         self._wake.set()
+
+    def _hurry(self) -> None:
+        self._wake.set()
+        if self._polling:
+            self._polling.notify("interrupt")
+            self._polling = None
 
     def _report_on(self, client_id: str, may_reject: bool) -> Body:
         """Reports on any id. With `may_reject`, which only the trading connection has, an unknown id is rejected."""
@@ -223,7 +234,8 @@ class OrderRouter:
             return self._reject(order, self._blotter.problem)
         self._tracker.in_flight[order.key] = time.monotonic()
         terms = (order.side, order.quantity, order.symbol, order.limit_price)
-        log.info("order %s: %s %d %s at %s", order.key, *terms)
+        # This runs once the call has been written, so the order does not wait for the log.
+        asyncio.get_running_loop().call_soon(log.info, "order %s: %s %d %s at %s", order.key, *terms)
         if not await sdk.call(CALL_SECONDS, "place", order.key, *terms, valid_until_ms):
             self._tracker.in_flight.pop(order.key, None)
             self._reject(order, too_late)
@@ -231,7 +243,7 @@ class OrderRouter:
     def _is_poll_due(self) -> bool:
         # An account report made now would call an order unknown whose answer is a moment away.
         if any(since(sent_at) < ANSWER_SECONDS for sent_at in self._tracker.in_flight.values()):
-            return since(self._polled_at) >= POLL_SECONDS + ANSWER_SECONDS
+            return since(self._polled_at) >= OVERDUE_POLL_SECONDS
         is_urgent = self._problem or self._account_queries.is_asked or self._tracker.is_holding_back or self._queue
         return since(self._polled_at) >= (URGENT_POLL_SECONDS if is_urgent else POLL_SECONDS)
 
@@ -240,13 +252,14 @@ class OrderRouter:
         last_ended_day = clock.last_day_past(clock.now(), clock.TRADING_ENDED)
         has_cache_caught_up = not self._problem and since(self._changed_at) > CACHE_LAG_SECONDS
         asked = self._account_queries.asked()
-        snapshot = await sdk.call(CALL_SECONDS, "snapshot")
+        if not (snapshot := await self._take_snapshot(sdk)):
+            return None
         self._polled_at = time.monotonic()
         if "problem" in snapshot:
             return self._set_problem(snapshot["problem"])
         trades = [TradeUpdate(*row) for row in snapshot["trades"]]
         updates: list[BrokerUpdate] = [OrderUpdate(*row) for row in snapshot["orders"]]
-        self._tracker.apply([*updates, *trades], last_ended_day)
+        self._tracker.apply_poll([*updates, *trades], last_ended_day)
         self._blotter.commit()
         if has_cache_caught_up and not self._problem and not self.record.is_complete:
             try:
@@ -259,6 +272,16 @@ class OrderRouter:
         if not (self._queue and self.record.is_complete):
             self._account_queries.answer(asked, snapshot, trades)
         self._blotter.keep_only({clock.today(), *(update.day for update in (*updates, *trades))})
+
+    async def _take_snapshot(self, sdk: SdkProcess) -> Body | None:
+        """Returns `None` if it gave way. The poll is then still due."""
+        if self.record.is_complete and since(self._polled_at) < OVERDUE_POLL_SECONDS:
+            self._polling = sdk
+        try:
+            snapshot: Body | None = await sdk.call(CALL_SECONDS, "snapshot")
+        finally:
+            self._polling = None
+        return snapshot
 
     def _set_problem(self, problem: str) -> None:
         if problem == self._problem:

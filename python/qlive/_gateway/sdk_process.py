@@ -50,10 +50,23 @@ class SdkProcess:
             raise SdkFailed(value)
         return value
 
+    def notify(self, value: object) -> None:
+        """Reaches the process even during a call, and has no answer. A call must have succeeded first."""
+        assert self._process.stdin
+        if not self._process.stdin.is_closing():
+            self._process.stdin.write(json.dumps(["notice", value]).encode() + b"\n")
+
     async def _read(self, listener: Listener) -> None:
         assert self._process.stdout
         while (line := await self._process.stdout.readline()).endswith(b"\n"):
             kind, value = json.loads(line)
+            if kind == "bytes":
+                kind, size = value
+                try:
+                    value = await self._process.stdout.readexactly(size)
+                except asyncio.IncompleteReadError:
+                    # The process ended while it wrote.
+                    return
             if kind in ("result", "error"):
                 self._results.put_nowait((kind, value))
             elif kind == "warning":

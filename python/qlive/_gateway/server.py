@@ -12,7 +12,7 @@ from websockets.exceptions import ConnectionClosed
 from . import frames, incoming
 from .connection import Connection, Subscribers
 from .feed import QuoteFeed
-from .gateway_pb2 import Cancel, Place, QueryAccount, QueryCalendar, QueryHistory, Subscribe
+from .gateway_pb2 import Cancel, Follow, Place, QueryAccount, QueryCalendar, QueryHistory, Subscribe
 from .history_queries import HistoryQueries
 from .incoming import BadRequest
 from .record import Unwritable
@@ -26,9 +26,16 @@ log = logging.getLogger(__name__)
 
 class Server:
     def __init__(
-        self, token: str, subscribers: Subscribers, feed: QuoteFeed, history: HistoryQueries, router: OrderRouter | None
+        self,
+        token: str,
+        can_follow: bool,
+        subscribers: Subscribers,
+        feed: QuoteFeed,
+        history: HistoryQueries,
+        router: OrderRouter | None,
     ) -> None:
         self._token = token.encode()
+        self._can_follow = can_follow
         self._subscribers = subscribers
         self._feed = feed
         self._history = history
@@ -40,7 +47,7 @@ class Server:
         connection = Connection(socket)
         epoch = self._router.record.epoch if self._router else 0
         greeting = {"protocol_version": frames.PROTOCOL_VERSION, "name": "qlive-gateway", "epoch": epoch}
-        connection.send("greeting", greeting)
+        connection.send("greeting", greeting | {"can_follow": self._can_follow})
         writer = asyncio.create_task(connection.write())
         try:
             with suppress(ConnectionClosed):
@@ -55,6 +62,7 @@ class Server:
                 log.info("%s has gone", connection.peer)
             connection.is_open = connection.is_trading = False
             self._subscribers.discard(connection)
+            self._feed.update_wanted()
             writer.cancel()
 
     async def _receive_subscribe(self, socket: ServerConnection, connection: Connection) -> None:
@@ -135,6 +143,12 @@ class Server:
                 self._require_router().place(request)
             case Cancel():
                 self._require_router().cancel(request.client_id)
+            case Follow() if not self._can_follow:
+                raise BadRequest("this gateway sends every quote, as it was started with --all-quotes")
+            case Follow() if not connection.wants_quotes:
+                raise BadRequest("this connection subscribed without quotes")
+            case Follow():
+                self._feed.follow(connection, incoming.followed_symbols(request))
             case QueryAccount():
                 self._require_router().query(connection, request)
             case QueryCalendar() | QueryHistory():

@@ -28,6 +28,7 @@ class Endpoint:
     port: int
     tls: ssl.SSLContext | None
     token: str = field(repr=False)
+    can_follow: bool
 
 
 class _BackgroundLog(logging.Handler):
@@ -68,7 +69,7 @@ async def _serve(endpoint: Endpoint, subscribers: Subscribers, router: OrderRout
     history = HistoryQueries()
     try:
         server = await serve(
-            Server(endpoint.token, subscribers, feed, history, router).handle,
+            Server(endpoint.token, endpoint.can_follow, subscribers, feed, history, router).handle,
             endpoint.host,
             endpoint.port,
             ssl=endpoint.tls,

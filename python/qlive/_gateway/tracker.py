@@ -36,6 +36,8 @@ class OrderTracker:
         self._blotter = blotter
         # These updates have no known owner yet, but may soon. Each has the time when it was first seen.
         self._held: dict[BrokerUpdate, float] = {}
+        # The last poll showed these, and they can change nothing more.
+        self._settled: set[BrokerUpdate] = set()
 
     @property
     def is_holding_back(self) -> bool:
@@ -99,6 +101,19 @@ class OrderTracker:
                 self._apply_order(update, owner, has_ended=update.day <= last_ended_day and update not in held)
             else:
                 self._apply_trade(update, owner)
+
+    def apply_poll(self, updates: list[BrokerUpdate], last_ended_day: str) -> None:
+        """Every poll repeats the whole day, and nothing else runs while it is applied. So it skips what is settled."""
+        self._settled.intersection_update(updates)
+        unsettled = [update for update in updates if update not in self._settled]
+        self.apply(unsettled, last_ended_day)
+        self._settled.update(filter(self._is_settled, unsettled))
+
+    def _is_settled(self, update: BrokerUpdate) -> bool:
+        if isinstance(update, TradeUpdate):
+            return self._is_recorded(update)
+        orders = self._blotter.day(update.day).matching(update)
+        return update.state not in (WORKING, UNKNOWN) and bool(orders) and not any(order.is_open for order in orders)
 
     def _owner(self, update: BrokerUpdate) -> Order | None:
         numbered = next((order for order in self._blotter.day(update.day).matching(update) if order.is_own), None)

@@ -8,14 +8,21 @@ LAST_RETRY_SECONDS = 5
 
 
 async def wait(event: asyncio.Event, seconds: float) -> bool:
-    """Returns whether the event came in time."""
-    waiter = asyncio.ensure_future(event.wait())
+    """Returns whether the event came in time. If it did not, it is set, so it must have no other waiter."""
+    is_in_time = True
+
+    def time_out() -> None:
+        nonlocal is_in_time
+        is_in_time = event.is_set()
+        event.set()
+
+    # `wait_for` would add a task to each wake-up, and before Python 3.12 it can swallow a cancellation.
+    timer = asyncio.get_running_loop().call_later(seconds, time_out)
     try:
-        # Before Python 3.12, `wait_for` can swallow the cancellation that stops the gateway.
-        await asyncio.wait([waiter], timeout=seconds)
+        await event.wait()
     finally:
-        waiter.cancel()
-    return event.is_set()
+        timer.cancel()
+    return is_in_time
 
 
 def since(moment: float) -> float:

@@ -69,6 +69,10 @@ def _retrain(arguments: argparse.Namespace) -> int:
     home = arguments.home or _arguments.path(os.environ.get("QLIVE_HOME") or "qlive-home")
     _home.require(home)
     instance = _instance(qlive, home, arguments.instance)
+    if (instance.get("intraday") or {}).get("schedule", "").endswith("min"):
+        raise BadInput(
+            arguments.instance, "it reads minute bars; run its workflow again yourself, and `qlive replace` it"
+        )
     running = home / "bundles" / instance["bundle"]
     _require_the_runs_strategy(running)
     if not (data := arguments.data or _home.history(home)):

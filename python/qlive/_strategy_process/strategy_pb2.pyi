@@ -63,18 +63,20 @@ class Field(_message.Message):
     def __init__(self, name: _Optional[str] = ..., values: _Optional[bytes] = ...) -> None: ...
 
 class Position(_message.Message):
-    __slots__ = ("instrument", "quantity", "price", "cost", "opened_on")
+    __slots__ = ("instrument", "quantity", "price", "cost", "opened_on", "sellable")
     INSTRUMENT_FIELD_NUMBER: _ClassVar[int]
     QUANTITY_FIELD_NUMBER: _ClassVar[int]
     PRICE_FIELD_NUMBER: _ClassVar[int]
     COST_FIELD_NUMBER: _ClassVar[int]
     OPENED_ON_FIELD_NUMBER: _ClassVar[int]
+    SELLABLE_FIELD_NUMBER: _ClassVar[int]
     instrument: str
     quantity: int
     price: float
     cost: float
     opened_on: str
-    def __init__(self, instrument: _Optional[str] = ..., quantity: _Optional[int] = ..., price: _Optional[float] = ..., cost: _Optional[float] = ..., opened_on: _Optional[str] = ...) -> None: ...
+    sellable: int
+    def __init__(self, instrument: _Optional[str] = ..., quantity: _Optional[int] = ..., price: _Optional[float] = ..., cost: _Optional[float] = ..., opened_on: _Optional[str] = ..., sellable: _Optional[int] = ...) -> None: ...
 
 class Fill(_message.Message):
     __slots__ = ("date", "instrument", "side", "quantity", "price")

@@ -21,7 +21,8 @@ from .strategy_pb2 import Code, DecideRequest, Decision, Description, Target
 
 _MODULE = "qlive_user_strategy"
 _SETTINGS = (
-    "universe fields lookback time_limit_seconds factors scores schedule trade_at benchmark band least_order_value"
+    "universe fields lookback time_limit_seconds factors scores schedule decide_at trade_at benchmark band "
+    "least_order_value"
 )
 
 
@@ -104,7 +105,7 @@ def _day(request: DecideRequest) -> Day:
 
 def _positions(request: DecideRequest) -> pd.DataFrame:
     types = {"quantity": "int64", "price": "float64", "cost": "float64", "opened_on": "datetime64[ns]"}
-    positions = _frame(request.positions, instrument="object", **types).set_index("instrument")
+    positions = _frame(request.positions, instrument="object", **types, sellable="int64").set_index("instrument")
     positions["value"] = positions["quantity"] * positions["price"]
     positions["weight"] = positions["value"] / request.equity
     return positions

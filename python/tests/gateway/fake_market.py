@@ -15,6 +15,8 @@ class Market:
         self.details, self.ticks, self.delisted = {}, {}, {}
         # By instrument and then by YYYYMMDD. Bars can be read only once they have been downloaded.
         self.bars, self.dividends = {}, {}
+        # By period, by instrument and then by YYYYMMDDhhmmss.
+        self.minute_bars = {"1m": {}, "5m": {}}
         self.trading_days, self.holidays = [], []
         self.subscriptions = {}
         self.takes_beijing = True
@@ -77,20 +79,26 @@ class Market:
         blank = dict.fromkeys(("interest", "stockBonus", "stockGift", "allotNum", "allotPrice", "gugai"), 0.0)
         return {day: blank | row for day, row in self.dividends.get(code, {}).items() if start <= day <= end}
 
-    def download_history_data2(self, link, codes, start, end):
-        self._downloaded |= {(code, day) for code in codes for day in self.bars.get(code, {}) if start <= day <= end}
+    def _between(self, code, period, start, end):
+        bars = {"1d": self.bars, **self.minute_bars}[period].get(code, {})
+        return {stamp: bar for stamp, bar in bars.items() if start <= stamp <= end}
 
-    def get_market_data_ex(self, link, codes, start, end):
+    def download_history_data2(self, link, codes, period, start, end):
+        self._downloaded |= {(code, period, it) for code in codes for it in self._between(code, period, start, end)}
+
+    def get_market_data_ex(self, link, codes, period, start, end):
         def stored(code):
-            bars = self.bars.get(code, {})
-            return {day: bars[day] for day in bars if start <= day <= end and (code, day) in self._downloaded}
+            bars = self._between(code, period, start, end)
+            return {stamp: bar for stamp, bar in bars.items() if (code, period, stamp) in self._downloaded}
 
         return {code: stored(code) for code in codes}
 
-    def add_bar(self, code, day, close=10.0, **fields):
-        bar = {"time": int(seconds(day) * 1000), "preClose": 10.0, "volume": 500, "amount": 50_000 * close}
+    def add_bar(self, code, time, close=10.0, period="1d", **fields):
+        """`time` is a day, or a minute bar's end with its seconds."""
+        bar = {"time": int(seconds(time) * 1000), "preClose": 10.0, "volume": 500, "amount": 50_000 * close}
         bar |= dict.fromkeys(("open", "high", "low", "close"), close) | {"suspendFlag": 0}
-        self.bars.setdefault(code, {})[day.replace("-", "")] = bar | fields
+        bars = self.bars if period == "1d" else self.minute_bars[period]
+        bars.setdefault(code, {})["".join(filter(str.isdigit, time))] = bar | fields
 
     def get_trading_dates(self, link):
         return [int(seconds(day) * 1000) for day in self.trading_days]

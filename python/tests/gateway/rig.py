@@ -1,7 +1,6 @@
 """A real gateway process beside a fake terminal, and a client that holds every frame to the `.proto`."""
 
 import itertools
-import json
 import os
 import re
 import subprocess
@@ -15,7 +14,7 @@ import fake_clock
 from fake_broker import ACCOUNT
 from fake_market import seconds
 from fake_terminal import Terminal
-from google.protobuf import json_format
+from google.protobuf.message import DecodeError
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
@@ -42,6 +41,10 @@ def by_id(account):
     return {order.client_id: order for order in account.orders if order.client_id}
 
 
+def encoded(kind, **fields):
+    return DaemonFrame(**{kind: fields}).SerializeToString()
+
+
 class Client:
     def __init__(self, url, clock, **options):
         self.socket = connect(url, max_size=16 << 20, proxy=None, close_timeout=1, legacy=True, **options)
@@ -55,9 +58,9 @@ class Client:
     def _read(self):
         try:
             with suppress(ConnectionClosed):
-                for text in self.socket:
-                    self.frames.append(json_format.Parse(text, GatewayFrame()))
-        except json_format.ParseError as error:
+                for message in self.socket:
+                    self.frames.append(GatewayFrame.FromString(message))
+        except (DecodeError, TypeError) as error:
             self._fault = error
 
     def is_closed(self):
@@ -69,11 +72,7 @@ class Client:
         assert not self._fault
 
     def send(self, kind, **fields):
-        """In the spelling of the protobuf library: camelCase, int64 as text, and defaults left out."""
-        self.socket.send(json_format.MessageToJson(DaemonFrame(**{kind: fields})))
-
-    def send_raw(self, document):
-        self.socket.send(document if isinstance(document, str | bytes) else json.dumps(document))
+        self.socket.send(encoded(kind, **fields))
 
     def all(self, kind, **fields):
         assert not self._fault
@@ -103,7 +102,8 @@ class Client:
 
     def start_query(self, kind, **fields):
         self.send(f"query_{kind}", id=(query_id := next(self._ids)), **fields)
-        return lambda: self.all(kind, id=query_id) + self.all("failure", id=query_id)
+        report = "minutes" if fields.get("bar_minutes") else kind
+        return lambda: self.all(report, id=query_id) + self.all("failure", id=query_id)
 
     def ask(self, kind, hurry=False, **fields):
         """The report, or the failure."""

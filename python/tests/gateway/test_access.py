@@ -1,13 +1,12 @@
 """Who gets in, and that nobody else disturbs the trading connection."""
 
-import json
 import socket
 import ssl
 
 import pytest
 import trustme
 from fake_broker import ACCOUNT, BUY
-from rig import DAY, TOKEN, until
+from rig import DAY, TOKEN, encoded, until
 from websockets.client import ClientProtocol
 from websockets.exceptions import InvalidStatus
 from websockets.uri import parse_uri
@@ -15,22 +14,15 @@ from websockets.uri import parse_uri
 from qlive._gateway import cli
 
 UNREADABLE = [
-    ("{", "not JSON"),
-    ("[]", "not a JSON object"),
-    (b'{"heartbeat": {}}', "binary"),
-    ("[" * 200_000, "nested too deeply"),
-    ('{"place": {"quantity": ' + "9" * 5000 + "}}", "not JSON"),
-    ({"place": []}, "place: expected an object"),
-    ({"place": {"quantity": 100.5}}, "place.quantity"),
-    ({"place": {"quantity": True}}, "place.quantity"),
-    ({"place": {"quantity": "1e999"}}, "place.quantity"),
-    ({"place": {"limit_price": {}}}, "place.limit_price"),
-    ({"place": {"client_id": 7}}, "place.client_id"),
-    ({"queryAccount": {"id": -1}}, "query_account.id"),
-    ({"query_history": {"symbols": "SH600000"}}, "query_history.symbols"),
-    ({"subscribe": {"token": [TOKEN]}}, "subscribe.token"),
-    ({"place": {}, "cancel": {}}, "place and cancel"),
+    ('{"subscribe": {"token": "' + TOKEN + '"}}', "speaks protobuf"),
+    (b'{"heartbeat": {}}', "not a DaemonFrame"),
+    (encoded("subscribe", token=TOKEN)[:-1], "not a DaemonFrame"),
+    (encoded("cancel", client_id="ab").replace(b"ab", b"\xff\xff"), "not a DaemonFrame"),
+    # Each of these bytes opens a group within the last.
+    (b"\x7b" * 200_000, "not a DaemonFrame"),
 ]
+# This is an empty message in field 15, which no frame of the daemon has yet.
+LATER_KIND = b"\x7a\x00"
 
 
 def assert_undisturbed(rig, daemon):
@@ -41,15 +33,17 @@ def assert_undisturbed(rig, daemon):
 
 def test_a_stranger_gets_nothing_but_a_refusal(rig, daemon):
     trading = {"epoch": 9, "account": ACCOUNT}
-    wrong_tokens = ("", TOKEN[:-1], TOKEN + "x", TOKEN.upper(), "密码\ud800")
+    wrong_tokens = ("", TOKEN[:-1], TOKEN + "x", TOKEN.upper(), "密码")
     firsts = [
         *UNREADABLE,
-        *(({"subscribe": trading | {"token": token}}, "token is wrong") for token in wrong_tokens),
-        *(({kind: {}}, "must be subscribe") for kind in ("heartbeat", "place", "query_account", "later")),
+        *((encoded("subscribe", **trading, token=token), "token is wrong") for token in wrong_tokens),
+        *((encoded(kind), "must be subscribe") for kind in ("heartbeat", "place", "query_account")),
+        (LATER_KIND, "must be subscribe"),
+        (b"", "must be subscribe"),
     ]
     for first, reason in firsts:
         stranger = rig.connect()
-        stranger.send_raw(first)
+        stranger.socket.send(first)
         until(stranger.is_closed)
         assert reason in stranger.expect("refusal").reason
         assert {frame.WhichOneof("body") for frame in stranger.frames} <= {"greeting", "heartbeat", "refusal"}
@@ -63,8 +57,8 @@ def test_a_stranger_gets_nothing_but_a_refusal(rig, daemon):
 
 def test_a_bad_frame_gets_a_failure_and_the_connection_goes_on(rig, daemon):
     for frame, _ in UNREADABLE:
-        daemon.send_raw(frame)
-    daemon.send_raw({"a_later_kind": {}})
+        daemon.socket.send(frame)
+    daemon.socket.send(LATER_KIND)
     daemon.send("subscribe", token=TOKEN)
     daemon.expect("failure", reason="this connection has subscribed already")
     for failure, (_, reason) in zip(daemon.all("failure", id=0)[:-1], UNREADABLE, strict=True):
@@ -72,15 +66,9 @@ def test_a_bad_frame_gets_a_failure_and_the_connection_goes_on(rig, daemon):
     assert_undisturbed(rig, daemon)
 
 
-def test_every_spelling_of_the_json_mapping_is_read(rig, daemon):
-    until_ms = int(rig.clock.time() * 1000) + 600_000
-    same = {"symbol": "sh600000", "side": "buy", "later_field": [{}]}
-    daemon.send_raw({"place": same | {"client_id": "a", "quantity": 100, "limit_price": 9, "valid_until_ms": until_ms}})
-    texts = {"clientId": "b", "quantity": "1e2", "limitPrice": "9.0", "validUntilMs": str(until_ms)}
-    daemon.send_raw({"place": same | texts, "cancel": None})
-    daemon.send_raw({"queryAccount": {"id": str(2**64 - 1), "sinceDay": None}})
-    orders = daemon.expect("account", id=2**64 - 1).orders
-    assert [(order.client_id, order.quantity, order.limit_price) for order in orders] == [("a", 100, 9), ("b", 100, 9)]
+def test_a_field_of_a_later_version_is_ignored(rig, daemon):
+    daemon.socket.send(encoded("query_account", id=2**64 - 1) + LATER_KIND)
+    assert daemon.expect("account", id=2**64 - 1).cash == "1000000.00"
 
 
 def test_a_reader_cannot_trade_and_an_oversized_frame_ends_only_its_connection(rig, daemon):
@@ -90,7 +78,7 @@ def test_a_reader_cannot_trade_and_an_oversized_frame_ends_only_its_connection(r
     until(lambda: len(reader.all("failure")) == 2)
     assert all("only reads" in failure.reason for failure in reader.all("failure"))
     for client in (reader, rig.connect()):
-        client.send_raw(" " * (2**20 + 1))
+        client.socket.send(" " * (2**20 + 1))
         until(client.is_closed)
         assert client.socket.close_code == 1009
     assert_undisturbed(rig, daemon)
@@ -116,10 +104,10 @@ def test_a_reader_that_does_not_read_is_dropped(rig, daemon):
     with socket.create_connection(("127.0.0.1", rig.port)) as raw:
         raw.sendall(b"".join(protocol.data_to_send()))
         protocol.receive_data(raw.recv(4096))
-        protocol.send_text(json.dumps({"subscribe": {"token": TOKEN}}).encode())
-        for round_number in range(8):
+        protocol.send_binary(encoded("subscribe", token=TOKEN))
+        for round_number in range(16):
             for number in range(16):
-                protocol.send_text(json.dumps({"query_account": {"id": 16 * round_number + number}}).encode())
+                protocol.send_binary(encoded("query_account", id=16 * round_number + number))
             raw.sendall(b"".join(protocol.data_to_send()))
             assert len(daemon.account().orders) == 300
             if "is dropped" in rig.log():

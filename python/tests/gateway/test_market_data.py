@@ -1,14 +1,16 @@
 """Quotes, instruments, the calendar and history."""
 
-import json
 from datetime import date, timedelta
 
 import pytest
 from google.protobuf.json_format import MessageToDict
-from rig import DAY, TOKEN, until
-from websockets.sync.client import connect
+from rig import DAY, until
 
 NAN = float("nan")
+
+
+def levels(*best):
+    return [*best, 0, 0, 0, 0, 0][:5]
 
 
 def plain(message):
@@ -47,14 +49,18 @@ def test_ticks_become_shares_and_clean_prices_and_a_bad_one_costs_no_other(rig, 
     reader.instruments(count=len(ticks))
     market.publish(ticks | {"019547.SH": market.tick(), "00700.HK": market.tick()})
     beijing = reader.quote("BJ920002", 10.5)
-    assert (beijing.ask_prices, beijing.ask_sizes) == ([10.51], [0])
+    assert (beijing.ask_prices, beijing.ask_sizes) == (levels(10.51), levels())
     stock = reader.quote("SH600000", 11.37)
     assert (stock.volume, stock.amount, stock.high, stock.reference) == (75_861_300, 862_542_981.0, 11.37, 10)
-    assert (stock.bid_prices, stock.bid_sizes, stock.ask_prices, stock.ask_sizes) == ([11.36], [3000], [11.38], [4000])
+    assert (stock.bid_prices, stock.bid_sizes) == (levels(11.36), levels(3000))
+    assert (stock.ask_prices, stock.ask_sizes) == (levels(11.38), levels(4000))
     assert reader.quote("SH688001", 20).volume == 251
     fund = reader.quote("SH510300", 3.912)
-    assert (fund.bid_prices, fund.bid_sizes, fund.ask_prices) == ([10, 9.99, 9.98, 9.97, 9.96], [100] * 5, [])
-    assert set(plain(reader.quote("SZ000001", 0))) == {"symbol", "time_ms", "reference"}
+    assert (fund.bid_prices, fund.bid_sizes, fund.ask_prices) == ([10, 9.99, 9.98, 9.97, 9.96], [100] * 5, levels())
+    empty_book = {f"{side}_prices": levels() for side in ("bid", "ask")}
+    empty_book |= {f"{side}_sizes": ["0"] * 5 for side in ("bid", "ask")}
+    untraded = {"symbol": "SZ000001", "time_ms": str(ticks["000001.SZ"]["time"]), "reference": 9}
+    assert plain(reader.quote("SZ000001", 0)) == untraded | empty_book
     assert len({quote.symbol for sent in reader.all("quotes") for quote in sent.quotes}) == 5
     until(lambda: all(f"SH60000{number} is left out" in rig.log() for number in range(1, 7)))
 
@@ -85,7 +91,7 @@ def test_instruments_are_todays_with_limits_suspension_and_dividends(rig, start)
     rig.set_time("09:00")
     market.list("600000.SH", 15.000000000000002)
     market.dividends["600000.SH"] = {"20260616": {"interest": 0.5, "stockBonus": 0.1, "stockGift": 0.2}, "20250616": {}}
-    market.list("600001.SH", InstrumentStatus=3, InstrumentName="*ST示例 ", OpenDate="19990610")
+    market.list("600001.SH", InstrumentStatus=3, InstrumentName="*ST示例\udcff ", OpenDate="19990610")
     market.list("600002.SH", InstrumentStatus=-1, InstrumentName=None, OpenDate="19700101")
     market.list("301001.SZ", UpStopPrice=0.0, DownStopPrice=0.0)
     market.list("688001.SH", UpStopPrice=1.7976931348623157e308, DownStopPrice=0.01)
@@ -98,7 +104,7 @@ def test_instruments_are_todays_with_limits_suspension_and_dividends(rig, start)
     dividend = {"cash_per_share": "0.5", "bonus_shares_per_share": "0.3", "stock_dividend_per_share": "0.1"}
     expected = {
         "SH600000": {"day": DAY, "reference": 15, "limit_down": 13.5, "limit_up": 16.5} | dividend,
-        "SH600001": usual | {"suspended": True, "name": "*ST示例", "listed_on": "1999-06-10"},
+        "SH600001": usual | {"suspended": True, "name": "*ST示例?", "listed_on": "1999-06-10"},
         "SH600002": usual,
         "SZ301001": {"day": DAY, "reference": 10},
         "SH688001": {"day": DAY, "reference": 10},
@@ -191,8 +197,4 @@ def test_the_largest_history_fits_one_frame(rig):
     rig.market.bars = dict.fromkeys(codes, rig.market.bars["600000.SH"])
     rig.start("--quotes-only")
     question = {"symbols": codes, "first_day": str(days[0]), "last_day": str(days[-1]), "with_bars": True}
-    with connect(rig.url, max_size=16 << 20, proxy=None) as socket:
-        socket.send(json.dumps({"subscribe": {"token": TOKEN}}))
-        socket.send(json.dumps({"query_history": question}))
-        answer = next(frame for frame in map(json.loads, socket) if frame.keys() & {"history", "failure"})
-    assert len(answer["history"]["bars"]) == 500 * 144
+    assert len(rig.reader().ask("history", **question).bars) == 500 * 144

@@ -1,13 +1,14 @@
-"""The generated message classes, and how frames are read into them."""
+"""The generated message classes, and how frames are written with them."""
 
-import json
+import asyncio
+from types import SimpleNamespace
 
-import pytest
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 from grpc_tools import protoc
 from support import REPOSITORY
 
-from qlive._gateway import gateway_pb2, incoming
+from qlive._gateway import gateway_pb2
+from qlive._gateway.connection import Connection, Subscribers
 
 
 def test_the_generated_classes_are_those_of_the_contract(tmp_path):
@@ -25,8 +26,30 @@ def test_the_generated_classes_are_those_of_the_contract(tmp_path):
     assert generated == contract, "run scripts/generate-python-messages"
 
 
-@pytest.mark.parametrize("field", ["limit_price", "quantity"])
-@pytest.mark.parametrize("value", [True, "1_0", "\uff11", "inf", [1]])
-def test_what_only_python_takes_for_a_number_is_refused(field, value):
-    with pytest.raises(incoming.BadRequest, match=f"place.{field}"):
-        incoming.decode(json.dumps({"place": {field: value}}))
+def test_a_connection_that_takes_no_frame_in_time_is_dropped(monkeypatch, caplog):
+    monkeypatch.setattr("qlive._gateway.connection.SEND_SECONDS", 0)
+
+    async def write():
+        aborted = asyncio.Event()
+        socket = SimpleNamespace(remote_address=None, transport=SimpleNamespace(abort=aborted.set))
+        socket.send, socket.close = lambda frame: aborted.wait(), aborted.wait
+        connection = Connection(socket)
+        connection.send("heartbeat", {})
+        await asyncio.wait_for(connection.write(), 60)
+        return connection
+
+    assert not asyncio.run(write()).is_open
+    assert "is dropped: it took no frame" in caplog.text
+
+
+def test_a_value_that_protobuf_cannot_hold_costs_only_its_frame(caplog):
+    sent = []
+    connection = Connection(SimpleNamespace(remote_address=None))
+    connection.send_encoded = lambda frame: sent.append(gateway_pb2.GatewayFrame.FromString(frame))
+    Subscribers([connection]).send("trade", {"quantity": 10**30})
+    assert not sent and "the trade frame cannot be encoded" in caplog.text
+    connection.answer(7, "history", {"bars": [{"volume": 10**30}]})
+    connection.fail(8, "cut short \ud800")
+    assert [frame.failure.id for frame in sent] == [7, 8]
+    assert "the history frame cannot be encoded" in sent[0].failure.reason
+    assert sent[1].failure.reason == "cut short ?"

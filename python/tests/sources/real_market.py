@@ -88,6 +88,8 @@ class RealMarket:
         self.days = sorted({day for own in bars.values() for day in own})
         # An instrument with recorded quotes gets them in place of a path through its bar.
         self.recorded = {}
+        # Each instrument's finest minute bars. Their `day` is their end, as YYYY-MM-DD HH:MM.
+        self.minutes = {}
 
     @classmethod
     def of_stocks(cls, folder, first_day):
@@ -127,6 +129,25 @@ class RealMarket:
     def closed_bars(self, name, now):
         last = (now - timedelta(hours=15)).date().isoformat()
         return [bar for day, bar in self.bars.get(name, {}).items() if day <= last]
+
+    def minute_bars(self, name, length, now, has_auction_row=False):
+        """The bars of `length` minutes that have begun by now. An auction's own row takes a tenth of the first."""
+        joined = {}
+        for bar in self.minutes.get(name, []):
+            if bar.day <= f"{now:%Y-%m-%d %H:%M}":
+                session = pd.Timestamp(bar.day[:11] + ("09:30" if bar.day[11:] < "12" else "13:00"))
+                end = session + (pd.Timestamp(bar.day) - session).ceil(f"{length}min")
+                joined.setdefault(f"{end:%Y-%m-%d %H:%M}", []).append(bar)
+        rows = []
+        for end, parts in joined.items():
+            prices = parts[0].open, max(it.high for it in parts), min(it.low for it in parts), parts[-1].close
+            bar = Bar(end, 0, *prices, sum(it.volume for it in parts), sum(it.amount for it in parts))
+            if has_auction_row and not (rows and rows[-1].day[:10] == end[:10]):
+                shares = bar.volume // 1000 * 100
+                rows.append(Bar(end[:11] + "09:30", 0, *[bar.open] * 4, shares, round(shares * bar.open, 2)))
+                bar = replace(bar, volume=bar.volume - shares, amount=bar.amount - rows[-1].amount)
+            rows.append(bar)
+        return rows
 
     def quote(self, name, now):
         """Before the opening auction, and on a holiday, a vendor shows the last close."""

@@ -11,6 +11,7 @@ from real_market import CHINA, is_fund, is_index
 from web_vendors import five
 
 MARKETS = ["SZ", "SH", "BJ"]
+MINUTES_OF_PERIOD = {0: 5, 1: 15, 2: 30, 3: 60, 7: 1, 8: 1}
 
 
 def varints(*values):
@@ -42,6 +43,13 @@ def quote_record(name, quote):
     return record + struct.pack("<H", 0x20 if quote.suspended else 0) + bytes(8)
 
 
+def stamp(text):
+    if " " not in text:
+        return struct.pack("<I", int(text.replace("-", "")))
+    end = datetime.fromisoformat(text)
+    return struct.pack("<HH", (end.year - 2004) * 2048 + end.month * 100 + end.day, end.hour * 60 + end.minute)
+
+
 def counted(records):
     return struct.pack("<H", len(records)) + b"".join(records)
 
@@ -51,6 +59,7 @@ class TdxVendor:
         self.market, self.clock = market, clock
         # It then answers as the real servers do when they turn a client away.
         self.is_refusing = False
+        self.kept_minute_bars = 24_000
         self.requests = []
         vendor = self
 
@@ -89,21 +98,23 @@ class TdxVendor:
             )
         if command == 0x000F:
             return self.actions(MARKETS[body[2]] + body[3:].decode(), now)
-        market, code, back, count = struct.unpack("<H6s4xHH10x", body)
-        return self.bars(MARKETS[market] + code.decode(), now, back, count)
+        market, code, period, back, count = struct.unpack("<H6sH2xHH10x", body)
+        return self.bars(MARKETS[market] + code.decode(), now, period, back, count)
 
     def listed(self, market, start):
         names = [name for name in self.market.bars if name.startswith(market)]
         records = [struct.pack("<6sH8s13x", name[2:].encode(), 100, "某股".encode("gbk")) for name in names]
         return counted(records)[:2] if start is None else counted(records[start : start + 1000])
 
-    def bars(self, name, now, back, count):
-        self.requests.append(("tdx bars", now, [name]))
+    def bars(self, name, now, period, back, count):
+        self.requests.append(("tdx minutes" if period in MINUTES_OF_PERIOD else "tdx bars", now, [name]))
         records, close = [], 0
-        for bar in self.market.closed_bars(name, now)[::-1][back : back + count][::-1]:
+        bars = self.market.closed_bars(name, now)
+        if period in MINUTES_OF_PERIOD:
+            bars = self.market.minute_bars(name, MINUTES_OF_PERIOD[period], now)[-self.kept_minute_bars :]
+        for bar in bars[::-1][back : back + count][::-1]:
             first, *others = (round(price * 1000) for price in (bar.open, bar.close, bar.high, bar.low))
-            record = struct.pack("<I", int(bar.day.replace("-", "")))
-            record += varints(first - close, *(price - first for price in others))
+            record = stamp(bar.day) + varints(first - close, *(price - first for price in others))
             sizes = struct.pack("<ff", bar.volume / (100 if is_index(name) else 1), bar.amount)
             records.append(record + sizes + bytes(4 if is_index(name) else 0))
             close = others[0]

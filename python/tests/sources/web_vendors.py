@@ -10,6 +10,7 @@ from real_market import CHINA, is_fund, is_index, limits
 
 TOKEN = "a-token-that-must-stay-secret"
 NO_PERMISSION = "您没有接口访问权限"
+TENCENT_MINUTES = "/ifzqgtimg/appstock/app/kline/mkline?param"
 BAR_FIELDS = ["ts_code", "trade_date", "pre_close", "open", "high", "low", "close", "vol", "amount"]
 
 
@@ -58,7 +59,7 @@ class WebVendors:
         # Tushare's other calls. Each gives its fields and its rows for some parameters.
         self.paid_calls = {}
         # Tushare's next calls fail with these messages, but for any that is None.
-        self.failures = []
+        self.failures, self.failing_call = [], "daily"
         # Each is the vendor, the time, and what was asked for.
         self.requests = []
         vendors = self
@@ -96,13 +97,15 @@ class WebVendors:
 
     def get(self, path, referer):
         now, (kind, _, asked) = self.now(), path.partition("=")
-        vendor = {"/q": "tencent", "/list": "sina"}.get(kind, "tencent bars")
+        vendor = {"/q": "tencent", "/list": "sina", TENCENT_MINUTES: "tencent minutes"}.get(kind, "tencent bars")
         names = asked.upper().split(",")
         self.requests.append((vendor, now, names))
-        if vendor in self.refusing or (vendor == "sina" and not referer):
+        if vendor in self.refusing or (vendor in ("sina", "tencent minutes") and not referer):
             return 456, b""
         if vendor == "tencent bars":
             return 200, json.dumps(self.tencent_bars(now, *asked.split(","))).encode()
+        if vendor == "tencent minutes":
+            return 200, json.dumps(self.tencent_minutes(now, *asked.split(","))).encode()
         line = sina_line if vendor == "sina" else tencent_line
         lines = [line(name, quote, now) for name in names if (quote := self.market.quote(name, now))]
         return 200, ("".join(lines) or 'v_pv_none_match="1";').encode("gbk")
@@ -117,6 +120,22 @@ class WebVendors:
         rows = [row for row in rows if first <= row[0] <= last][-int(count) :]
         return {"code": 0, "msg": "", "data": {key: {f"{adjustment}day": rows}}}
 
+    def tencent_minutes(self, now, key, period, _start, count):
+        name, rows = key.upper(), []
+        for bar in self.market.minute_bars(name, int(period[1:]), now, has_auction_row=period == "m1"):
+            prices = [f"{it:.2f}" for it in (bar.open, bar.close, bar.high, bar.low)]
+            end = "".join(filter(str.isdigit, bar.day))
+            rows.append([end, *prices, f"{tencent_volume(name, bar.volume):.2f}", {}, "0.25"])
+        return {"code": 0, "msg": "", "data": {key: {period: rows[-min(int(count), 320) :]}}}
+
+    def tushare_minutes(self, asked):
+        """For `paid_calls`. The newest row is first, and those past 8,000 are dropped."""
+        code, length = asked["ts_code"], int(asked["freq"].removesuffix("min"))
+        bars = self.market.minute_bars(code[-2:] + code[:6], length, self.now(), has_auction_row=True)
+        rows = [[code, f"{it.day}:00", it.close, it.open, it.high, it.low, it.volume, it.amount] for it in bars]
+        rows = [row for row in rows if asked["start_date"] <= row[1] <= asked["end_date"]]
+        return ["ts_code", "trade_time", "close", "open", "high", "low", "vol", "amount"], rows[::-1][:8000]
+
     def bars_of(self, compact_day, funds=False):
         day = f"{datetime.strptime(compact_day, '%Y%m%d'):%Y-%m-%d}"
         has_closed = f"{day} 15:00" <= f"{self.now():%Y-%m-%d %H:%M}"
@@ -129,7 +148,7 @@ class WebVendors:
         self.requests.append((f"tushare {api}", self.now(), parameters))
         if request["token"] != TOKEN:
             return {"code": 40101, "msg": f"您的token不对: {request['token']}", "data": None}
-        failure = self.failures.pop(0) if self.failures and api == "daily" else None
+        failure = self.failures.pop(0) if self.failures and api == self.failing_call else None
         if failure or (api != "daily" and api not in self.paid_calls):
             return {"code": 40203, "msg": failure or NO_PERMISSION, "data": None}
         if api == "daily":

@@ -1,4 +1,4 @@
-"""The calendar, daily bars and corporate actions, from xtdata."""
+"""The calendar, daily and minute bars, and corporate actions, from xtdata."""
 
 from datetime import date, timedelta
 from typing import Any
@@ -74,6 +74,25 @@ class History:
                 actions.append({"symbol": symbol, "day": day, "is_delisted": True})
         return {"bars": bars, "actions": actions}
 
+    def minutes(self, symbols: list[str], first_day: str, last_day: str, bar_minutes: int) -> Body:
+        """The terminal stamps a bar with its end, and has one at 09:30 for the opening auction."""
+        first_day = max(first_day, _EARLIEST)
+        last_day = min(last_day, clock.last_day_past(clock.now(), clock.BARS_FINAL))
+        if first_day > last_day:
+            return {"bars": []}
+        xt_codes = [codes.to_xt(symbol) for symbol in symbols]
+        period = f"{bar_minutes}m"
+        start = values.xt_day(first_day) + "000000"
+        end = values.xt_day(last_day) + "235959"
+        xtdata.download_history_data2(xt_codes, period, start, end)
+        tables = xtdata.get_market_data_ex(_FIELDS, xt_codes, period, start, end, -1, "none", fill_data=False)
+        bars: list[Body] = []
+        for symbol, code in zip(symbols, xt_codes, strict=True):
+            for row in tables[code].to_dict("records") if code in tables else []:
+                if (trading := _trading(row)) and first_day <= _day(row) <= last_day:
+                    bars.append({"symbol": symbol, "end_ms": int(row["time"]), **trading})
+        return {"bars": bars}
+
     def _delisting_day(self, symbol: str) -> str:
         code = codes.to_xt(symbol)
         if not xtdata.get_instrument_detail(code) and self._contracts_day != clock.today():
@@ -85,16 +104,23 @@ class History:
         return values.day((xtdata.get_instrument_detail(code) or {}).get("ExpireDate"))
 
 
+def _day(row: dict[str, Any]) -> str:
+    return clock.at(row["time"]).date().isoformat()
+
+
 def _bar(symbol: str, row: dict[str, Any]) -> Body | None:
+    trading = _trading(row)
+    return trading and {"symbol": symbol, "day": _day(row), "reference": values.price(row.get("preClose")), **trading}
+
+
+def _trading(row: dict[str, Any]) -> Body | None:
+    """Returns a bar's prices, its shares and its amount, or `None` if nothing traded."""
     prices = {name: values.price(row.get(name)) for name in ("open", "high", "low", "close")}
     volume = values.number(row.get("volume"))
     amount = values.number(row.get("amount"))
     if row.get("suspendFlag") == 1 or max(volume, amount) <= 0 or not all(prices.values()):
         return None
     return {
-        "symbol": symbol,
-        "day": clock.at(row["time"]).date().isoformat(),
-        "reference": values.price(row.get("preClose")),
         **prices,
         "volume": round(volume * values.shares_per_unit(volume, amount, prices["low"], prices["high"])),
         "amount": round(amount, 2),

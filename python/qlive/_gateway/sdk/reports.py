@@ -112,6 +112,8 @@ def lent_cash(positions: list[Any], trades: list[Any]) -> float:
     for position in positions:
         held[_symbol(position)] += abs(int(number(position, "volume")))
     for item in trades:
+        if not codes.is_reverse_repo(_symbol(item)):
+            continue
         if _moment(number(item, "traded_time"))[0].date() == clock.now().date() and number(item, "traded_price"):
             lent_today[_symbol(item)] += abs(int(number(item, "traded_volume")))
     return _REPO_UNIT_CNY * sum(units for symbol, units in (held | lent_today).items() if codes.is_reverse_repo(symbol))

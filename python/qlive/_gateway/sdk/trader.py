@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from filelock import FileLock, Timeout
@@ -30,6 +30,10 @@ _ORDER_TYPES = {side: order_type for order_type, side in reports.SIDES.items()}
 _AMBIGUOUS = re.compile(r"超时|断开|未知|通[讯信]|网络|time.?out|timed out|disconnect|unknown", re.IGNORECASE)
 
 
+class _Interrupted(Exception):
+    """The gateway has an order or a cancel waiting."""
+
+
 class Trader:
     """Its `on_` methods are the SDK's callbacks. They never call the SDK, which would hang for good."""
 
@@ -38,6 +42,8 @@ class Trader:
         self._is_subscribed = False
         self._client_ids: dict[int, str] = {}
         self._placing = threading.Lock()
+        self._interruption = threading.Event()
+        parent.on_notice = lambda _: self._interruption.set()
 
     def connect(self, userdata: str, session: int, account: str, fence: str) -> None:
         # The lock is held for life, so that no earlier process can send an order after this one reads the account.
@@ -79,26 +85,49 @@ class Trader:
             market = xtconstant.MARKET_STR_TO_ENUM_MAPPING[symbol[:2]]
             self._sdk.cancel_order_stock_sysid_async(self._account, market, contract)
 
-    def snapshot(self) -> Body:
+    def snapshot(self) -> Body | None:
+        """Returns `None` if it was interrupted. It stops only between queries, so calls to the SDK never overlap."""
+        self._interruption.clear()
+        try:
+            return self._snapshot()
+        except _Interrupted:
+            return None
+
+    def _snapshot(self) -> Body:
         """Returns the whole account, or a problem. A query gives `None` both when it fails and when it is empty."""
         if problem := self._login_problem():
             return {"problem": problem}
-        trades_before = self._sdk.query_stock_trades(self._account) or []
-        asset = self._sdk.query_stock_asset(self._account)
-        positions = self._sdk.query_stock_positions(self._account) or []
-        orders = self._sdk.query_stock_orders(self._account) or []
-        trades = self._sdk.query_stock_trades(self._account) or []
+        trades_before = self._query(self._sdk.query_stock_trades) or []
+        asset = self._query(self._sdk.query_stock_asset)
+        positions = self._query(self._sdk.query_stock_positions) or []
+        orders = self._query(self._sdk.query_stock_orders) or []
+        trades = self._query(self._sdk.query_stock_trades) or []
+        self._give_way()
         lent = reports.lent_cash(positions, trades)
         if problem := self._login_problem() or _loading_problem(asset, positions, lent):
             return {"problem": problem}
-        order_rows = [row for item in orders if (row := self._read(reports.order, item))]
+        order_rows = list(self._read_all(reports.order, orders))
         lacks_trades = not trades and any(getattr(row, "filled_quantity", 0) for row in order_rows)
         return {
             "balances": reports.balances(asset, positions, lent),
             "orders": order_rows,
-            "trades": [row for item in trades if (row := self._read(reports.trade, item))],
+            "trades": list(self._read_all(reports.trade, trades)),
             "is_steady": len(trades) == len(trades_before) and not lacks_trades,
         }
+
+    def _give_way(self) -> None:
+        if self._interruption.is_set():
+            raise _Interrupted
+
+    def _query(self, query: Callable[[Any], Any]) -> Any:
+        self._give_way()
+        return query(self._account)
+
+    def _read_all(self, read: Callable[[Any], BrokerUpdate | None], items: list[Any]) -> Iterator[BrokerUpdate]:
+        for item in items:
+            self._give_way()
+            if row := self._read(read, item):
+                yield row
 
     def _login_problem(self) -> str:
         statuses = [item for item in self._sdk.query_account_status() or [] if self._is_ours(item)]

@@ -5,6 +5,7 @@ from datetime import date
 from typing import Any
 
 LOT = 100
+PRICE_PLACES = 3
 _FIRST_TRADING_DAY = date(1990, 12, 1)
 
 
@@ -12,12 +13,12 @@ def number(value: Any) -> float:
     """Returns 0 for anything that is not a finite number."""
     try:
         return float(value) if math.isfinite(float(value)) else 0.0
-    except (TypeError, ValueError):
+    except (OverflowError, TypeError, ValueError):
         return 0.0
 
 
 def price(value: object) -> float:
-    return max(round(number(value), 3), 0.0)
+    return max(round(number(value), PRICE_PLACES), 0.0)
 
 
 def decimal_text(value: float, places: int) -> str:
@@ -39,6 +40,13 @@ def xt_day(text: str) -> str:
     return text.replace("-", "")
 
 
+def is_in_shares(volume: Any, amount: Any, low: Any, high: Any) -> Any:
+    """Volumes are in lots, which is unconfirmed for some boards. The turnover tells if they are in shares.
+
+    It takes numbers, or numpy arrays of them.
+    """
+    return (volume > 0) & (low > 0) & (low / 2 * volume <= amount) & (amount <= high * 2 * volume)
+
+
 def shares_per_unit(volume: float, amount: float, low: float, high: float) -> int:
-    """Volumes are in lots, which is unconfirmed for some boards. The turnover tells if they are in shares."""
-    return 1 if volume > 0 and 0 < low / 2 <= amount / volume <= high * 2 else LOT
+    return 1 if is_in_shares(volume, amount, low, high) else LOT

@@ -9,10 +9,13 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 # Native code that hangs with Python's lock held keeps the child from noticing that the gateway has gone.
 FROZEN_SECONDS = {"trader": 10, "quotes": 40, "history": 70}
+# A thread with a tick or a notice waits this long for Python's lock. The default is five times as long.
+_SWITCH_SECONDS = 0.001
 
 
 class TerminalProblem(Exception):
@@ -26,13 +29,21 @@ class Parent:
         os.dup2(2, 1)
         self._lock = threading.Lock()
         self._warned: set[str] = set()
+        # It runs beside the call that is being served, so it must not call the SDK.
+        self.on_notice: Callable[[Any], None] = lambda value: None
 
     def send(self, kind: str, value: object = None) -> None:
         """Returns only if the gateway is alive."""
-        line = json.dumps([kind, value], allow_nan=False).encode() + b"\n"
+        self._write(_line(kind, value))
+
+    def send_bytes(self, kind: str, data: bytes) -> None:
+        """The bytes follow a line that gives their number."""
+        self._write(_line("bytes", [kind, len(data)]) + data)
+
+    def _write(self, message: bytes) -> None:
         with self._lock:
             try:
-                self._pipe.write(line)
+                self._pipe.write(message)
                 self._pipe.flush()
             except OSError:
                 os._exit(0)
@@ -43,19 +54,24 @@ class Parent:
             self.send("warning", message)
 
 
+def _line(kind: str, value: object) -> bytes:
+    return json.dumps([kind, value], allow_nan=False).encode() + b"\n"
+
+
 def serve(role: str) -> NoReturn:
     # Ctrl-C reaches every process of a console, and it is for the gateway to act on.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    sys.setswitchinterval(_SWITCH_SECONDS)
     parent = Parent()
-    calls: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    calls: queue.SimpleQueue[list[Any]] = queue.SimpleQueue()
     # On Windows, loading a DLL can hang while another thread waits on standard input itself.
     requests = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    threading.Thread(target=_read, args=(requests, calls), daemon=True).start()
+    threading.Thread(target=_read, args=(requests, calls, parent), daemon=True).start()
     threading.Thread(target=_run_watchdog, args=(FROZEN_SECONDS[role],), daemon=True).start()
     worker = None
     while True:
-        name, *arguments = json.loads(calls.get())
+        name, *arguments = calls.get()
         try:
             worker = worker or _load(role, parent)
             parent.send("result", getattr(worker, name)(*arguments))
@@ -74,11 +90,16 @@ def _load(role: str, parent: Parent) -> Any:
     return getattr(importlib.import_module(f".{role}", __package__), role.capitalize())(parent)
 
 
-def _read(requests: int, calls: queue.SimpleQueue[bytes]) -> None:
+def _read(requests: int, calls: queue.SimpleQueue[list[Any]], parent: Parent) -> None:
     try:
         for line in os.fdopen(requests, "rb"):
-            if line.endswith(b"\n"):
-                calls.put(line)
+            if not line.endswith(b"\n"):
+                break
+            request = json.loads(line)
+            if request[0] == "notice":
+                parent.on_notice(request[1])
+            else:
+                calls.put(request)
     finally:
         os._exit(0)
 

@@ -84,8 +84,8 @@ def get_market_data_ex(
 ):
     import pandas as pd
 
-    assert (period, count, dividend_type, fill_data) == ("1d", -1, "none", False), "only raw daily bars are faked"
-    bars = connect().call("get_market_data_ex", stock_list, start_time, end_time)
+    assert (count, dividend_type, fill_data) == (-1, "none", False), "only raw bars are faked"
+    bars = connect().call("get_market_data_ex", stock_list, period, start_time, end_time)
     return {
         code: pd.DataFrame(list(rows.values()), index=list(rows), columns=field_list) for code, rows in bars.items()
     }
@@ -100,7 +100,7 @@ def get_holidays():
 
 
 def download_history_data2(stock_list, period, start_time="", end_time="", callback=None, incrementally=None):
-    return connect().call("download_history_data2", stock_list, start_time, end_time)
+    return connect().call("download_history_data2", stock_list, period, start_time, end_time)
 
 
 def download_holiday_data(incrementally=True):

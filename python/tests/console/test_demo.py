@@ -1,8 +1,7 @@
-"""The console in real Chromium, against `qlive demo` and `qlive run`."""
+"""Answering plans and halting in real Chromium, against `qlive demo`."""
 
 import os
 import re
-import shutil
 import subprocess
 import time
 from contextlib import contextmanager
@@ -10,42 +9,14 @@ from contextlib import contextmanager
 import pytest
 import trustme
 import yaml
-from support import lacking, listed, qlive, require_modules, run_demo
+from support import listed, qlive, require_modules, run_demo
 
 require_modules("playwright")
 
-from playwright.sync_api import expect, sync_playwright  # noqa: E402
+from playwright.sync_api import expect  # noqa: E402
 
 PLAN = "demo-20260106"
 PAGES = ["/", "/orders", "/positions", "/risk", "/instances", "/gap?step=fees", "/bundles", "/research", "/audit"]
-expect.set_options(timeout=90_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if not found:
-        lacking("Chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=found, args=["--disable-gpu", "--disable-quic"])
-
-
-@pytest.fixture
-def visit(browser):
-    contexts, errors = [], []
-
-    def new_page(url, **options):
-        contexts.append(browser.new_context(**options))
-        page = contexts[-1].new_page()
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("console", lambda said: "Content Security Policy" in said.text and errors.append(said.text))
-        page.goto(url)
-        return page
-
-    yield new_page
-    for context in contexts:
-        context.close()
-    assert not errors
 
 
 @contextmanager
@@ -184,6 +155,7 @@ def test_the_second_tap_of_a_double_tap_acts_on_nothing_else(visit, tmp_path, wi
             qlive("halt", "--instrument", instrument, "--home", home).succeeded()
         page.get_by_role("link", name="Instances").click()
         expect(page.locator(".switch")).to_have_count(2)
+        expect(page.locator(".pending")).to_have_count(0)
         # The page's clock stands still, so that the second tap is as quick on any machine.
         page.evaluate("() => { performance.now = () => 1e6 }")
         place = middle(page.get_by_role("button", name="Resume").first)
