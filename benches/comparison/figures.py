@@ -1,17 +1,10 @@
 """What is measured of qlive alone."""
 
 from collections.abc import Callable
-from pathlib import Path
 
+from commands import ALL_DAYS, command_scaling, copied, whole_market
 from programs import Programs, Result
 from units import duration, percentiles, rate
-
-
-def copied(programs: Programs, instruments: int, days: int) -> Path:
-    out = programs.scratch / f"data-{instruments}-{days}"
-    if not out.exists():
-        programs.kernel("copy", programs.data, str(instruments), str(days), out)
-    return out
 
 
 def spin(programs: Programs) -> str:
@@ -31,13 +24,30 @@ def halt(programs: Programs) -> str:
 
 
 def evening(programs: Programs) -> str:
-    inputs = programs.export, copied(programs, 5400, 10_000)
+    inputs = programs.export, copied(programs, 5400, ALL_DAYS)
     it, revised = programs.daemon("evening", *inputs), programs.daemon("evening", *inputs, "--revised")
     return (
         f"{duration(it['from_final_bar_seconds'] * 1e6)} from the final bar to a plan; "
         f"{duration(revised['from_final_bar_seconds'] * 1e6)} if one stock's history has changed; "
         f"{duration(it['from_history_seconds'] * 1e6)} for the first plan, which computes all {it['days']} days; "
         f"snapshots meanwhile: {percentiles(it['frames_meanwhile'])}; at most {it['most_mebibytes']:.0f} MiB"
+    )
+
+
+def intraday(programs: Programs) -> str:
+    data = programs.scratch / "data-minutes"
+    programs.kernel("copy", programs.data, "5400", "20", data, "--minute-days", "5")
+    it = programs.daemon("intraday", programs.fixtures / "cn-minute/run", data)
+    day, busy = it["day"], it["meanwhile"]
+    memory = day["mebibytes_each_half_hour"]
+    return (
+        f"from a bar's close to its checked orders: {percentiles(day['to_orders'])}, which is "
+        f"{day['to_orders']['p50_us'] / it['kernels']['p50_us']:.2f} times the kernels' {percentiles(it['kernels'])}; "
+        f"{day['preparing_seconds']:.0f} s of CPU time before the open; "
+        f"{day['bars']} bars and {day['orders']} orders in {day['journal_bytes'] / 1e6:.1f} MB of facts; "
+        f"{min(memory):.0f} to {max(memory):.0f} MiB through the day, and at most {day['most_mebibytes']:.0f}; "
+        f"at 20 snapshots a second, a snapshot takes at most {duration(busy['frames']['max_us'])} "
+        f"and a kill switch {duration(busy['halts']['max_us'])}"
     )
 
 
@@ -100,5 +110,19 @@ def scaling(programs: Programs) -> str:
 
 FIGURES: dict[str, Callable[[Programs], str]] = {
     figure.__name__: figure
-    for figure in (spin, public_feed, halt, evening, optimiser, idle, soak, year, restart, scaling)
+    for figure in (
+        spin,
+        public_feed,
+        halt,
+        evening,
+        intraday,
+        optimiser,
+        idle,
+        soak,
+        year,
+        restart,
+        scaling,
+        whole_market,
+        command_scaling,
+    )
 }

@@ -1,21 +1,32 @@
 """Builds and installs what is compared, when it is first needed, and runs it."""
 
+import hashlib
 import json
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 PEERS = ROOT / "benches" / "peers"
+COST = Path(__file__).with_name("cost.py")
 VNPY = "4.5.0"
 
 Result = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    processor_seconds: float
+    mebibytes: float
 
 
 class Failure(Exception):
@@ -27,23 +38,36 @@ def require(holds: bool, fault: str) -> None:
         raise Failure(fault)
 
 
-def run(*command: str | Path) -> tuple[str, float, float]:
-    """Returns the output, the seconds from start to exit, and the most mebibytes held."""
+@contextmanager
+def on_cores(count: int | None) -> Iterator[None]:
+    """Programs that start meanwhile get only this many cores, however many threads they make. `None` gives all."""
+    allowed = os.sched_getaffinity(0)
+    count = count or len(allowed)
+    require(len(allowed) >= count, f"it needs {count} cores")
+    os.sched_setaffinity(0, sorted(allowed)[-count:])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
+def run(*command: str | Path, cores: int | None = None) -> tuple[str, Cost]:
+    """Returns the program's output, and what it cost from its start to its exit."""
+    # A file, unlike a pipe, does not make the program wait for its reader.
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        began = time.perf_counter()
-        process = subprocess.Popen(command, stdout=output, stderr=errors, cwd=ROOT)
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - began
+        with on_cores(cores):
+            status = subprocess.call([sys.executable, "-S", COST, *command], stdout=output, stderr=errors, cwd=ROOT)
         output.seek(0)
         errors.seek(0)
-        require(process.returncode == 0, f"{' '.join(map(str, command))}\n{errors.read()[-2000:]}")
-        return output.read(), seconds, usage.ru_maxrss / 1024
+        require(status == 0, f"{' '.join(map(str, command))}\n{errors.read()[-2000:]}")
+        printed, figures = output.read().rsplit("\n", 1)
+        return printed, Cost(*map(float, figures.split()))
 
 
-def measure(*command: str | Path) -> Result:
+def measure(*command: str | Path, cores: int | None = None) -> Result:
     """For a program whose last line is a JSON object."""
-    output, seconds, mebibytes = run(*command)
-    return {"process_seconds": seconds, "process_mebibytes": mebibytes, **json.loads(output.splitlines()[-1])}
+    output, cost = run(*command, cores=cores)
+    return {"process_seconds": cost.seconds, "process_mebibytes": cost.mebibytes, **json.loads(output.splitlines()[-1])}
 
 
 def executables(*arguments: str | Path) -> dict[str, Path]:
@@ -65,8 +89,15 @@ class Programs:
 
     @cached_property
     def barter(self) -> Path:
-        manifest, target = PEERS / "barter" / "Cargo.toml", self.cache / "barter"
-        return executables("build", "--release", "--manifest-path", manifest, "--target-dir", target)["barter-peer"]
+        return self._build_peer("barter")
+
+    @cached_property
+    def nautilus(self) -> Path:
+        return self._build_peer("nautilus")
+
+    def _build_peer(self, name: str) -> Path:
+        manifest, target = PEERS / name / "Cargo.toml", self.cache / name
+        return executables("build", "--release", "--manifest-path", manifest, "--target-dir", target)[f"{name}-peer"]
 
     @cached_property
     def python(self) -> Path:
@@ -94,14 +125,30 @@ class Programs:
     def export(self) -> Path:
         return self.fixtures / "qlib-runs" / "alpha158-lgb"
 
-    def kernel(self, *arguments: str | Path) -> Result:
-        return measure(self.built["kernels"], *arguments)
+    def trained(self, kind: str) -> Path:
+        """Returns an export with a model of XGBoost or CatBoost, which is kept until its trainer changes."""
+        trainer = PEERS / "train_trees.py"
+        kept = self.cache / f"{kind}_{hashlib.sha256(trainer.read_bytes()).hexdigest()[:12]}"
+        if not kept.exists():
+            print(f"training {kind} ...", file=sys.stderr)
+            expressions, factors, out = (self.scratch / name for name in ("expressions.json", "factors.csv", kind))
+            features = json.loads((self.export / "features.json").read_text())
+            expressions.write_text(json.dumps(features | {"close": "$close"}))
+            # Only the model's size matters here, so half a year of rows is enough.
+            rows = ("--data", self.data, "--market", "csi300", "--start", "2024-01-02", "--end", "2024-06-28")
+            run(self.built["qlive"], "factors", "--expressions", expressions, *rows, "--out", factors)
+            run(self.python, trainer, kind, self.export, factors, out)
+            out.rename(kept)
+        return kept
+
+    def kernel(self, *arguments: str | Path, cores: int | None = None) -> Result:
+        return measure(self.built["kernels"], *arguments, cores=cores)
 
     def daemon(self, *arguments: str | Path) -> Result:
         return measure(self.built["daemon"], *arguments)
 
-    def peer(self, name: str, *arguments: str | Path) -> Result:
-        return measure(self.python, PEERS / f"{name}.py", *arguments)
+    def peer(self, name: str, *arguments: str | Path, cores: int | None = None) -> Result:
+        return measure(self.python, PEERS / f"{name}.py", *arguments, cores=cores)
 
     def named(self, package: str) -> str:
         """With the version that is installed."""

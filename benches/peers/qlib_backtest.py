@@ -1,27 +1,28 @@
-"""Qlib's features, scores and backtest for a run whose model is trained already. Arguments: EXPORT DATA."""
+"""Qlib's features, scores and backtest for a run whose model is trained already. Arguments: EXPORT DATA CORES."""
 
 import sys
 from pathlib import Path
 
 import lightgbm
+import pandas as pd
 import qlib
 import yaml
 from qlib.backtest import backtest
-from qlib.contrib.model.gbdt import LGBModel
 from qlib.utils import init_instance_by_config
 from timing import report
 
 
 def main() -> None:
-    export = Path(sys.argv[1])
+    export, cores = Path(sys.argv[1]), int(sys.argv[3])
     task = yaml.safe_load((export / "conf.yaml").read_text())["task"]
-    qlib.init(provider_uri=sys.argv[2], region="cn")
+    qlib.init(provider_uri=sys.argv[2], region="cn", kernels=cores)
     # Only training needs the processors of labels.
     task["dataset"]["kwargs"]["handler"]["kwargs"]["learn_processors"] = []
-    model = LGBModel()
-    model.model = lightgbm.Booster(model_file=export / "model.txt")
+    # This is what `LGBModel.predict` does, but that has no setting for threads.
+    rows = init_instance_by_config(task["dataset"]).prepare("test", col_set="feature", data_key="infer")
+    scores = lightgbm.Booster(model_file=export / "model.txt").predict(rows.to_numpy(), num_threads=cores)
     settings = task["record"][-1]["kwargs"]["config"]
-    settings["strategy"]["kwargs"]["signal"] = model.predict(init_instance_by_config(task["dataset"]))
+    settings["strategy"]["kwargs"]["signal"] = pd.Series(scores, index=rows.index)
     executor = {
         "class": "SimulatorExecutor",
         "module_path": "qlib.backtest.executor",

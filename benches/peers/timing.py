@@ -7,6 +7,9 @@ from typing import Any
 
 from hdrh.histogram import HdrHistogram
 
+# A sleep may overrun by about this much, so the rest of a wait is spun.
+SLEEP_ERROR_SECONDS = 300e-6
+
 
 class Latencies:
     def __init__(self) -> None:
@@ -25,6 +28,13 @@ class Latencies:
         shares = {"p50_us": 50, "p99_us": 99, "max_us": 100}
         micros = {name: self._nanoseconds.get_value_at_percentile(share) / 1000 for name, share in shares.items()}
         return {"samples": self._nanoseconds.get_total_count(), **micros}
+
+
+def wait_until(due: float) -> None:
+    """Waits as `Pace` does in benches/src/timing.rs, so that a late wake-up is charged to neither side."""
+    time.sleep(max(0, due - time.perf_counter() - SLEEP_ERROR_SECONDS))
+    while time.perf_counter() < due:
+        pass
 
 
 def cents(instrument: int, step: int) -> int:

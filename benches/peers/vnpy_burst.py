@@ -1,4 +1,7 @@
-"""Whole-market snapshots through vnpy's event engine. Its ticks are built beforehand, and nothing is recorded."""
+"""Whole-market snapshots through vnpy's event engine, each timed from when it was due until its last tick is handled.
+
+Its ticks are built beforehand, and nothing is recorded.
+"""
 
 import os
 import threading
@@ -6,7 +9,7 @@ import time
 from datetime import datetime
 from typing import Any
 
-from timing import Latencies, cents, report
+from timing import Latencies, cents, report, wait_until
 from vnpy.event import Event, EventEngine
 from vnpy.trader.constant import Exchange
 from vnpy.trader.object import TickData
@@ -43,7 +46,7 @@ def main() -> None:
     engine.start()
     for _ in range(SNAPSHOTS):
         due += 1 / SNAPSHOTS_A_SECOND
-        time.sleep(max(0, due - time.perf_counter()))
+        wait_until(due)
         for data in ticks:
             engine.put(Event("eTick.", data))
         done.acquire()
