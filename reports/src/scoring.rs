@@ -7,7 +7,7 @@ use qlive_contracts::{
 };
 use qlive_market::{DaySoFar, FeedBars, History, NotAvailable, Provider};
 use qlive_policies::AsOfPolicy;
-use qlive_replay::{HistoryCheck, HistoryVerdict, contradiction, decide};
+use qlive_replay::{Evidence, HistoryCheck, HistoryVerdict, contradiction, decide};
 use qlive_strategies::{Explanation, Scorer, Strategy, step_scores, targets::UserClass};
 
 use crate::context::AppContext;
@@ -57,21 +57,31 @@ struct Stream {
 }
 
 impl BundleScorer {
-    pub fn new(context: &AppContext, bundle: &Bundle) -> Result<Self, BadInput> {
+    /// `evidence` is the bundle's, and the history is held against it.
+    pub fn new(context: &AppContext, bundle: &Bundle, evidence: &Evidence) -> Result<Self, BadInput> {
+        let scorer = Self::for_explaining(context, bundle)?;
+        Ok(Self { check: HistoryCheck::new(&scorer.strategy, evidence), ..scorer })
+    }
+
+    /// An explanation takes the history as it is, so it need not read the evidence, which may be large.
+    pub(crate) fn for_explaining(context: &AppContext, bundle: &Bundle) -> Result<Self, BadInput> {
         let strategy = Strategy::load(bundle, Some(&context.home.tables()))?;
-        let check = HistoryCheck::new(&strategy, qlive_bridge::read_evidence(bundle)?);
-        Ok(Self { strategy, check, stream: None })
+        Ok(Self { strategy, check: HistoryCheck::default(), stream: None })
     }
 
     /// Refuses a bundle that does not compute what its run did, from the run's own inputs or from the home's history.
     /// `Differs` is therefore never returned.
-    pub fn verify(&mut self, context: &AppContext, bundle: &Bundle) -> Result<HistoryVerdict, BadInput> {
+    pub fn verify(
+        &mut self,
+        context: &AppContext,
+        bundle: &Bundle,
+        evidence: &Evidence,
+    ) -> Result<HistoryVerdict, BadInput> {
         let provider = context.history()?;
         let stream = refresh(&mut self.stream, &self.strategy, &provider)?;
         let verdict = stream.verdict(&self.check, &self.strategy, context);
         let gates = context.rules.library.gates(&context.config.policies.gates).at("policies")?;
-        let evidence = qlive_bridge::read_evidence(bundle)?;
-        if let Some(cause) = contradiction(&self.strategy, &evidence, &provider, &gates, verdict)? {
+        if let Some(cause) = contradiction(&self.strategy, evidence, &provider, &gates, verdict)? {
             return Err(BadInput::new(format_args!("bundle {}", bundle.hash().short()), cause));
         }
         refuse_other_data(verdict, &provider)?;

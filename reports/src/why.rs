@@ -194,7 +194,7 @@ fn notes(targets: &Targets, symbol: Symbol) -> Vec<String> {
 
 /// The journal keeps scores and not their inputs, so those are computed again.
 fn factors(context: &AppContext, scored: &Scored, symbol: Symbol, traded: f64) -> Result<Factors, ScoringError> {
-    let mut scorer = BundleScorer::new(context, &context.bundle(scored.bundle)?)?;
+    let mut scorer = BundleScorer::for_explaining(context, &context.bundle(scored.bundle)?)?;
     let days = scored.scores.step.as_ref().map_or(std::slice::from_ref(&scored.day), |step| &step.days);
     let mut found = None;
     for &day in days.iter().rev() {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use anyhow::{Context, Result};
 use qlive_contracts::{BadInput, BarEnd, Calendar, Day, ScoreRequest, Scores, Trade, bundle::Bundle};
 use qlive_market::{FeedBars, Provider};
+use qlive_replay::Evidence;
 use qlive_replay::decide;
 use qlive_reports::{AppContext, journal::LedgerReader, scoring::BundleScorer};
 use qlive_strategies::{BarScorer, BarSource, targets::UserClass};
@@ -42,8 +43,8 @@ impl BarSource for HomeBars<'_> {
 }
 
 impl Decider {
-    pub(crate) fn new(context: &AppContext, bundle: &Bundle) -> Result<Self, BadInput> {
-        let scorer = BundleScorer::new(context, bundle)?;
+    pub(crate) fn new(context: &AppContext, bundle: &Bundle, evidence: &Evidence) -> Result<Self, BadInput> {
+        let scorer = BundleScorer::new(context, bundle, evidence)?;
         let class = PythonProcess::of(bundle, &scorer.strategy)?;
         Ok(Self { bar_scorer: BarScorer::new(&scorer.strategy), class, scorer, ledger: None })
     }

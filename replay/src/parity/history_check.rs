@@ -105,11 +105,11 @@ fn misplaced_column<'a>(strategy: &'a Strategy, evidence: &'a QlibEvidence) -> O
 }
 
 impl HistoryCheck {
-    pub fn new(strategy: &Strategy, evidence: Evidence) -> Self {
+    pub fn new(strategy: &Strategy, evidence: &Evidence) -> Self {
         match evidence {
             // The scores of such a bundle are a table, which no history changes.
             Evidence::Qlib(_) if strategy.manifest().model == Model::Given => Self::default(),
-            Evidence::Qlib(evidence) => Self::of_qlib(*evidence),
+            Evidence::Qlib(evidence) => Self::of_qlib(evidence),
             Evidence::QuantEam(run) => {
                 let priced = run.positions.iter().filter(|row| row.close > 0.0);
                 let mut rows: Vec<_> =
@@ -121,15 +121,14 @@ impl HistoryCheck {
         }
     }
 
-    fn of_qlib(evidence: QlibEvidence) -> Self {
-        let sample = evidence.features.unwrap_or_default();
+    fn of_qlib(evidence: &QlibEvidence) -> Self {
+        let sample = evidence.features.clone().unwrap_or_default();
         let tolerance =
             |column: usize| FEATURE_TOLERANCE * spread(sample.rows.iter().map(|(_, values)| values[column]));
         let tolerances = (0..sample.columns.len()).map(tolerance).collect();
 
-        let mut predictions = evidence.scores.unwrap_or_default();
-        predictions.retain(|row| row.score.is_finite());
-        let days: BTreeSet<Stamp> = predictions.iter().map(|row| row.date).collect();
+        let predictions = evidence.scores.iter().flatten().filter(|row| row.score.is_finite());
+        let days: BTreeSet<Stamp> = predictions.clone().map(|row| row.date).collect();
         let spaced = days.iter().rev().step_by(days.len().div_ceil(SCORED_DAYS).max(1));
         let mut scores: BTreeMap<Stamp, BTreeMap<Symbol, f64>> = spaced.map(|&day| (day, BTreeMap::new())).collect();
         for row in predictions {

@@ -5,7 +5,7 @@ use std::path::Path;
 use qlive_contracts::{
     Actor, Admission, BadInput, CertificateKind, InstanceSpec, Locate, Money, Stage, State, Venue, bundle::Bundle,
 };
-use qlive_replay::CurveBreaches;
+use qlive_replay::{CurveBreaches, Evidence};
 use qlive_reports::{
     AppContext,
     assessment::{Assessor, all_passed},
@@ -116,7 +116,7 @@ fn has_paper_record(context: &AppContext, state: &State, live: &InstanceSpec) ->
 pub(crate) fn note_breaches(
     context: &AppContext,
     spec: &InstanceSpec,
-    bundle: &Bundle,
+    (bundle, evidence): (&Bundle, &Evidence),
     check: &mut AdmissionCheck,
 ) -> Result<(), BadInput> {
     // Such a strategy's curve is in its backtest, whose report counts the breaches.
@@ -131,7 +131,7 @@ pub(crate) fn note_breaches(
         return Ok(());
     }
     let risk = context.rules.library.risk(id).at("policy")?;
-    let curve = qlive_bridge::read_evidence(bundle)?.curve(bundle.manifest().research.capital);
+    let curve = evidence.curve(bundle.manifest().research.capital);
     let breaches = CurveBreaches::count(&curve, id, &risk.monitors);
     if curve.is_empty() {
         check.notes.push(format!("The bundle holds no curve of its run, so breaches of {id} are unchecked."));

@@ -160,8 +160,10 @@ impl Deployer<'_> {
             }
             checked => checked?,
         }
-        let preview = preview(self.context, self.security_master, self.now, instance, bundle, &mut check.warnings)?;
-        note_breaches(self.context, &instance.spec, bundle, check)?;
+        let evidence = qlive_bridge::read_evidence(bundle)?;
+        let preview =
+            preview(self.context, self.security_master, self.now, instance, (bundle, &evidence), &mut check.warnings)?;
+        note_breaches(self.context, &instance.spec, (bundle, &evidence), check)?;
         if !check.is_dry_run {
             bundle.write(&self.context.home.bundle(bundle.hash()))?;
         }

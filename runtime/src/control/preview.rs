@@ -5,7 +5,7 @@ use qlive_contracts::{
     BadInput, BarEnd, Instance, Line, LineProgress, Locate, Money, Plan, Side, Timestamp, bundle::Bundle, cents,
 };
 use qlive_market::{MinuteFolder, Provider};
-use qlive_replay::HistoryVerdict;
+use qlive_replay::{Evidence, HistoryVerdict};
 use qlive_reports::{AppContext, check_minute_bars, check_tradable};
 
 use super::messages::line_message;
@@ -21,13 +21,13 @@ pub(crate) fn preview(
     security_master: &SecurityMaster,
     now: Timestamp,
     instance: &Instance,
-    bundle: &Bundle,
+    (bundle, evidence): (&Bundle, &Evidence),
     warnings: &mut Vec<String>,
 ) -> Result<Option<proto::Preview>, BadInput> {
-    let mut decider = Decider::new(context, bundle)?;
+    let mut decider = Decider::new(context, bundle, evidence)?;
     let scorer = &mut decider.scorer;
     let history = context.history()?;
-    let verdict = scorer.verify(context, bundle)?;
+    let verdict = scorer.verify(context, bundle, evidence)?;
     if bundle.manifest().research.has_run() && !matches!(verdict, HistoryVerdict::Agrees { .. }) {
         warnings.push(verdict.to_string());
     }

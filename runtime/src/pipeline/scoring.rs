@@ -107,7 +107,10 @@ pub(crate) fn worker(
         }
         let decider = match &mut loaded {
             Some(known) => known,
-            None => loaded.insert(Decider::new(&context, &context.bundle(request.bundle)?)?),
+            None => {
+                let bundle = context.bundle(request.bundle)?;
+                loaded.insert(Decider::new(&context, &bundle, &qlive_bridge::read_evidence(&bundle)?)?)
+            }
         };
         if decider.scorer.strategy.manifest().research.intraday.is_some() {
             return answer_intraday(decider, (&context, &security_master, &live_bars), &metrics, request);

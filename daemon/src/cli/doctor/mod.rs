@@ -260,10 +260,11 @@ fn examine_instance(context: &AppContext, instance: &Instance, results: &mut Che
 /// has nothing to hold the history against, and so no verdict.
 fn bundle(context: &AppContext, instance: &Instance) -> Result<(Option<HistoryVerdict>, String)> {
     let bundle = context.bundle(instance.spec.bundle)?;
-    let mut scorer = BundleScorer::new(context, &bundle)?;
+    let evidence = qlive_bridge::read_evidence(&bundle)?;
+    let mut scorer = BundleScorer::new(context, &bundle, &evidence)?;
     let history = context.history()?;
     let universe = &bundle.manifest().universe;
-    let verdict = scorer.verify(context, &bundle)?;
+    let verdict = scorer.verify(context, &bundle, &evidence)?;
     let missing = history.missing_field_warnings(universe, &scorer.strategy.fields())?;
     // A field that the run lacked too is no fault, and only the run's evidence can show that.
     if let (HistoryVerdict::Unchecked(_), Some(missing)) = (&verdict, missing.first()) {
