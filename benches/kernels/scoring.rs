@@ -36,9 +36,9 @@ pub(crate) fn factors(export: &Path, data: &Path, out: &Path) -> Result<Value> {
     for _ in 0..ROUNDS {
         let began = Instant::now();
         let mut stream = factors.stream(0, instruments);
-        for (&row, values) in rows.iter().zip(all.chunks_exact_mut(instruments * names.len())) {
-            stream.advance_to(row, row);
-            stream.write_values(values);
+        let length = stream.batch_rows();
+        for (batch, values) in rows.chunks(length).zip(all.chunks_mut(length * instruments * names.len())) {
+            stream.write_batch(batch, values);
         }
         seconds.push(began.elapsed().as_secs_f64());
     }
@@ -68,11 +68,10 @@ pub(crate) fn stream(export: &Path, data: &Path) -> Result<Value> {
     let rows = rows(&history)?;
     let instruments = history.symbols().len();
     let mut stream = factors.stream(0, instruments);
-    let mut values = vec![0.0; instruments * names.len()];
+    let mut values = vec![0.0; stream.batch_rows() * instruments * names.len()];
     let began = Instant::now();
-    for &row in &rows {
-        stream.advance_to(row, row);
-        stream.write_values(&mut values);
+    for batch in rows.chunks(stream.batch_rows()) {
+        stream.write_batch(batch, &mut values[..batch.len() * instruments * names.len()]);
     }
     Ok(json!({"per_second": (rows.len() * instruments) as f64 / began.elapsed().as_secs_f64()}))
 }

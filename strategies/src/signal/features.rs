@@ -25,6 +25,35 @@ pub(crate) struct Features {
     missing_together: Vec<usize>,
 }
 
+/// Where the expressions' values of one row are.
+#[derive(Clone, Copy)]
+pub(crate) enum Computed<'a> {
+    /// A stream that has reached the row.
+    Stream(&'a FactorStream),
+    /// Every instrument's values in turn.
+    Table(&'a [f32]),
+}
+
+impl Computed<'_> {
+    /// Writes a row for each instrument, with each expression's value in its place among `places`.
+    fn write(self, instruments: &[usize], places: &[usize], rows: &mut [f64]) {
+        let table = match self {
+            Self::Stream(stream) => return stream.write_features(instruments, places, rows),
+            Self::Table(table) => table,
+        };
+        let width = rows.len() / instruments.len();
+        for (row, &instrument) in rows.chunks_exact_mut(width).zip(instruments) {
+            let values = &table[instrument * places.len()..][..places.len()];
+            // With no dated table among the columns, this is a plain copy, which is far quicker.
+            if places.len() == width {
+                row.iter_mut().zip(values).for_each(|(place, &value)| *place = value.into());
+            } else {
+                places.iter().zip(values).for_each(|(&place, &value)| row[place] = value.into());
+            }
+        }
+    }
+}
+
 impl Features {
     pub(crate) fn compile(manifest: &Manifest, place: &str) -> Result<Self, BadInput> {
         let mut expressions = IndexMap::new();
@@ -56,10 +85,10 @@ impl Features {
         Ok(Self { factors, with_filters, columns, has_float64, missing_together })
     }
 
-    /// Row after row, for `instruments` on the day that `stream` has reached.
+    /// Row after row, for `instruments`. `expressions` is `None` if every column is a table.
     pub(crate) fn values(
         &self,
-        stream: Option<&FactorStream>,
+        expressions: Option<Computed<'_>>,
         (tables, at): (&Tables, Timestamp),
         row: Row<'_>,
         instruments: &[usize],
@@ -71,8 +100,8 @@ impl Features {
         let mut values = vec![0.0; instruments.len() * width];
         let pieces = instruments.par_chunks(ROWS_A_PIECE).zip(values.par_chunks_mut(ROWS_A_PIECE * width));
         pieces.for_each(|(instruments, rows)| {
-            if let Some(stream) = stream {
-                stream.write_features(instruments, &computed, rows);
+            if let Some(expressions) = expressions {
+                expressions.write(instruments, &computed, rows);
             }
             for (column, table) in
                 dated.iter().enumerate().filter_map(|(column, table)| Some((column, table.as_ref()?)))

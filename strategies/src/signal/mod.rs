@@ -10,6 +10,7 @@
 //! The order of floating-point operations follows the research tools', because one last bit can change an order.
 
 mod bar_scorer;
+mod batch;
 mod dsl;
 mod expression;
 mod features;

@@ -14,8 +14,9 @@ use qlive_market::{Changes, History, NotAvailable, Row, Tables};
 use qlive_policies::AsOfPolicy;
 
 use super::{
+    batch::Batch,
     expression::{FactorStream, Factors},
-    features::Features,
+    features::{Computed, Features},
     filter::CompiledFilter,
     model::{DatedModels, Explanation},
     processor::Table,
@@ -100,6 +101,8 @@ pub struct PipelineStream {
     pipeline: Arc<Pipeline>,
     start_row: usize,
     stream: Option<FactorStream>,
+    /// Rows that the stream has gone past, for a replay that has yet to ask for them.
+    batch: Batch,
     /// A stream for each filter that has needed one.
     filter_streams: Vec<Option<FactorStream>>,
     /// The day that was scored last, for whose model `recent` was processed.
@@ -111,7 +114,15 @@ pub struct PipelineStream {
 impl PipelineStream {
     pub(crate) fn new(pipeline: Arc<Pipeline>, start_row: usize) -> Self {
         let filter_streams = vec![None; pipeline.filters.len()];
-        Self { pipeline, start_row, stream: None, filter_streams, scored_day: Day::MIN, recent: VecDeque::new() }
+        Self {
+            pipeline,
+            start_row,
+            stream: None,
+            batch: Batch::default(),
+            filter_streams,
+            scored_day: Day::MIN,
+            recent: VecDeque::new(),
+        }
     }
 
     fn filtered(&mut self, row: Row<'_>, mut members: Vec<usize>) -> Result<Vec<usize>, NotAvailable> {
@@ -139,10 +150,34 @@ impl PipelineStream {
 
     /// The instruments' features before the processors, row after row.
     pub fn raw(&mut self, row: Row<'_>, instruments: &[usize], at: Timestamp) -> Result<Vec<f64>, NotAvailable> {
-        if let Some(stream) = self.stream_for(row)? {
+        if self.batch.table(row).is_none()
+            && let Some(stream) = self.stream_for(row)?
+        {
             stream.advance_to(row, row);
         }
-        self.pipeline.features.values(self.stream.as_ref(), (&self.pipeline.tables, at), row, instruments)
+        self.values(row, instruments, at)
+    }
+
+    /// The batch or the stream must have the row.
+    fn values(&self, row: Row<'_>, instruments: &[usize], at: Timestamp) -> Result<Vec<f64>, NotAvailable> {
+        let computed = self.batch.table(row).map(Computed::Table).or(self.stream.as_ref().map(Computed::Stream));
+        self.pipeline.features.values(computed, (&self.pipeline.tables, at), row, instruments)
+    }
+
+    /// Says which rows will be asked for next, in order, so that several can be computed in one pass. The values are
+    /// the same without it.
+    pub fn expect(&mut self, rows: &[Row<'_>]) {
+        let Pipeline { features, .. } = &*self.pipeline;
+        // A batch keeps only float32, and a sequence model asks for earlier rows too.
+        let is_plain = !features.has_float64 && self.pipeline.steps() == 1;
+        let columns = features.columns.iter().filter(|table| table.is_none()).count();
+        let Some(&first) = rows.first().filter(|&&first| is_plain && self.batch.table(first).is_none()) else { return };
+        let mut batch = std::mem::take(&mut self.batch);
+        // Asking for the row gives the error again.
+        if let Ok(Some(stream)) = self.stream_for(first) {
+            batch.fill(stream, rows, columns);
+            self.batch = batch;
+        }
     }
 
     /// The inputs of `row` for the model that scores `day`, which is later for the earlier steps of a sequence.
@@ -179,7 +214,7 @@ impl PipelineStream {
         if let Some(stream) = self.stream_for(row)? {
             stream.advance_some(row, &indices);
         }
-        let values = self.pipeline.features.values(self.stream.as_ref(), (&self.pipeline.tables, at), row, &indices)?;
+        let values = self.values(row, &indices, at)?;
         Ok(self.by_symbol(row, &indices, &values))
     }
 
@@ -196,6 +231,7 @@ impl PipelineStream {
     /// Forgets the bars that it has been fed, because some have changed.
     pub fn restart(&mut self) {
         self.stream = None;
+        self.batch = Batch::default();
         self.filter_streams.fill(None);
         self.recent.clear();
     }

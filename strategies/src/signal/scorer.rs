@@ -199,6 +199,13 @@ impl Scorer {
         if let Source::Pipeline(stream) = self.source { Some(*stream) } else { None }
     }
 
+    /// Says which rows will be scored next, as [`PipelineStream::expect`] does.
+    pub fn expect(&mut self, rows: &[Row<'_>]) {
+        if let Some(stream) = self.stream() {
+            stream.expect(rows);
+        }
+    }
+
     pub(super) fn take_in(&mut self, row: Row<'_>) {
         if let Some(stream) = self.stream() {
             stream.take_in(row);

@@ -223,12 +223,15 @@ impl AttributionContext<'_> {
         let (history, mut scorer) = strategy.start(self.provider)?;
         let now = self.closes().last().map_or(Day::MIN, |close| close.day);
         let all = history.as_of(as_of.bar_available_at(self.provider.last_day()), as_of);
-        for day in [tested, studied, live].concat().into_iter().collect::<BTreeSet<Day>>() {
-            // An intraday strategy is sampled at each day's last bar.
-            let stamp = history.stamp_of(BarEnd::close_of(day));
-            let Ok(row) = all.row(stamp) else { continue };
+        let days: BTreeSet<Day> = [tested, studied, live].concat().into_iter().collect();
+        // An intraday strategy is sampled at each day's last bar.
+        let last_bar = |day: Day| all.row(history.stamp_of(BarEnd::close_of(day))).ok();
+        let sampled: Vec<Row<'_>> = days.into_iter().filter_map(last_bar).collect();
+        for (number, &row) in sampled.iter().enumerate() {
+            scorer.expect(&sampled[number..]);
+            let day = row.day();
             let at = deadline(self.provider, day);
-            let later = all.rows_after(stamp, 2);
+            let later = all.rows_after(row.stamp(), 2);
             let known_now = later.filter(|later| later.day() <= now);
             let add_scores = |sample: &mut Sample, scores: &[Score], later| {
                 let values: Vec<f64> = scores.iter().map(|score| score.value).collect();

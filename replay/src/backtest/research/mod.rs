@@ -7,7 +7,7 @@ mod quotes;
 mod trade_day;
 
 use qlive_contracts::{BadInput, Calendar, Day, Locate, Stamp, TimeOfDay, Timestamp, bundle};
-use qlive_market::{NotAvailable, Provider};
+use qlive_market::{NotAvailable, Provider, Row};
 use qlive_policies::AsOfPolicy;
 use qlive_strategies::{Strategy, step_scores};
 
@@ -111,7 +111,9 @@ pub(crate) fn score(
     stamps.retain(|stamp| period.scored(research).contains(stamp));
     let mut scored = BarScores::new();
     let mut idle = Vec::new();
+    let rows: Vec<Row<'_>> = stamps.iter().filter_map(|&stamp| history.at_close(stamp, as_of).ok()).collect();
     for &stamp in &stamps {
+        scorer.expect(&rows[rows.partition_point(|row| row.stamp() < stamp)..]);
         let day = stamp.day;
         // Inside the run's own period a day with no members is idle, as it was in Qlib.
         let is_researched = day <= research.last_signal_day;

@@ -1,6 +1,6 @@
 //! Feeds bars through the graph. A batch is the same stream fed faster.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, ops::Range};
 
 use qlive_market::Row;
 use rayon::prelude::*;
@@ -13,6 +13,11 @@ use super::{
     layout::{self, Placed, Ring},
 };
 use crate::{cross_section, signal::vector};
+
+/// A longer batch would be no quicker.
+const MAX_BATCH_ROWS: usize = 32;
+/// A batch holds at most 64 MiB, unless one row alone is larger.
+const MAX_BATCH_VALUES: usize = 1 << 24;
 
 /// The running state of every expression for every instrument.
 #[derive(Debug, Clone)]
@@ -79,18 +84,66 @@ impl FactorStream {
             }
             return;
         }
+        let is_behind = |number: usize, block: &Block| block.bars < end && is_wanted(number);
+        let behind = self.blocks.iter().enumerate().filter(|(number, block)| is_behind(*number, block));
+        let first = behind.map(|(_, block)| block.bars).min().unwrap_or(end);
+        let bars = self.bars_of(first..end, latest);
         let mut behind: Vec<(usize, &mut Block)> = self.blocks.iter_mut().enumerate().collect();
-        behind.retain(|(number, block)| block.bars < end && is_wanted(*number));
-        let first = behind.iter().map(|(_, block)| block.bars).min().unwrap_or(end);
-        let bars: Vec<Bar<'_>> =
-            (first..end).map(|bar| Bar::at(&self.graph, self.first_row + bar as isize, latest)).collect();
+        behind.retain(|(number, block)| is_behind(*number, block));
         let nodes = &self.nodes;
         behind.into_par_iter().for_each(|(number, block)| {
             for bar in &bars[block.bars - first..] {
-                bar.read_into(number, block);
                 let bars_left = end - block.bars - 1;
-                vector::run(self.use_avx2, Evaluation { nodes, run: 0..nodes.len(), block, bars_left });
-                block.bars += 1;
+                bar.read_into(number, block);
+                take_bar(self.use_avx2, nodes, block, bars_left);
+            }
+        });
+        self.bars = end;
+    }
+
+    fn bars_of<'a>(&self, bars: Range<usize>, latest: Row<'a>) -> Vec<Bar<'a>> {
+        bars.map(|bar| Bar::at(&self.graph, self.first_row + bar as isize, latest)).collect()
+    }
+
+    /// How many rows [`FactorStream::write_batch`] should be given at a time.
+    pub fn batch_rows(&self) -> usize {
+        (MAX_BATCH_VALUES / (self.blocks.len() * LANES * self.outputs.len()).max(1)).clamp(1, MAX_BATCH_ROWS)
+    }
+
+    /// Advances through `rows`, which follow one another, and writes what [`FactorStream::write_values`] would after
+    /// each. That is quicker, because a block takes all the rows while its sums are in the cache. No expression may
+    /// look ahead.
+    pub fn write_batch(&mut self, rows: &[Row<'_>], out: &mut [f32]) {
+        let (&first, later) = rows.split_first().expect("a batch has a row");
+        let latest = later.last().copied().unwrap_or(first);
+        assert_eq!(latest.number(), first.number() + later.len(), "a batch has no gap");
+        let tables = out.chunks_exact_mut(out.len() / rows.len());
+        if self.has_cross_section {
+            for (&row, table) in rows.iter().zip(tables) {
+                self.advance_to(row, row);
+                self.write_values(table);
+            }
+            return;
+        }
+        // After the first row, every block stands at the same bar.
+        self.advance_to(first, first);
+        let block_values = LANES * self.outputs.len();
+        let mut pieces: Vec<Vec<&mut [f32]>> = self.blocks.iter().map(|_| Vec::with_capacity(rows.len())).collect();
+        for table in tables {
+            for (own, piece) in pieces.iter_mut().zip(table.chunks_mut(block_values)) {
+                own.push(piece);
+            }
+        }
+        let end = self.bars_through(latest);
+        let bars = self.bars_of(self.bars..end, latest);
+        let Self { nodes, outputs, blocks, use_avx2, .. } = self;
+        blocks.par_iter_mut().zip(pieces).enumerate().for_each(|(number, (block, mut pieces))| {
+            let mut narrowed = vec![[0.0; LANES]; outputs.len()];
+            write_block(block, outputs, &mut narrowed, pieces[0]);
+            for (bar, piece) in bars.iter().zip(&mut pieces[1..]) {
+                bar.read_into(number, block);
+                take_bar(*use_avx2, nodes, block, 0);
+                write_block(block, outputs, &mut narrowed, piece);
             }
         });
         self.bars = end;
@@ -196,14 +249,7 @@ impl FactorStream {
         let width = self.outputs.len();
         let mut narrowed = vec![[0.0; LANES]; width];
         for (block, rows) in self.blocks.iter().zip(out.chunks_mut(LANES * width)) {
-            for (column, ring) in narrowed.iter_mut().zip(&self.outputs) {
-                *column = block.values[ring.slot(self.bars - 1)].0.map(|value| value as f32);
-            }
-            for (lane, row) in (0..LANES).zip(rows.chunks_exact_mut(width)) {
-                for (value, column) in row.iter_mut().zip(&narrowed) {
-                    *value = column[lane];
-                }
-            }
+            write_block(block, &self.outputs, &mut narrowed, rows);
         }
     }
 
@@ -228,5 +274,23 @@ impl FactorStream {
     fn unrounded(&self, instrument: usize) -> impl Iterator<Item = f64> {
         let values = &self.blocks[instrument / LANES].values;
         self.outputs.iter().map(move |ring| values[ring.slot(self.bars - 1)].0[instrument % LANES])
+    }
+}
+
+/// Works out the bar that has been read into the block.
+fn take_bar(use_avx2: bool, nodes: &[Placed], block: &mut Block, bars_left: usize) {
+    vector::run(use_avx2, Evaluation { nodes, run: 0..nodes.len(), block, bars_left });
+    block.bars += 1;
+}
+
+/// Writes a row of `outputs` for each of the block's instruments. `narrowed` is room for a value of each.
+fn write_block(block: &Block, outputs: &[Ring], narrowed: &mut [[f32; LANES]], rows: &mut [f32]) {
+    for (column, ring) in narrowed.iter_mut().zip(outputs) {
+        *column = block.values[ring.slot(block.bars - 1)].0.map(|value| value as f32);
+    }
+    for (lane, row) in (0..LANES).zip(rows.chunks_exact_mut(outputs.len())) {
+        for (value, column) in row.iter_mut().zip(&*narrowed) {
+            *value = column[lane];
+        }
     }
 }

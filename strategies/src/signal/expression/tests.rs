@@ -17,12 +17,18 @@ fn compile(expressions: &[&str]) -> Result<Factors, BadInput> {
 
 /// Values by day, instrument and expression. Instrument `n` has `closes[n]`, ending on the last day.
 fn evaluate(expressions: &[&str], closes: &[Vec<f32>], start_row: usize, use_avx2: bool) -> Vec<Vec<Vec<f32>>> {
-    evaluate_every(1, expressions, closes, start_row, use_avx2)
+    evaluate_by(Reading::Every(1), expressions, closes, start_row, use_avx2)
 }
 
-/// The same for only one day in every `step`.
-fn evaluate_every(
-    step: usize,
+enum Reading {
+    /// Only one day in so many is read.
+    Every(usize),
+    /// So many days are computed at a time.
+    Batches(usize),
+}
+
+fn evaluate_by(
+    reading: Reading,
     expressions: &[&str],
     closes: &[Vec<f32>],
     start_row: usize,
@@ -44,11 +50,23 @@ fn evaluate_every(
     let visible = history.as_of(moment("2027-01-01 00:00:00"), &Library::built_in().as_of(ids::AS_OF).unwrap());
     let mut stream = factors.stream(start_row, closes.len());
     stream.use_avx2 = use_avx2;
-    let values = |&day: &Day| {
-        stream.advance_to(visible.day(day).unwrap(), visible.day(day).unwrap());
-        (0..closes.len()).map(|instrument| stream.values(instrument).collect()).collect()
-    };
-    days[start_row..].iter().step_by(step).map(values).collect()
+    let rows: Vec<_> = days[start_row..].iter().map(|&day| visible.day(day).unwrap()).collect();
+    let (mut found, width) = (Vec::new(), expressions.len());
+    match reading {
+        Reading::Every(step) => {
+            for &row in rows.iter().step_by(step) {
+                stream.advance_to(row, row);
+                found.extend((0..closes.len()).flat_map(|instrument| stream.values(instrument)));
+            }
+        }
+        Reading::Batches(length) => {
+            found.resize(rows.len() * closes.len() * width, 0.0);
+            for (batch, out) in rows.chunks(length).zip(found.chunks_mut(length * closes.len() * width)) {
+                stream.write_batch(batch, out);
+            }
+        }
+    }
+    found.chunks(closes.len() * width).map(|day| day.chunks(width).map(<[f32]>::to_vec).collect()).collect()
 }
 
 fn series(expression: &str, closes: &[f32], start_row: usize) -> String {
@@ -155,7 +173,7 @@ proptest! {
 
     /// With few gaps, a block takes the short form of the running sums on some bars and the full one on others.
     #[test]
-    fn days_that_nobody_reads_and_blocks_with_no_gap_change_no_bit(
+    fn days_that_nobody_reads_batches_and_blocks_with_no_gap_change_no_bit(
         closes in prop::collection::vec(
             prop::collection::vec(prop_oneof![150 => -5f32..50.0, 40 => Just(3.0), 1 => Just(NAN), 9 => Just(-0.0)], 70..80),
             17,
@@ -173,8 +191,10 @@ proptest! {
         expressions.extend(across.then(|| "Max(CSRank(Min($close,3)),4)".to_owned()));
         let expressions: Vec<&str> = expressions.iter().map(String::as_str).collect();
         let daily = evaluate(&expressions, &closes, start_row, true);
-        let some_days = evaluate_every(step, &expressions, &closes, start_row, true);
+        let some_days = evaluate_by(Reading::Every(step), &expressions, &closes, start_row, true);
         prop_assert_eq!(format!("{some_days:?}"), format!("{:?}", Vec::from_iter(daily.iter().step_by(step))));
+        let in_batches = evaluate_by(Reading::Batches(step), &expressions, &closes, start_row, true);
+        prop_assert_eq!(format!("{in_batches:?}"), format!("{daily:?}"));
 
         let mut beside_a_gap = closes.clone();
         beside_a_gap[15].fill(NAN);
