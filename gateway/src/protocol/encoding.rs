@@ -6,10 +6,13 @@ use tokio_tungstenite::tungstenite::{Message, protocol::WebSocketConfig};
 pub(crate) const PROTOCOL_VERSION: u32 = 1;
 /// A whole market's snapshots are about 3 MiB as JSON.
 pub(crate) const MAX_FRAME_BYTES: usize = 16 << 20;
+/// The library zeroes so much before each read, even for a frame of one quote. Its default is eight times this.
+const READ_BYTES: usize = 16 << 10;
 pub const MAX_SKEW_MS: u64 = 5000;
 
 pub(crate) fn socket_limits() -> WebSocketConfig {
-    WebSocketConfig::default().max_message_size(Some(MAX_FRAME_BYTES)).max_frame_size(Some(MAX_FRAME_BYTES))
+    let config = WebSocketConfig::default().read_buffer_size(READ_BYTES);
+    config.max_message_size(Some(MAX_FRAME_BYTES)).max_frame_size(Some(MAX_FRAME_BYTES))
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
