@@ -401,6 +401,27 @@ fn a_dividend_that_comes_with_a_correction_or_an_odd_debit_counts_once() {
 }
 
 #[test]
+fn two_dividends_that_were_taken_as_paid_and_come_together_count_once() {
+    // Each is 470.00. They come later, alone or with a correction of the fees.
+    for correction in [dec!(0), dec!(-4.37)] {
+        let mut floor = BrokerHarness::invested();
+        let cash = floor.book().cash;
+        floor.open("2025-06-05");
+        let distribution = Some(Distribution { cash: dec!(0.1), ..Distribution::default() });
+        let details = [A, B].map(|name| InstrumentDay { distribution, reference: price(9.9), ..floor.details(name) });
+        floor.send("09:00:00", Event::Instruments(details.into())).unwrap();
+        floor.cash -= dec!(11_725.50);
+        floor.read_twice("09:11:00");
+        assert_eq!(floor.book().cash - cash, dec!(940));
+        floor.cash += dec!(940) + correction;
+        floor.read_twice("10:00:00");
+        floor.assert_agreed();
+        assert_eq!(floor.book().cash - cash, dec!(940) + correction);
+        assert_eq!(floor.engine.state().account.expected.presumed, []);
+    }
+}
+
+#[test]
 fn a_dividend_that_has_not_come_is_not_set_off_against_a_tax_that_nobody_charged() {
     let mut floor = BrokerHarness::invested();
     floor.ex_date("2025-06-05");

@@ -2,7 +2,7 @@
 //! small enough to be fees, tax or interest, or round enough to be a transfer. Any other rest goes to the unassigned
 //! book, if that can bear it.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
 use qlive_contracts::{
     Day, Fact, Money, Movement, MovementKind, Owner, ProvisionalMatch, Receivable, ReceivableKind, Symbol, cents,
@@ -28,30 +28,43 @@ fn total<'a>(dues: impl IntoIterator<Item = &'a (Owner, Receivable)>) -> Money {
     dues.into_iter().map(|(_, due)| due.cash).sum()
 }
 
+/// The dividends that may come late at one time: each alone, and then those that were taken as paid one after another.
+fn late_together(presumed: &[ProvisionalMatch]) -> impl Iterator<Item = Range<usize>> + use<> {
+    let all = presumed.len();
+    (1..=all).flat_map(move |count| (0..=all - count).map(move |first| first..first + count))
+}
+
 impl Comparison<'_> {
     pub(super) fn explain_cash(&self, excess: Money) -> Option<Vec<Fact>> {
         let is_recent = |presumed: &&ProvisionalMatch| presumed.day.plus(self.policy.due_days.into()) >= self.today;
         let known: Vec<ProvisionalMatch> =
             self.state.account.expected.presumed.iter().filter(is_recent).cloned().collect();
-        let with_late = |at: usize| {
+        let sum = |late: &Range<usize>| known[late.clone()].iter().map(|presumed| presumed.cash).sum::<Money>();
+        let with_late = |late: Range<usize>| {
+            let facts = self.match_payments(excess - sum(&late))?;
             let mut others = known.clone();
-            let ProvisionalMatch { cash, kind, mut parts, .. } = others.remove(at);
-            parts.retain(|(owner, _)| self.state.live_books().any(|(live, _)| live == *owner));
-            Some((self.match_payments(excess - cash)?, others, share_out(kind, cash, parts)))
+            let correction: Vec<Fact> = others.drain(late).flat_map(|presumed| self.give_back(presumed)).collect();
+            Some((facts, others, correction))
         };
         let plainly = |facts| (facts, known.clone(), Vec::new());
         // A small dividend that was taken as paid, and now comes by itself, must not pass for a correction.
-        let just_late = known.iter().position(|presumed| presumed.cash == excess);
+        let just_late = late_together(&known).find(|late| sum(late) == excess);
         let (mut facts, mut dividends, correction) = just_late
             .and_then(with_late)
             .or_else(|| self.match_payments(excess).map(plainly))
-            .or_else(|| (0..known.len()).find_map(with_late))
+            .or_else(|| late_together(&known).find_map(with_late))
             .or_else(|| self.leave_unexplained(excess).map(plainly))?;
         dividends.extend(self.presumed_in(&facts));
         dividends.drain(..dividends.len().saturating_sub(MAX_PAYMENTS));
         facts.extend(correction);
         facts.extend((dividends != self.state.account.expected.presumed).then_some(Fact::Presumed { dividends }));
         Some(facts)
+    }
+
+    /// The dividend has come after all, so the books that bore it meanwhile get it back.
+    fn give_back(&self, ProvisionalMatch { cash, kind, mut parts, .. }: ProvisionalMatch) -> Vec<Fact> {
+        parts.retain(|(owner, _)| self.state.live_books().any(|(live, _)| live == *owner));
+        share_out(kind, cash, parts)
     }
 
     /// Interest, a transfer or a correction has no amount that is known beforehand, so a dividend beside one is a guess.

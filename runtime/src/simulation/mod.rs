@@ -28,7 +28,7 @@ use world::{Plant, World};
 
 /// Days with faults in each seed. A few calm ones follow, in which everything must come right.
 const DAYS: usize = 20;
-const DEFAULT_SEEDS: &str = "0..15";
+const DEFAULT_SEEDS: &str = "0..17";
 
 fn run(seed: u64, days: usize, plant: Option<Plant>) -> Result<Tally, String> {
     let mut world = World::new(seed, days, plant);
