@@ -251,6 +251,22 @@ decide_at: '14:50'
 }
 
 #[test]
+fn a_morning_without_minute_history_is_a_warning_until_the_instance_is_retired() {
+    let folder = Folder::new();
+    folder.run("data synthetic --freq 15min --out data");
+    let (_daemon, address) = folder.simulated_daemon(&folder.join("data"));
+    let strategy = qlive_testkit::repository().join("examples/strategies/intraday_dips.yaml");
+    folder.run_with("deploy {} --name a --capital 5000000 --venue paper --stage advice", &[&strategy]);
+    fs::remove_file(folder.join("data/calendars/15min.txt")).unwrap();
+    let market = folder.spawn(&format!("gateway simulate --data data {SYNTHETIC_DAYS} --listen {address}"), &[]);
+    let is_warned = || folder.run("status").contains("a cannot decide today");
+    eventually("the warning", || is_warned().then_some(()));
+    drop(market);
+    folder.run("retire a --reason test");
+    eventually("the warning's end", || (!is_warned()).then_some(()));
+}
+
+#[test]
 fn a_python_class_decides_at_each_bar() {
     if env::var_os("QLIVE_PYTHON").is_none() {
         return qlive_testkit::skip("QLIVE_PYTHON");

@@ -10,7 +10,7 @@ use std::{
 use anyhow::Result;
 use qlive_contracts::{BadInput, Day, Hash, ScoreRequest, TimeOfDay};
 
-use super::{handle::EngineHandle, live_bars::LiveBars};
+use super::{handle::EngineHandle, live_bars::LiveBars, scoring::preparation_of};
 use crate::queue::Queue;
 
 const PAUSE: Duration = Duration::from_millis(100);
@@ -42,6 +42,9 @@ impl IntradayWatch {
     fn look(&mut self) -> Result<(), BadInput> {
         let now = self.engine.now();
         let state = self.engine.recorded();
+        for retired in state.instances.values().filter(|instance| instance.is_retired) {
+            self.engine.metrics.note_problem(&preparation_of(&retired.spec.name), None);
+        }
         let mut intraday = state.active_instances().filter(|instance| instance.spec.deal.intraday.is_some()).peekable();
         let Some(day) = state.opened_day.filter(|_| intraday.peek().is_some()) else { return Ok(()) };
         let is_open = state.current_day().is_some();

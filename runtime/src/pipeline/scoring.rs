@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Result, anyhow};
 use crossbeam::channel::{Receiver, Sender, bounded};
-use qlive_contracts::{Day, Hash, ScoreOutcome, ScoreRequest, ScoreResult};
+use qlive_contracts::{Day, Hash, InstanceName, ScoreOutcome, ScoreRequest, ScoreResult};
 use qlive_reports::{AppContext, past_days};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
@@ -130,6 +130,11 @@ pub(crate) fn worker(
     }
 }
 
+/// Names the problem that an intraday instance has, if it could not be prepared for its day.
+pub(super) fn preparation_of(instance: &InstanceName) -> String {
+    format!("intraday {instance}")
+}
+
 /// A request with no bar only prepares the bundle for its day. A person hears of a problem then, before it costs a bar.
 fn answer_intraday(
     decider: &mut Decider,
@@ -147,8 +152,10 @@ fn answer_intraday(
     };
     live_bars.forget_earlier();
     let problem = outcome.as_ref().err().filter(|_| request.bar.is_none());
-    let source = format!("intraday {}", request.instance);
-    metrics.note_problem(&source, problem.map(|cause| format!("{} cannot decide today: {cause}", request.instance)));
+    metrics.note_problem(
+        &preparation_of(&request.instance),
+        problem.map(|cause| format!("{} cannot decide today: {cause}", request.instance)),
+    );
     if request.bar.is_none() {
         return Ok(None);
     }
