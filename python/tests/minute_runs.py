@@ -77,6 +77,7 @@ def tasks():
         "five": (real_minutes, 5, False, {"topk": 3, "n_drop": 2, "only_tradable": True}, {"deal_price": "vwap"}),
         "thirty": (real_quarters, 30, True, {"topk": 4, "n_drop": 1}, {"deal_price": "open", "trade_unit": None}),
         "sixty": (real_quarters, 60, False, {"topk": 5, "n_drop": 2, "hold_thresh": 4}, {"deal_price": "close"}),
+        "weights": (real_quarters, 15, False, {"topk": 4, "weighting": "equal"}, {"deal_price": "open"}),
     }
 
 
@@ -101,11 +102,12 @@ def workflow(name, days):
     costs = {"freq": freq, "limit_threshold": 0.02, "open_cost": 0.0005, "close_cost": 0.0015, "min_cost": 5}
     backtest = {"start_time": test, "end_time": end, "account": 2_000_000, "exchange_kwargs": costs | exchange}
     benchmark = (folder / "days/instruments/all.txt").read_text().split()[0]
+    rule = "qlive.strategy.TargetWeightStrategy" if name == "weights" else "qlib.contrib.strategy.TopkDropoutStrategy"
     portfolio = {
         "executor": part(
             "qlib.backtest.executor.SimulatorExecutor", time_per_step=freq, generate_portfolio_metrics=True
         ),
-        "strategy": part("qlib.contrib.strategy.TopkDropoutStrategy", signal="<PRED>", **strategy),
+        "strategy": part(rule, signal="<PRED>", **strategy),
         "backtest": backtest | {"benchmark": benchmark},
     }
     uris = {freq: str(folder / "minutes"), "day": str(folder / "days")}

@@ -61,23 +61,23 @@ def read_field(folder, name, field):
     return pd.Series(values, range(int(start), int(start) + len(values)))
 
 
-def read_days(folder):
-    return (folder / "calendars/day.txt").read_text().split()
+def read_days(folder, freq="day"):
+    return (folder / f"calendars/{freq}.txt").read_text().splitlines()
 
 
-def copy_until(whole, folder, last_day):
+def copy_until(whole, folder, last_day, freq="day"):
     """Copies a Qlib folder as it was on an earlier day."""
     shutil.copytree(whole, folder, copy_function=shutil.copyfile)
-    days = [day for day in read_days(whole) if day <= last_day]
-    (folder / "calendars/day.txt").write_text("\n".join(days) + "\n")
+    days = [stamp for stamp in read_days(whole, freq) if stamp[:10] <= last_day]
+    (folder / f"calendars/{freq}.txt").write_text("\n".join(days) + "\n")
     for path in folder.glob("features/*/*.bin"):
         values = np.fromfile(path, "<f4")
         values[: 1 + len(days) - int(values[0])].tofile(path)
         if values[0] >= len(days):
             path.unlink()
     for path in folder.glob("instruments/*.txt"):
-        spans = [line.split() for line in path.read_text().splitlines()]
-        kept = [f"{name}\t{first}\t{min(last, last_day)}\n" for name, first, last in spans if first <= last_day]
+        spans = [line.split("\t") for line in path.read_text().splitlines()]
+        kept = [f"{name}\t{first}\t{min(last, days[-1])}\n" for name, first, last in spans if first <= days[-1]]
         path.write_text("".join(kept))
     return folder
 

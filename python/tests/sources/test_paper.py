@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
 
@@ -184,3 +185,28 @@ def test_a_table_of_weights_needs_no_research_run_and_may_grow(stocks, laptop_on
         laptop.set_time(f"{day} 15:05:10")
         await_plan(laptop, stocks, day)
         laptop.power_off()
+
+
+def test_an_intraday_strategy_decides_on_bars_from_the_public_feed(stocks, laptop_on, fixtures, tmp_path):
+    evening, day = "2025-10-17", "2025-10-20"
+    data = copy_until(fixtures / "cn-minute/qlib", tmp_path / "data", evening, "15min")
+    strategy = {
+        "universe": "all",
+        "factors": {"rise": "$close / Ref($close, 2)"},
+        "portfolio": {"rule": "top", "count": 10},
+        "schedule": "15min",
+        "benchmark": "SH600000",
+    }
+    (tmp_path / "rise.yaml").write_text(yaml.safe_dump(strategy))
+    laptop = laptop_on(stocks, f"{day} 08:50")
+    flags = ["--data", data, "--capital", 2_000_000, "--feed", "tencent", "--url", laptop.url("tencent")]
+    laptop.launch("paper", "rise.yaml", *flags, "--stage", "advice")
+    laptop.until(lambda: "Leave this running" in laptop.log())
+    for time in ["09:20:05", "09:25:05", *(f"09:{minute}:05" for minute in range(30, 47))]:
+        laptop.poll_at(f"{day} {time}", instruments=40)
+    first, second = laptop.rows("plans")
+    assert (first["bars_from"], second["bars_from"]) == ("history", "feed")
+    assert (second["plan_id"], len(second["lines"])) == ("alpha-20251020-0945", 10)
+    bar_ends = datetime.fromisoformat(f"{day} 09:45+08:00")
+    for line in second["lines"]:
+        assert float(line["price"]) == pytest.approx(stocks.quote(line["instrument"], bar_ends).so_far.close, rel=0.002)
